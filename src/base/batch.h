@@ -1,0 +1,24 @@
+// One rank's batch in host memory, as the loader fills it and the engine sends it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/step_data.h"
+
+namespace convoy {
+
+struct HostBatch {
+  std::span<std::uint8_t> images;  // NHWC
+  std::span<std::int32_t> labels;
+  std::span<Pick> picks;
+};
+
+// By channel, on the scale where white is 1.
+struct Normalisation {
+  std::vector<double> mean;
+  std::vector<double> std;
+};
+
+}  // namespace convoy

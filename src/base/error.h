@@ -1,0 +1,32 @@
+// The exceptions that end a command, and the exit statuses they stand for.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace convoy {
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+
+// A failure. Its message says what is wrong, where, and what to do.
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+// A failure that the user mends by changing arguments, files or the launch line.
+class InputError : public Error {
+ public:
+  using Error::Error;
+};
+
+inline int exit_status(const std::exception& error) {
+  return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitFailed;
+}
+
+}  // namespace convoy

@@ -1,0 +1,135 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace convoy {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+[[noreturn]] void fail_to_write(const Path& path, const std::string& reason) {
+  throw Error("cannot write {}: {}; check the folder's permissions, free space and quota",
+              path.string(), reason);
+}
+
+}  // namespace
+
+File::File(Path path, int flags)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {}
+
+File File::open(const Path& path) {
+  File file(path, O_RDONLY);
+  if (file.descriptor_ < 0) {
+    throw InputError("cannot read {}: {}; check the path and its permissions", path.string(),
+                     last_error());
+  }
+  return file;
+}
+
+File File::create(const Path& path) {
+  File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (file.descriptor_ < 0) {
+    fail_to_write(path, last_error());
+  }
+  return file;
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) {
+    ::close(descriptor_);
+  }
+}
+
+std::uint64_t File::size() const { return std::filesystem::file_size(path_); }
+
+void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t got =
+        ::pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (got > 0) {
+      bytes = bytes.subspan(got);
+      offset += got;
+    } else if (got == 0 || errno != EINTR) {
+      throw InputError("cannot read {} at byte {}: {}; restore the file", path_.string(), offset,
+                       got == 0 ? "the file ends there" : last_error());
+    }
+  }
+}
+
+void File::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = ::write(descriptor_, bytes.data(), bytes.size());
+    if (put >= 0) {
+      bytes = bytes.subspan(put);
+    } else if (errno != EINTR) {
+      fail_to_write(path_, last_error());
+    }
+  }
+}
+
+void File::sync() const {
+  // EINVAL is a file system that has nothing to flush.
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) {
+    fail_to_write(path_, last_error());
+  }
+}
+
+PendingFile::PendingFile(Path path)
+    : path_(std::move(path)),
+      temporary_(path_.parent_path() /
+                 fmt::format(".{}.{}.partial", path_.filename().string(), ::getpid())) {}
+
+PendingFile::PendingFile(PendingFile&& other) noexcept
+    : path_(std::move(other.path_)), temporary_(std::exchange(other.temporary_, {})) {}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) {
+    ::unlink(temporary_.c_str());
+  }
+}
+
+void PendingFile::publish() {
+  File::open(temporary_).sync();
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) {
+    fail_to_write(path_, last_error());
+  }
+  temporary_.clear();
+  File::open(std::filesystem::absolute(path_).parent_path()).sync();
+}
+
+void write_file(const Path& path, std::string_view text) {
+  PendingFile pending(path);
+  File::create(pending.temporary()).write(text);
+  pending.publish();
+}
+
+void make_writable_folder(const Path& folder, std::string_view remedy) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error) {
+    const PendingFile probe(folder / "probe");
+    const int descriptor = ::creat(probe.temporary().c_str(), 0600);
+    if (descriptor < 0 || ::write(descriptor, "", 1) != 1) {
+      error.assign(errno, std::generic_category());
+    }
+    if (descriptor >= 0) {
+      ::close(descriptor);
+    }
+  }
+  if (error) {
+    throw InputError("cannot write to the folder {}: {}; {}", folder.string(), error.message(),
+                     remedy);
+  }
+}
+
+}  // namespace convoy

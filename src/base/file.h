@@ -1,0 +1,60 @@
+// Plain files: every failure names the path, and a finished file appears whole or not at all.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace convoy {
+
+using Path = std::filesystem::path;
+
+class File {
+ public:
+  static File open(const Path& path);
+  static File create(const Path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const Path& path() const { return path_; }
+  std::uint64_t size() const;
+  // Fills `bytes` or throws. Safe to call from several threads.
+  void read_at(std::uint64_t offset, std::span<std::byte> bytes) const;
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void sync() const;
+
+ private:
+  File(Path path, int flags);
+
+  Path path_;
+  int descriptor_;
+};
+
+// A hidden name beside `path` to write to. It is removed unless it is published.
+class PendingFile {
+ public:
+  explicit PendingFile(Path path);
+  PendingFile(PendingFile&& other) noexcept;
+  PendingFile& operator=(PendingFile&&) = delete;
+  ~PendingFile();
+
+  const Path& temporary() const { return temporary_; }
+  // Flushes the temporary file to disk and gives it its real name.
+  void publish();
+
+ private:
+  Path path_;
+  Path temporary_;
+};
+
+void write_file(const Path& path, std::string_view text);
+
+// Creates `folder` and proves that it takes files. `remedy` ends the error message.
+void make_writable_folder(const Path& folder, std::string_view remedy);
+
+}  // namespace convoy

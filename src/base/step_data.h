@@ -1,0 +1,73 @@
+// The plain records that the host and a device exchange around a step.
+#pragma once
+
+#include <cstdint>
+
+namespace convoy {
+
+// Which stored image a batch position shows, and how it is augmented: the image is shifted, with
+// black coming in at the edges, and then mirrored.
+struct Pick {
+  std::int32_t row = 0;
+  std::int32_t shift_y = 0;
+  std::int32_t shift_x = 0;
+  std::int32_t flip = 0;
+};
+
+// The label of a batch position that evaluation must not count.
+inline constexpr std::int32_t kNoLabel = -1;
+
+// A pooling winner that passes no gradient back, because ReLU cut the output off.
+inline constexpr std::uint8_t kNoWinner = 255;
+
+// What changes from step to step. It lives in device memory, since graph capture freezes a
+// kernel's arguments. All fields are doubles so that the record is also an f64 tensor.
+struct StepState {
+  double loss_scale = 1;   // multiplies the next step's loss
+  double clean_steps = 0;  // since the scale last changed
+  double updates = 0;      // steps that were not skipped
+  double overflow = 0;     // raised by FindOverflow, lowered by DecideStep
+
+  // DecideStep's verdict on the current step.
+  double loss = 0;
+  double skipped = 0;
+  double unscale = 1;            // undoes the scale that the gradients carry
+  double first_correction = 1;   // Adam's 1 / (1 - beta1^t)
+  double second_correction = 1;  // Adam's 1 / sqrt(1 - beta2^t)
+};
+
+// Sums over evaluated samples. Doubles count exactly up to 2^53.
+struct EvalTotals {
+  double loss = 0;
+  double top1 = 0;
+  double top5 = 0;
+  double samples = 0;
+};
+
+// Dynamic loss scaling, with the defaults of torch.amp.GradScaler and a floor.
+struct LossScaling {
+  bool dynamic = false;
+  double initial = 65536;
+  double floor = 1;
+  double ceiling = 0x1p32;
+  int growth_interval = 2000;
+};
+
+enum class OptimizerKind : std::uint8_t { sgd, adam, adamw };
+
+// The hyper-parameters that stay fixed for a run, named as in torch.optim.
+struct Optimizer {
+  OptimizerKind kind = OptimizerKind::sgd;
+  double momentum = 0;
+  bool nesterov = false;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double weight_decay = 0;
+};
+
+// torch.nn.BatchNorm2d's defaults.
+inline constexpr double kNormEpsilon = 1e-5;
+inline constexpr double kNormMomentum = 0.1;
+
+}  // namespace convoy

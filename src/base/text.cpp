@@ -1,0 +1,77 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <utility>
+
+namespace convoy {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> pieces;
+  std::size_t start = text.find_first_not_of(separators);
+  while (start != std::string_view::npos) {
+    const std::size_t end = text.find_first_of(separators, start);
+    pieces.emplace_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
+  }
+  return pieces;
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+  return fmt::format("{}", fmt::join(pieces, separator));
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return text;
+}
+
+std::string with_commas(std::int64_t value) { return fmt::format("{}", fmt::group_digits(value)); }
+
+std::string human_bytes(std::size_t bytes) {
+  if (bytes < 1024) {
+    return fmt::format("{} B", bytes);
+  }
+  constexpr std::string_view kPrefixes = "KMGTP";
+  double value = static_cast<double>(bytes) / 1024;
+  std::size_t prefix = 0;
+  for (; value >= 1024 && prefix + 1 < kPrefixes.size(); ++prefix) {
+    value /= 1024;
+  }
+  return fmt::format("{:.1f} {}iB", value, kPrefixes[prefix]);
+}
+
+std::string did_you_mean(std::string_view typed, std::span<const std::string> known,
+                         std::string_view prefix) {
+  const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  if (nearest == known.end() || distance(*nearest) > std::max<std::size_t>(2, typed.size() / 3)) {
+    return "";
+  }
+  return fmt::format("; did you mean {}{}?", prefix, *nearest);
+}
+
+void warn(std::string_view message) { fmt::print(stderr, "convoy: warning: {}\n", message); }
+
+}  // namespace convoy

@@ -1,0 +1,38 @@
+// Small conversions between values and the text that people read and type.
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace convoy {
+
+// The number that is the whole of `text`, if it is one.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
+}
+
+// The non-empty pieces between any of the `separators`.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+std::string lower_case(std::string text);
+
+std::string with_commas(std::int64_t value);  // 25,557,032
+std::string human_bytes(std::size_t bytes);   // 1.5 GiB
+
+// "; did you mean PREFIX+NAME?" for the nearest of `known`, or nothing when none is near.
+std::string did_you_mean(std::string_view typed, std::span<const std::string> known,
+                         std::string_view prefix = "");
+
+// Writes "convoy: warning: ..." to standard error.
+void warn(std::string_view message);
+
+}  // namespace convoy

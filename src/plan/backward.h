@@ -1,0 +1,11 @@
+// Lowers the backward pass, by walking a forward trace in reverse.
+#pragma once
+
+#include "plan/forward.h"
+
+namespace convoy {
+
+void lower_backward(const ForwardTrace& trace, const Tensor& dlogits, const StateLayout& state,
+                    Program& program);
+
+}  // namespace convoy

@@ -1,0 +1,40 @@
+// The three directions of a convolution as one record, for the code that treats them alike.
+#pragma once
+
+#include <optional>
+
+#include "plan/ops.h"
+
+namespace convoy {
+
+enum class ConvPass : std::uint8_t { forward, dgrad, wgrad };
+
+// The tensors have their forward names: in a backward pass, some of them are gradients.
+struct ConvProblem {
+  ConvPass pass = ConvPass::forward;
+  Tensor x, w, y;
+  ConvGeometry geometry;
+  bool accumulate = false;
+
+  // A linear layer: the window is the whole map, so the convolution is one matrix product.
+  bool is_linear() const {
+    return geometry.pad == 0 && w.shape.h == x.shape.h && w.shape.w == x.shape.w;
+  }
+};
+
+// Nothing if the operation is no convolution.
+inline std::optional<ConvProblem> conv_problem(const Op& op) {
+  if (const auto* conv = std::get_if<Conv>(&op)) {
+    return ConvProblem{ConvPass::forward, conv->x, conv->w, conv->y, conv->geometry};
+  }
+  if (const auto* conv = std::get_if<ConvDgrad>(&op)) {
+    return ConvProblem{ConvPass::dgrad, conv->dx,       conv->w,
+                       conv->dy,        conv->geometry, conv->accumulate};
+  }
+  if (const auto* conv = std::get_if<ConvWgrad>(&op)) {
+    return ConvProblem{ConvPass::wgrad, conv->x, conv->dw, conv->dy, conv->geometry};
+  }
+  return std::nullopt;
+}
+
+}  // namespace convoy

@@ -1,0 +1,300 @@
+// The operations that programs are made of, and what each one reads and writes.
+//
+// Activations have the compute type, and per-channel values the master type. An operation works in
+// fp32 or better and rounds once, when it writes: these are the rounding points of mixed
+// precision on every back end. A `mask` holds a bit for each element, set where ReLU let it pass.
+#pragma once
+
+#include <array>
+#include <variant>
+#include <vector>
+
+#include "base/step_data.h"
+#include "plan/tensor.h"
+
+namespace convoy {
+
+enum class Access : std::uint8_t { read, write, update };
+
+struct Operand {
+  Tensor* tensor;
+  Access access;
+};
+using Operands = std::vector<Operand>;
+
+inline Operand reads(Tensor& tensor) { return {&tensor, Access::read}; }
+inline Operand writes(Tensor& tensor) { return {&tensor, Access::write}; }
+inline Operand updates(Tensor& tensor) { return {&tensor, Access::update}; }
+
+// y = pixel * scale + shift for each Pick of the u8 `images`; y's further channels are zero.
+struct Augment {
+  static constexpr const char* kName = "Augment";
+  Tensor images, picks, scale, shift, y;
+  Operands operands() {
+    return {reads(images), reads(picks), reads(scale), reads(shift), writes(y)};
+  }
+};
+
+// What the three directions of a convolution share. The window's size is the filter's.
+struct ConvGeometry {
+  int stride = 1;
+  int pad = 0;
+  bool tf32 = false;  // fp32 operands may be multiplied with a 10-bit mantissa
+};
+
+struct Conv {
+  static constexpr const char* kName = "Conv";
+  Tensor x, w, y;
+  ConvGeometry geometry;
+  Operands operands() { return {reads(x), reads(w), writes(y)}; }
+};
+
+struct ConvDgrad {
+  static constexpr const char* kName = "ConvDgrad";
+  Tensor dy, w, dx;
+  ConvGeometry geometry;
+  bool accumulate = false;
+  Operands operands() { return {reads(dy), reads(w), accumulate ? updates(dx) : writes(dx)}; }
+};
+
+// `dw` has the compute type: cuDNN offers no other.
+struct ConvWgrad {
+  static constexpr const char* kName = "ConvWgrad";
+  Tensor x, dy, dw;
+  ConvGeometry geometry;
+  Operands operands() { return {reads(x), reads(dy), writes(dw)}; }
+};
+
+// `sums` is f64 [2, C]: each channel's sum, then its sum of squares.
+struct BnStats {
+  static constexpr const char* kName = "BnStats";
+  Tensor x, sums;
+  Operands operands() { return {reads(x), writes(sums)}; }
+};
+
+// A batch norm's persistent tensors.
+struct NormState {
+  Tensor gamma, beta, running_mean, running_var;
+};
+
+// Turns the sums over `count` values into the norm's coefficients, and writes what the running
+// statistics will become if the step is not skipped.
+struct BnFinalize {
+  static constexpr const char* kName = "BnFinalize";
+  Tensor sums;
+  std::int64_t count = 0;
+  NormState norm;
+  Tensor pending_mean, pending_var, mean, inv_std, scale, shift;
+  Operands operands() {
+    return {reads(sums),
+            reads(norm.gamma),
+            reads(norm.beta),
+            reads(norm.running_mean),
+            reads(norm.running_var),
+            writes(pending_mean),
+            writes(pending_var),
+            writes(mean),
+            writes(inv_std),
+            writes(scale),
+            writes(shift)};
+  }
+};
+
+// The coefficients for evaluation, from the running statistics.
+struct BnFold {
+  static constexpr const char* kName = "BnFold";
+  NormState norm;
+  Tensor scale, shift;
+  Operands operands() {
+    return {reads(norm.gamma),       reads(norm.beta), reads(norm.running_mean),
+            reads(norm.running_var), writes(scale),    writes(shift)};
+  }
+};
+
+// x * scale + shift by channel. A norm has both coefficients, a bias only the shift, and an
+// identity shortcut neither.
+struct Affine {
+  Tensor x, scale, shift;
+};
+
+// y = relu?(main + residual?).
+struct BnApply {
+  static constexpr const char* kName = "BnApply";
+  Affine main, residual;
+  bool relu = false;
+  Tensor y, mask;
+  Operands operands() {
+    return {reads(main.x),         reads(main.scale),     reads(main.shift), reads(residual.x),
+            reads(residual.scale), reads(residual.shift), writes(y),         writes(mask)};
+  }
+};
+
+// y = max_pool(relu?(input)). Each u8 of `winners` is the position in the window of the first
+// maximum, or kNoWinner. NaN wins, as in PyTorch.
+struct MaxPool {
+  static constexpr const char* kName = "MaxPool";
+  Affine input;
+  bool relu = false;
+  Window window;
+  Tensor y, winners;
+  Operands operands() {
+    return {reads(input.x), reads(input.scale), reads(input.shift), writes(y), writes(winners)};
+  }
+};
+
+struct MaxPoolGrad {
+  static constexpr const char* kName = "MaxPoolGrad";
+  Tensor dy, winners, dx;
+  Window window;
+  Operands operands() { return {reads(dy), reads(winners), writes(dx)}; }
+};
+
+// The mean over each whole map.
+struct AvgPool {
+  static constexpr const char* kName = "AvgPool";
+  Tensor x, y;
+  Operands operands() { return {reads(x), writes(y)}; }
+};
+
+struct AvgPoolGrad {
+  static constexpr const char* kName = "AvgPoolGrad";
+  Tensor dy, dx;
+  Operands operands() { return {reads(dy), writes(dx)}; }
+};
+
+// One norm in the backward pass. A projection block has two, which share their incoming gradient;
+// elsewhere the second is absent.
+struct NormGrad {
+  Tensor x, mean, inv_std, scale, dgamma, dbeta, dx;
+};
+using NormGrads = std::array<NormGrad, 2>;
+
+// The gradients of gamma and beta, from dy where the mask is set or absent.
+struct BnGradReduce {
+  static constexpr const char* kName = "BnGradReduce";
+  Tensor dy, mask;
+  NormGrads norms;
+  Operands operands() {
+    Operands all = {reads(dy), reads(mask)};
+    for (NormGrad& norm : norms) {
+      all.insert(all.end(), {reads(norm.x), reads(norm.mean), reads(norm.inv_std),
+                             writes(norm.dgamma), writes(norm.dbeta)});
+    }
+    return all;
+  }
+};
+
+// The gradients of the norms' inputs. `dresidual`, for an identity shortcut, is the masked dy.
+struct BnGradApply {
+  static constexpr const char* kName = "BnGradApply";
+  Tensor dy, mask;
+  NormGrads norms;
+  std::int64_t count = 0;
+  Tensor dresidual;
+  Operands operands() {
+    Operands all = {reads(dy), reads(mask), writes(dresidual)};
+    for (NormGrad& norm : norms) {
+      all.insert(all.end(),
+                 {reads(norm.x), reads(norm.mean), reads(norm.inv_std), reads(norm.scale),
+                  reads(norm.dgamma), reads(norm.dbeta), writes(norm.dx)});
+    }
+    return all;
+  }
+};
+
+// dbias sums dy by channel. With a mask it sums the masked dy, which it also writes to dx.
+struct BiasGrad {
+  static constexpr const char* kName = "BiasGrad";
+  Tensor dy, mask, dx, dbias;
+  Operands operands() { return {reads(dy), reads(mask), writes(dx), writes(dbias)}; }
+};
+
+// `loss` is this rank's part of the mean cross-entropy over the global batch; `dlogits` is its
+// gradient times the loss scale. Channels from `classes` on are padding, and get zero.
+struct CrossEntropy {
+  static constexpr const char* kName = "CrossEntropy";
+  Tensor logits, labels, step;
+  int classes = 0;
+  int global_batch = 0;
+  Tensor loss, dlogits;
+  Operands operands() {
+    return {reads(logits), reads(labels), reads(step), writes(loss), writes(dlogits)};
+  }
+};
+
+// Adds the labelled samples to the EvalTotals. Of tied logits the first class ranks higher.
+struct Score {
+  static constexpr const char* kName = "Score";
+  Tensor logits, labels;
+  int classes = 0;
+  Tensor totals;
+  Operands operands() { return {reads(logits), reads(labels), updates(totals)}; }
+};
+
+// Between fp32 and a 16-bit type, either way.
+struct Convert {
+  static constexpr const char* kName = "Convert";
+  Tensor from, to;
+  Operands operands() { return {reads(from), writes(to)}; }
+};
+
+// Sums over all ranks, in place.
+struct AllReduce {
+  static constexpr const char* kName = "AllReduce";
+  Tensor values;
+  Operands operands() { return {updates(values)}; }
+};
+
+// Raises StepState::overflow if any gradient is infinite or NaN.
+struct FindOverflow {
+  static constexpr const char* kName = "FindOverflow";
+  Tensor gradients, step;
+  Operands operands() { return {reads(gradients), updates(step)}; }
+};
+
+// Skips the step after an overflow or a non-finite loss, and moves the loss scale. It sees only
+// summed values, so all ranks decide alike.
+struct DecideStep {
+  static constexpr const char* kName = "DecideStep";
+  Tensor loss, step;
+  LossScaling scaling;
+  Optimizer optimizer;
+  Operands operands() { return {reads(loss), updates(step)}; }
+};
+
+// One optimizer step, unless skipped. `first` is SGD's momentum or Adam's mean, `second` Adam's
+// variance, and `copy` the weights in 16 bits.
+struct Update {
+  static constexpr const char* kName = "Update";
+  Tensor gradients, lr, step, weights, first, second, copy;
+  Optimizer optimizer;
+  Operands operands() {
+    return {reads(gradients), reads(lr),       reads(step),  updates(weights),
+            updates(first),   updates(second), updates(copy)};
+  }
+};
+
+// Makes the pending norm statistics the running ones, unless the step is skipped.
+struct CommitStats {
+  static constexpr const char* kName = "CommitStats";
+  Tensor pending, step, running;
+  Operands operands() { return {reads(pending), reads(step), updates(running)}; }
+};
+
+using Op = std::variant<Augment, Conv, ConvDgrad, ConvWgrad, BnStats, BnFinalize, BnFold, BnApply,
+                        MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce, BnGradApply,
+                        BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow, DecideStep,
+                        Update, CommitStats>;
+
+const char* name_of(const Op& op);
+
+// The operands that are present, as pointers into `op`.
+Operands operands_of(Op& op);
+
+struct Use {
+  Tensor tensor;
+  Access access;
+};
+std::vector<Use> uses_of(Op op);
+
+}  // namespace convoy

@@ -1,0 +1,81 @@
+// Where everything that outlives a program lies in the state buffer.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/parameters.h"
+#include "plan/ops.h"
+
+namespace convoy {
+
+// All that shapes a step, apart from the network.
+struct StepConfig {
+  int batch = 1;  // this rank's share
+  int global_batch = 1;
+  int ranks = 1;
+  Precision precision = Precision::fp32;
+  int image_channel_multiple = 1;  // the back end's wish for the first convolution
+  Optimizer optimizer;
+  bool decay_vectors = true;  // whether weight decay reaches norms and biases
+  LossScaling scaling;
+  std::size_t bucket_bytes = std::size_t{25} << 20;
+};
+
+// A parameter's place in the flat buffers, in elements.
+struct Slot {
+  Parameter parameter;
+  std::int64_t first = 0;
+  Shape padded;  // the padding holds zeros, and training keeps it so
+};
+
+// What the host sends for each step. The tensors are adjacent, so `all` goes up in one copy.
+struct BatchTensors {
+  Tensor all, lr, labels, picks, images;
+};
+
+// The trainable flat buffers hold the filters first, in the order in which backward finishes
+// them, and then all vectors. So a bucket is one range, and only a prefix needs a 16-bit copy.
+class StateLayout {
+ public:
+  StateLayout(const Network& network, const StepConfig& config);
+
+  std::size_t bytes() const { return bytes_; }
+  std::int64_t filter_elements() const { return filter_elements_; }
+  const std::vector<Slot>& slots() const { return slots_; }
+
+  // The part of a flat buffer that belongs to the named parameter.
+  Tensor part(const Tensor& flat, const std::string& name) const;
+  NormState norm(const std::string& name) const;
+
+  Tensor weights;
+  Tensor gradients;  // longer than `weights`: `loss` ends it, and is summed with the last bucket
+  Tensor loss;
+  Tensor first_moment, second_moment;  // as far as the optimizer has them
+  Tensor filters, filter_gradients;    // in the compute type; the buffers above if that is fp32
+  Tensor running, pending;             // norm statistics; absent without norms
+  Tensor step;                         // a StepState
+  Tensor totals;                       // an EvalTotals
+  Tensor pixel_scale, pixel_shift;
+  BatchTensors batch;
+
+ private:
+  std::int64_t add_slot(const Parameter& parameter, Shape padded, std::int64_t first);
+  Tensor reserve(DType type, Shape shape);
+  Tensor reserve_flat(DType type, std::int64_t elements);
+  void reserve_batch(Shape images);
+
+  std::size_t bytes_ = 0;
+  std::int64_t filter_elements_ = 0;
+  std::vector<Slot> slots_;
+  std::map<std::string, std::size_t> slot_by_name_;
+};
+
+// The shape of the tensor that holds a StepState, an EvalTotals or a Pick.
+template <class Record, class Field>
+constexpr Shape record_shape(int count = 1) {
+  return {.n = count, .c = sizeof(Record) / sizeof(Field)};
+}
+
+}  // namespace convoy
