@@ -1,0 +1,77 @@
+// Softmax cross-entropy and accuracy. Logits are too few to be worth vectors or threads.
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "kernels/cpu/kernels.h"
+
+namespace convoy::kernels::cpu {
+namespace {
+
+// One sample's logits, without the padding.
+class Softmax {
+ public:
+  Softmax(const LogitsArgs& logits, std::int64_t sample)
+      : row_(static_cast<const float*>(logits.values) + sample * logits.size.channels,
+             logits.classes),
+        peak_(std::ranges::max(row_)) {
+    double total = 0;
+    for (const float logit : row_) {
+      total += std::exp(logit - peak_);
+    }
+    log_total_ = static_cast<float>(std::log(total));
+  }
+
+  float log_probability(int c) const { return row_[c] - peak_ - log_total_; }
+
+  int classes_ahead_of(int label) const {
+    int ahead = 0;
+    for (int c = 0; c < std::ssize(row_); ++c) {
+      ahead += row_[c] > row_[label] || (row_[c] == row_[label] && c < label) ? 1 : 0;
+    }
+    return ahead;
+  }
+
+ private:
+  std::span<const float> row_;
+  float peak_;
+  float log_total_;
+};
+
+}  // namespace
+
+void run(const CrossEntropyArgs& args) {
+  const auto& [size, classes, values, labels] = args.logits;
+  const auto weight = static_cast<float>(args.step->loss_scale / args.global_batch);
+  double loss = 0;
+  for (std::int64_t n = 0; n < size.rows; ++n) {
+    const Softmax softmax(args.logits, n);
+    loss -= softmax.log_probability(labels[n]);
+    float* gradient = static_cast<float*>(args.dlogits) + n * size.channels;
+    for (int c = 0; c < classes; ++c) {
+      gradient[c] =
+          (std::exp(softmax.log_probability(c)) - (c == labels[n] ? 1.0F : 0.0F)) * weight;
+    }
+    std::fill(gradient + classes, gradient + size.channels, 0.0F);
+  }
+  *args.loss = static_cast<float>(loss / args.global_batch);
+}
+
+void run(const ScoreArgs& args) {
+  EvalTotals& totals = *args.totals;
+  for (std::int64_t n = 0; n < args.logits.size.rows; ++n) {
+    const int label = args.logits.labels[n];
+    if (label == kNoLabel) {
+      continue;
+    }
+    const Softmax softmax(args.logits, n);
+    const float loss = -softmax.log_probability(label);
+    const int ahead = softmax.classes_ahead_of(label);
+    totals.loss += loss;
+    totals.top1 += !std::isnan(loss) && ahead < 1 ? 1 : 0;
+    totals.top5 += !std::isnan(loss) && ahead < 5 ? 1 : 0;
+    totals.samples += 1;
+  }
+}
+
+}  // namespace convoy::kernels::cpu

@@ -1,0 +1,39 @@
+// Pad-crop-flip and normalisation, from stored bytes to the first convolution's input.
+#include "kernels/common/window_math.h"
+#include "kernels/cuda/group.cuh"
+#include "kernels/cuda/kernels.h"
+
+namespace convoy::kernels::cuda {
+namespace {
+
+// A pixel_grid over y.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) augment(AugmentArgs args) {
+  const int channel = thread_channel();
+  if (channel >= args.shape.c) {
+    return;
+  }
+  const int real = args.image_channels - channel;  // the rest of the group is padding
+  const Group scale = make_group([&](int i) { return i < real ? args.scale[channel + i] : 0.0F; });
+  const Group shift = make_group([&](int i) { return i < real ? args.shift[channel + i] : 0.0F; });
+  for (std::int64_t row = first_row(); row < args.shape.rows(); row += row_step()) {
+    const Pixel at = pixel_at(row, args.shape);
+    const std::uint8_t* source = source_pixel(args, args.picks[at.n], at.y, at.x);
+    const Group y = make_group([&](int i) {
+      const float value =
+          source != nullptr && i < real ? static_cast<float>(source[channel + i]) : 0.0F;
+      return fmaf(value, scale[i], shift[i]);
+    });
+    store<T>(y, args.y, row * args.shape.c + channel);
+  }
+}
+
+}  // namespace
+
+void run(const AugmentArgs& args, cudaStream_t stream) {
+  with_element_type(args.type, [&]<class T>(T) {
+    launch(augment<T>, pixel_grid(args.type, args.shape), stream, args);
+  });
+}
+
+}  // namespace convoy::kernels::cuda

@@ -1,0 +1,48 @@
+// Launch shapes. They depend on sizes alone, so that sums are the same on every GPU.
+#pragma once
+
+#include <vector_types.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "kernels/common/args.h"
+
+namespace convoy::kernels::cuda {
+
+inline constexpr int kBlockThreads = 256;
+inline constexpr int kWarpThreads = 32;
+// Several times what the largest GPU holds at once; loops cover the rest.
+inline constexpr int kMostBlocks = 4096;
+
+struct Grid {
+  dim3 blocks;
+  dim3 threads;
+};
+
+// One thread an item, up to kMostBlocks.
+inline Grid flat_grid(std::int64_t items) {
+  const auto blocks =
+      std::min<std::int64_t>(ceil_div<std::int64_t>(items, kBlockThreads), kMostBlocks);
+  return {dim3(static_cast<unsigned>(blocks)), dim3(kBlockThreads)};
+}
+
+// For a matrix: x runs over channel groups and y over rows. A thread keeps its group, and so its
+// coefficients, while it steps through at least `rows_each` rows. A warp reads adjacent memory.
+inline Grid matrix_grid(const Matrix& size, int rows_each = 1, int most_blocks = kMostBlocks) {
+  const unsigned groups = size.channels / kChannelGroup;
+  const unsigned width = std::min<unsigned>(std::bit_ceil(groups), kWarpThreads);
+  const unsigned height = kBlockThreads / width;
+  const unsigned across = ceil_div(groups, width);
+  const std::int64_t down =
+      std::min<std::int64_t>(ceil_div(size.rows, std::int64_t{height} * rows_each),
+                             ceil_div<std::int64_t>(most_blocks, across));
+  return {dim3(across, static_cast<unsigned>(down)), dim3(width, height)};
+}
+
+inline Grid pixel_grid(DType type, const Shape& shape) {
+  return matrix_grid({type, shape.rows(), shape.c});
+}
+
+}  // namespace convoy::kernels::cuda

@@ -1,0 +1,169 @@
+// A channel group in registers, moved in 16-byte accesses. Arithmetic is always in float.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/common/args.h"
+#include "kernels/cuda/launch.cuh"
+
+namespace convoy::kernels::cuda {
+
+struct Group {
+  float values[kChannelGroup];
+
+  __device__ float& operator[](int i) { return values[i]; }
+  __device__ float operator[](int i) const { return values[i]; }
+};
+
+// The group whose element i is element(i). Unrolled, so that groups stay in registers.
+template <class Element>
+__device__ __forceinline__ Group make_group(Element element) {
+  Group group;
+#pragma unroll
+  for (int i = 0; i < kChannelGroup; ++i) {
+    group[i] = element(i);
+  }
+  return group;
+}
+
+__device__ __forceinline__ Group splat(float value) {
+  return make_group([&](int /*i*/) { return value; });
+}
+
+template <class To, class From>
+__device__ __forceinline__ To bits_as(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
+// A group as it lies in memory.
+template <class T>
+struct Packed {
+  uint4 words[kChannelGroup * sizeof(T) / sizeof(uint4)];
+};
+
+template <class T>
+struct Elements {
+  T values[kChannelGroup];
+};
+
+template <class T>
+__device__ __forceinline__ Group unpack(const Packed<T>& packed) {
+  const auto elements = bits_as<Elements<T>>(packed);
+  return make_group([&](int i) { return static_cast<float>(elements.values[i]); });
+}
+
+// From memory that the kernel does not write, which lets the compiler issue loads early.
+template <class T>
+__device__ __forceinline__ Group load(const void* base, std::int64_t at) {
+  const auto* words = reinterpret_cast<const uint4*>(static_cast<const T*>(base) + at);
+  if constexpr (sizeof(T) == 2) {
+    return unpack(Packed<T>{{__ldg(words)}});
+  } else {
+    return unpack(Packed<T>{{__ldg(words), __ldg(words + 1)}});
+  }
+}
+
+// From memory that the kernel updates in place.
+__device__ __forceinline__ Group load_for_update(const float* base, std::int64_t at) {
+  const auto* words = reinterpret_cast<const uint4*>(base + at);
+  return unpack(Packed<float>{{words[0], words[1]}});
+}
+
+template <class T>
+__device__ __forceinline__ unsigned round_pair(const Group& group, int first) {
+  if constexpr (std::is_same_v<T, __half>) {
+    return bits_as<unsigned>(__floats2half2_rn(group[first], group[first + 1]));
+  } else {
+    return bits_as<unsigned>(__floats2bfloat162_rn(group[first], group[first + 1]));
+  }
+}
+
+template <class T>
+__device__ __forceinline__ void store(const Group& group, void* base, std::int64_t at) {
+  auto* words = reinterpret_cast<uint4*>(static_cast<T*>(base) + at);
+  if constexpr (sizeof(T) == 2) {
+    words[0] = {round_pair<T>(group, 0), round_pair<T>(group, 2), round_pair<T>(group, 4),
+                round_pair<T>(group, 6)};
+  } else {
+    const auto packed = bits_as<Packed<float>>(group);
+    words[0] = packed.words[0];
+    words[1] = packed.words[1];
+  }
+}
+
+// dy where the mask, if there is one, is set.
+template <class T>
+__device__ __forceinline__ Group load_masked(const void* dy, const std::uint8_t* mask,
+                                             std::int64_t at) {
+  const unsigned bits = mask != nullptr ? __ldg(mask + (at >> 3)) : 0xffU;
+  const Group gradient = load<T>(dy, at);
+  return make_group([&](int i) { return (bits >> i & 1) != 0 ? gradient[i] : 0.0F; });
+}
+
+// An AffineArgs with one group's coefficients at hand.
+template <class T>
+class AffineReader {
+ public:
+  __device__ AffineReader(const AffineArgs& affine, int channel)
+      : x_(affine.x),
+        scale_(affine.scale != nullptr ? load<float>(affine.scale, channel) : splat(1)),
+        shift_(affine.shift != nullptr ? load<float>(affine.shift, channel) : splat(0)) {}
+
+  __device__ __forceinline__ Group operator()(std::int64_t at) const {
+    const Group x = load<T>(x_, at);
+    return make_group([&](int i) { return fmaf(x[i], scale_[i], shift_[i]); });
+  }
+
+ private:
+  const void* x_;
+  Group scale_;
+  Group shift_;
+};
+
+// A thread's place in a matrix_grid. Its channel may lie beyond the matrix.
+__device__ __forceinline__ int thread_channel() {
+  return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) * kChannelGroup;
+}
+__device__ __forceinline__ int first_row() {
+  return static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y);
+}
+__device__ __forceinline__ int row_step() { return static_cast<int>(gridDim.y * blockDim.y); }
+
+// A thread's place in a flat_grid.
+__device__ __forceinline__ int first_item() {
+  return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+}
+__device__ __forceinline__ int item_step() { return static_cast<int>(gridDim.x * blockDim.x); }
+
+struct Pixel {
+  int n;
+  int y;
+  int x;
+};
+
+// No GPU holds a map of 2^31 pixels, and 32-bit division is several times faster.
+__device__ __forceinline__ Pixel pixel_at(std::int64_t row, const Shape& shape) {
+  const int line = static_cast<int>(row) / shape.w;
+  return {line / shape.h, line % shape.h, static_cast<int>(row) % shape.w};
+}
+
+// Calls use(T{}) with the element type that `type` names.
+template <class Use>
+void with_element_type(DType type, Use use) {
+  if (type == DType::bf16) {
+    use(__nv_bfloat16{});
+  } else if (type == DType::f16) {
+    use(__half{});
+  } else {
+    use(float{});
+  }
+}
+
+}  // namespace convoy::kernels::cuda

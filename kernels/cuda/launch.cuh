@@ -1,0 +1,26 @@
+// The one place that launches kernels. All other kernel source is also valid C++.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "kernels/cuda/grid.h"
+
+namespace convoy::kernels::cuda {
+
+template <class... Parameters>
+void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
+            std::type_identity_t<Parameters>... arguments) {
+  void* addresses[] = {&arguments...};
+  // Unlike <<<>>> and cudaGetLastError, this cannot report an error that a library left behind.
+  const cudaError_t status =
+      cudaLaunchKernel(kernel, grid.blocks, grid.threads, addresses, 0, stream);
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("cudaLaunchKernel failed: ") + cudaGetErrorString(status) +
+                             "; check the GPU with nvidia-smi");
+  }
+}
+
+}  // namespace convoy::kernels::cuda

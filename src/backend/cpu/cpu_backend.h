@@ -1,0 +1,14 @@
+// The CPU back end: oneDNN's convolutions, our own vector kernels, and threads.
+#pragma once
+
+#include <memory>
+
+#include "comm/world.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+// Operations must be prepared and run on the thread that calls this.
+std::unique_ptr<Backend> make_cpu_backend(World& world, int threads);
+
+}  // namespace convoy

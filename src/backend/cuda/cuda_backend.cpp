@@ -1,0 +1,176 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include <array>
+#include <chrono>
+#include <thread>
+
+#include "backend/cuda/convolutions.h"
+#include "backend/cuda/handles.h"
+#include "backend/cuda/nccl_communicator.h"
+#include "backend/kernel_args.h"
+#include "base/text.h"
+#include "kernels/cuda/kernels.h"
+
+namespace convoy {
+namespace {
+
+using cuda::check;
+
+// All-reduces come first when the GPU picks blocks to run, or they would wait for backward to end.
+cuda::OwnedStream make_stream(Lane lane) {
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     lane == Lane::communication ? greatest : least),
+        "cudaStreamCreateWithPriority");
+  return cuda::OwnedStream(stream);
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(World& world, Gpu gpu) : gpu_(std::move(gpu)), convolutions_(stream(Lane::compute)) {
+    if (world.size() > 1) {
+      nccl_ = std::make_unique<cuda::NcclCommunicator>(world);
+    }
+  }
+
+  // Tensor-core engines want the image's channels padded like all others.
+  Traits traits() const override {
+    return {.description = gpu_.name,
+            .image_channel_multiple = kChannelGroup,
+            .steps_in_flight = 3,
+            .captures = true};
+  }
+
+  Kernel prepare(const Op& op) override {
+    if (const auto problem = conv_problem(op)) {
+      return convolutions_.prepare(*problem);
+    }
+    if (const auto* sum = std::get_if<AllReduce>(&op)) {
+      return {[this, values = sum->values](const Launch& launch) {
+        if (nccl_) {
+          nccl_->sum(launch.at(values), values.elements(), values.type, stream(launch.lane));
+        }
+      }};
+    }
+    return std::visit([this](const auto& kind) { return own_kernel(kind); }, op);
+  }
+
+  Allocation allocate(std::size_t bytes, Place place) override {
+    const bool pinned = place == Place::host;
+    const std::size_t some = std::max<std::size_t>(bytes, 1);
+    void* memory = nullptr;
+    const cudaError_t status = pinned ? cudaMallocHost(&memory, some) : cudaMalloc(&memory, some);
+    if (status == cudaErrorMemoryAllocation) {
+      throw InputError("cannot allocate {} of {} memory; lower the batch size", human_bytes(bytes),
+                       pinned ? "pinned host" : "GPU");
+    }
+    check(status, pinned ? "cudaMallocHost" : "cudaMalloc");
+    return {static_cast<std::byte*>(memory), pinned ? cudaFreeHost : cudaFree};
+  }
+
+  std::size_t free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return free;
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, Direction direction,
+            Lane lane) override {
+    constexpr cudaMemcpyKind kKinds[] = {cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost,
+                                         cudaMemcpyDeviceToDevice};
+    check(cudaMemcpyAsync(to, from, bytes, kKinds[static_cast<int>(direction)], stream(lane)),
+          "cudaMemcpyAsync");
+  }
+
+  void clear(void* device, std::size_t bytes, Lane lane) override {
+    check(cudaMemsetAsync(device, 0, bytes, stream(lane)), "cudaMemsetAsync");
+  }
+
+  Event create_event() override {
+    events_.push_back(cuda::make_event(cudaEventDisableTiming));
+    return static_cast<Event>(events_.size() - 1);
+  }
+
+  void signal(Event event, Lane lane) override {
+    check(cudaEventRecord(handle(event), stream(lane)), "cudaEventRecord");
+  }
+
+  void await(Event event, Lane lane) override {
+    check(cudaStreamWaitEvent(stream(lane), handle(event), cudaEventWaitDefault),
+          "cudaStreamWaitEvent");
+  }
+
+  // Polls, since NCCL reports a failure only when asked, and leaves its kernels waiting for ever.
+  void wait(Event event) override {
+    using namespace std::chrono_literals;
+    const auto patient_from = std::chrono::steady_clock::now() + 2ms;
+    cudaError_t status = cudaSuccess;
+    while ((status = cudaEventQuery(handle(event))) == cudaErrorNotReady) {
+      if (nccl_) {
+        nccl_->check_health();
+      }
+      if (std::chrono::steady_clock::now() < patient_from) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(50us);  // leaves the core to the loader
+      }
+    }
+    check(status, "a step on the GPU");
+  }
+
+  Work capture(Work work) override {
+    cudaStream_t origin = stream(Lane::compute);
+    // The default mode would forbid calls in other threads too.
+    check(cudaStreamBeginCapture(origin, cudaStreamCaptureModeThreadLocal),
+          "cudaStreamBeginCapture");
+    work();
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(origin, &captured), "cudaStreamEndCapture");
+    const cuda::Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+    cudaGraphExec_t instance = nullptr;
+    check(
+        cudaGraphInstantiateWithFlags(&instance, captured, cudaGraphInstantiateFlagUseNodePriority),
+        "cudaGraphInstantiateWithFlags");
+    const std::shared_ptr<CUgraphExec_st> replay(instance, cudaGraphExecDestroy);
+    return [replay, origin] { check(cudaGraphLaunch(replay.get(), origin), "cudaGraphLaunch"); };
+  }
+
+ private:
+  cudaStream_t stream(Lane lane) const { return streams_[static_cast<int>(lane)].get(); }
+  cudaEvent_t handle(Event event) const { return events_[static_cast<int>(event)].get(); }
+
+  template <class Kind>
+  Kernel own_kernel(const Kind& op) const {
+    if constexpr (!HasKernel<Kind>) {
+      throw Error("the CUDA back end has no kernel for {}", Kind::kName);
+    } else if constexpr (requires { kernels::cuda::scratch_bytes(args_of(op, {})); }) {
+      return {[this, op](const Launch& launch) {
+                kernels::cuda::run(args_of(op, launch), launch.scratch, stream(launch.lane));
+              },
+              kernels::cuda::scratch_bytes(args_of(op, {}))};
+    } else {
+      return {[this, op](const Launch& launch) {
+        kernels::cuda::run(args_of(op, launch), stream(launch.lane));
+      }};
+    }
+  }
+
+  Gpu gpu_;
+  std::array<cuda::OwnedStream, 3> streams_ = {
+      make_stream(Lane::compute), make_stream(Lane::communication), make_stream(Lane::transfer)};
+  std::vector<cuda::OwnedEvent> events_;
+  cuda::Convolutions convolutions_;
+  std::unique_ptr<cuda::NcclCommunicator> nccl_;  // one rank needs none
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(World& world, const Gpu& gpu) {
+  return std::make_unique<CudaBackend>(world, gpu);
+}
+
+}  // namespace convoy

@@ -1,0 +1,34 @@
+// The CUDA back end: cuDNN's convolutions, our own kernels for the rest, and NCCL.
+// A build without CUDA has the same functions, and sees no GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "comm/world.h"
+#include "launch/device_choice.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+struct Gpu {
+  int index = 0;
+  std::string name;
+  std::string pci_address;
+  int capability = 0;  // 80 for an A100
+
+  // Ampere brought both bf16 and TF32.
+  bool is_ampere_or_later() const { return capability >= 80; }
+};
+
+// These two open no device.
+GpuSurvey survey_gpus();
+Gpu describe_gpu(int index);
+
+// Makes the GPU this thread's, or throws why it cannot be. Communicates with nobody.
+void open_gpu(const Gpu& gpu);
+
+// On the GPU that is open. All ranks call it together: it sets up NCCL.
+std::unique_ptr<Backend> make_cuda_backend(World& world, const Gpu& gpu);
+
+}  // namespace convoy

@@ -1,0 +1,40 @@
+// Error checks and ownership for the CUDA runtime's objects.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+
+#include "base/error.h"
+
+namespace convoy::cuda {
+
+inline void check(cudaError_t status, const char* call) {
+  if (status != cudaSuccess) {
+    throw Error("{} failed: {} ({}); check the GPU with nvidia-smi", call,
+                cudaGetErrorString(status), cudaGetErrorName(status));
+  }
+}
+
+template <auto Destroy>
+struct Destroyer {
+  template <class T>
+  void operator()(T* object) const {
+    Destroy(object);
+  }
+};
+
+// Owns a library's handle, which is a pointer type.
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline OwnedEvent make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags");
+  return OwnedEvent(event);
+}
+
+}  // namespace convoy::cuda

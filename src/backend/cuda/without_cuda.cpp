@@ -1,0 +1,23 @@
+// What a build without CUDA has in the back end's place.
+#include "backend/cuda/cuda_backend.h"
+#include "base/error.h"
+
+namespace convoy {
+namespace {
+
+constexpr const char* kObstacle =
+    "this Convoy was built without CUDA (build it where nvcc, cuDNN 9 and NCCL are found)";
+
+}  // namespace
+
+GpuSurvey survey_gpus() { return {.obstacle = kObstacle}; }
+
+Gpu describe_gpu(int /*index*/) { throw Error("{}", kObstacle); }
+
+void open_gpu(const Gpu& /*gpu*/) { throw Error("{}", kObstacle); }
+
+std::unique_ptr<Backend> make_cuda_backend(World& /*world*/, const Gpu& /*gpu*/) {
+  throw Error("{}", kObstacle);
+}
+
+}  // namespace convoy

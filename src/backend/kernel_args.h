@@ -1,0 +1,33 @@
+// Turns an operation and a launch's addresses into a kernel's arguments, for the CPU and the GPU.
+#pragma once
+
+#include "kernels/common/args.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+kernels::AugmentArgs args_of(const Augment& op, const Launch& launch);
+kernels::BnStatsArgs args_of(const BnStats& op, const Launch& launch);
+kernels::BnFinalizeArgs args_of(const BnFinalize& op, const Launch& launch);
+kernels::BnFoldArgs args_of(const BnFold& op, const Launch& launch);
+kernels::BnApplyArgs args_of(const BnApply& op, const Launch& launch);
+kernels::BnGradReduceArgs args_of(const BnGradReduce& op, const Launch& launch);
+kernels::BnGradApplyArgs args_of(const BnGradApply& op, const Launch& launch);
+kernels::BiasGradArgs args_of(const BiasGrad& op, const Launch& launch);
+kernels::MaxPoolArgs args_of(const MaxPool& op, const Launch& launch);
+kernels::MaxPoolGradArgs args_of(const MaxPoolGrad& op, const Launch& launch);
+kernels::AvgPoolArgs args_of(const AvgPool& op, const Launch& launch);
+kernels::AvgPoolGradArgs args_of(const AvgPoolGrad& op, const Launch& launch);
+kernels::CrossEntropyArgs args_of(const CrossEntropy& op, const Launch& launch);
+kernels::ScoreArgs args_of(const Score& op, const Launch& launch);
+kernels::ConvertArgs args_of(const Convert& op, const Launch& launch);
+kernels::FindOverflowArgs args_of(const FindOverflow& op, const Launch& launch);
+kernels::DecideStepArgs args_of(const DecideStep& op, const Launch& launch);
+kernels::UpdateArgs args_of(const Update& op, const Launch& launch);
+kernels::CommitStatsArgs args_of(const CommitStats& op, const Launch& launch);
+
+// The operations that a kernel of our own carries out.
+template <class Kind>
+concept HasKernel = requires(const Kind& op) { args_of(op, Launch{}); };
+
+}  // namespace convoy

@@ -1,0 +1,85 @@
+#include <cmath>
+#include <limits>
+
+#include "backend/reference/reference_ops.h"
+#include "backend/reference/windows.h"
+
+namespace convoy::reference {
+
+void run(const Augment& op, const Memory& memory) {
+  const Values images = memory.read(op.images);
+  const Values scale = memory.read(op.scale);
+  const Values shift = memory.read(op.shift);
+  const Shape& from = op.images.shape;
+  const Shape& to = op.y.shape;
+  Values out(to.elements());
+  for (int n = 0; n < to.n; ++n) {
+    const Pick pick = memory.record<Pick>(op.picks, n);
+    for (int y = 0; y < to.h; ++y) {
+      for (int x = 0; x < to.w; ++x) {
+        const int in_y = y + pick.shift_y;
+        const int in_x = x + pick.shift_x;
+        const bool inside = in_y >= 0 && in_y < from.h && in_x >= 0 && in_x < from.w;
+        for (int c = 0; c < from.c; ++c) {
+          const double pixel = inside ? images[from.index(pick.row, in_y, in_x, c)] : 0;
+          out[to.index(n, y, pick.flip != 0 ? to.w - 1 - x : x, c)] = pixel * scale[c] + shift[c];
+        }
+      }
+    }
+  }
+  memory.write(op.y, out);
+}
+
+void run(const MaxPool& op, const Memory& memory) {
+  const Values x = evaluate(op.input, memory);
+  Values y(op.y.elements(), op.relu ? 0 : -std::numeric_limits<double>::infinity());
+  Values winners(y.size(), kNoWinner);
+  for_each_tap(op.input.x.shape, op.window, op.y.shape, [&](auto in, int tap, auto out) {
+    for (int c = 0; c < op.y.shape.c; ++c) {
+      if (x[in + c] > y[out + c] || std::isnan(x[in + c])) {
+        y[out + c] = x[in + c];
+        winners[out + c] = tap;
+      }
+    }
+  });
+  memory.write(op.y, y);
+  memory.write(op.winners, winners);
+}
+
+void run(const MaxPoolGrad& op, const Memory& memory) {
+  const Values dy = memory.read(op.dy);
+  const Values winners = memory.read(op.winners);
+  Values dx(op.dx.elements());
+  for_each_tap(op.dx.shape, op.window, op.dy.shape, [&](auto in, int tap, auto out) {
+    for (int c = 0; c < op.dy.shape.c; ++c) {
+      dx[in + c] += winners[out + c] == tap ? dy[out + c] : 0;
+    }
+  });
+  memory.write(op.dx, dx);
+}
+
+void run(const AvgPool& op, const Memory& memory) {
+  const Shape& shape = op.x.shape;
+  const Values x = memory.read(op.x);
+  Values y(op.y.elements());
+  for_each_tap(shape, {shape.h, shape.w}, op.y.shape, [&](auto in, int /*tap*/, auto out) {
+    for (int c = 0; c < shape.c; ++c) {
+      y[out + c] += x[in + c] / (shape.h * shape.w);
+    }
+  });
+  memory.write(op.y, y);
+}
+
+void run(const AvgPoolGrad& op, const Memory& memory) {
+  const Shape& shape = op.dx.shape;
+  const Values dy = memory.read(op.dy);
+  Values dx(op.dx.elements());
+  for_each_tap(shape, {shape.h, shape.w}, op.dy.shape, [&](auto in, int /*tap*/, auto out) {
+    for (int c = 0; c < shape.c; ++c) {
+      dx[in + c] = dy[out + c] / (shape.h * shape.w);
+    }
+  });
+  memory.write(op.dx, dx);
+}
+
+}  // namespace convoy::reference

@@ -1,0 +1,60 @@
+#include "comm/agreement.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+namespace convoy {
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void together(World& world, const std::function<void()>& work) {
+  std::string outcome;  // the exit status as one digit, then the message
+  try {
+    work();
+  } catch (const std::exception& error) {
+    outcome = fmt::format("{}{}", exit_status(error), error.what());
+  }
+  const std::vector<std::string> outcomes = world.gather(outcome);
+  const auto first = std::ranges::find_if_not(outcomes, &std::string::empty);
+  if (first == outcomes.end()) {
+    return;
+  }
+  std::string message = first->substr(1);
+  if (std::ranges::count(outcomes, *first) < world.size()) {
+    const auto rank = first - outcomes.begin();
+    const auto others = world.size() - std::ranges::count(outcomes, std::string()) - 1;
+    message = fmt::format("rank {} ({}): {}{}", rank, world.gather(host_name())[rank], message,
+                          others > 0 ? fmt::format(" ({} more failed)", others) : "");
+  }
+  throw SharedError(first->front() - '0', message);
+}
+
+void or_abort(World& world, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const SharedError&) {
+    throw;
+  } catch (const std::exception& error) {
+    const std::string who =
+        world.size() == 1 ? "" : fmt::format("rank {} ({}): ", world.rank(), host_name());
+    fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());
+    world.abort(exit_status(error));
+  }
+}
+
+void require_same(World& world, const std::string& text, const std::string& complaint) {
+  const std::vector<std::string> texts = world.gather(text);
+  for (int rank = 1; rank < world.size(); ++rank) {
+    if (texts[rank] != texts[0]) {
+      throw SharedError(kExitBadInput, fmt::format("ranks 0 and {} {}", rank, complaint));
+    }
+  }
+}
+
+}  // namespace convoy

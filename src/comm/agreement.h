@@ -1,0 +1,35 @@
+// Failing well on many ranks: one message, one exit status, and nobody left waiting.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/error.h"
+#include "comm/world.h"
+
+namespace convoy {
+
+// A failure that every rank knows of and throws at the same point. Rank 0 alone reports it.
+class SharedError : public Error {
+ public:
+  SharedError(int status, const std::string& message) : Error("{}", message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+std::string host_name();
+
+// Runs `work`, which must not communicate. If it throws on any rank, all throw a SharedError.
+void together(World& world, const std::function<void()>& work);
+
+// Runs `work`, which may communicate. If it throws anything but a SharedError, the peers may be
+// waiting for this rank: it reports the error and ends the job, without running the destructors
+// of the caller's objects, which might wait for the peers in turn.
+void or_abort(World& world, const std::function<void()>& work);
+
+// Throws a SharedError with `complaint` unless all ranks give the same text.
+void require_same(World& world, const std::string& text, const std::string& complaint);
+
+}  // namespace convoy

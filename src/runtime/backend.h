@@ -1,0 +1,84 @@
+// What a back end provides: single operations, memory, and ordering between lanes. It knows nothing
+// of layers, buckets or steps.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "plan/program.h"
+
+namespace convoy {
+
+struct Traits {
+  std::string description;         // for people: "cpu, 2 threads"
+  int image_channel_multiple = 1;  // what the first convolution wants its input padded to
+  int steps_in_flight = 1;         // how many steps the host may queue before it reads a result
+  bool captures = false;           // whether capture() does more than hand its argument back
+};
+
+// The addresses for one launch of an operation.
+struct Launch {
+  std::span<std::byte* const> buffers;
+  std::byte* scratch = nullptr;
+  Lane lane = Lane::compute;
+
+  // Null for an absent tensor, and in a default Launch, which serves to work out sizes.
+  template <class T = void>
+  T* at(const Tensor& tensor) const {
+    if (!tensor || buffers.empty()) {
+      return nullptr;
+    }
+    return reinterpret_cast<T*>(buffers[tensor.buffer] + tensor.offset);
+  }
+};
+
+// A prepared operation. Running it queues work on the launch's lane and allocates nothing.
+struct Kernel {
+  std::function<void(const Launch&)> run;
+  std::size_t scratch_bytes = 0;
+  std::string implementation;  // which library routine was chosen, if any
+};
+
+enum class Place : std::uint8_t { host, device };
+enum class Direction : std::uint8_t { upload, download, within_device };
+enum class Event : int {};
+
+using Allocation = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+using Work = std::function<void()>;
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual Traits traits() const = 0;
+  virtual Kernel prepare(const Op& op) = 0;
+
+  // Aligned to kAlignment, with unknown contents. Host memory is the kind that copies fastest.
+  virtual Allocation allocate(std::size_t bytes, Place place) = 0;
+  // How much more device memory could be allocated.
+  virtual std::size_t free_bytes() const = 0;
+  // These two are queued: host memory must stay untouched until a later event has been waited for.
+  virtual void copy(void* to, const void* from, std::size_t bytes, Direction direction,
+                    Lane lane) = 0;
+  virtual void clear(void* device, std::size_t bytes, Lane lane) = 0;
+
+  virtual Event create_event() = 0;
+  // Marks the work that is queued on the lane so far.
+  virtual void signal(Event event, Lane lane) = 0;
+  // Holds the lane's later work until the event's latest mark is reached; unmarked, it holds
+  // nothing.
+  virtual void await(Event event, Lane lane) = 0;
+  // Holds the caller likewise.
+  virtual void wait(Event event) = 0;
+
+  // The fastest way to repeat `work`, which starts and ends on the compute lane.
+  virtual Work capture(Work work) = 0;
+};
+
+}  // namespace convoy

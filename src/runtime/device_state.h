@@ -1,0 +1,52 @@
+// The state buffer on a device, and moving values between it and the host.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/safetensors.h"
+#include "plan/state_layout.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+// Every call is ordered after the work queued on the compute lane, and waits until it is done.
+class DeviceState {
+ public:
+  DeviceState(Backend& backend, const StateLayout& layout);
+
+  std::byte* base() const { return memory_.get(); }
+  std::byte* address(const Tensor& tensor) const { return base() + tensor.offset; }
+  void finish() const;
+  void clear();
+
+  void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes);
+  std::vector<std::byte> read_bytes(const Tensor& tensor) const;
+  void write_values(const Tensor& tensor, std::span<const double> values);
+  std::vector<double> read_values(const Tensor& tensor) const;
+
+  template <class Record>
+  void write_record(const Tensor& tensor, const Record& record) {
+    write_bytes(tensor, std::as_bytes(std::span(&record, 1)));
+  }
+  template <class Record>
+  Record read_record(const Tensor& tensor) const {
+    Record record;
+    download(tensor, &record);
+    return record;
+  }
+
+  // Master weights and running statistics, from and to a PyTorch state dict in fp32.
+  void write_weights(const NamedTensors& weights);
+  NamedTensors read_weights() const;
+
+ private:
+  void download(const Tensor& tensor, void* host) const;
+
+  Backend& backend_;
+  const StateLayout& layout_;
+  Allocation memory_;
+  Event done_;
+};
+
+}  // namespace convoy

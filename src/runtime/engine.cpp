@@ -1,0 +1,134 @@
+#include "runtime/engine.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "plan/programs.h"
+
+namespace convoy {
+namespace {
+
+// Where one of the batch's tensors lies in a host copy of the whole batch.
+template <class T>
+std::span<T> host_part(std::byte* host, const BatchTensors& batch, const Tensor& tensor) {
+  return {reinterpret_cast<T*>(host + (tensor.offset - batch.all.offset)),
+          tensor.bytes() / sizeof(T)};
+}
+
+}  // namespace
+
+Engine::Engine(Backend& backend, const Network& network, const StepConfig& config, int slots)
+    : backend_(backend),
+      config_(config),
+      steps_in_flight_(backend.traits().steps_in_flight),
+      layout_(network, config),
+      training_(backend, training_program(network, config, layout_)),
+      evaluation_(backend, evaluation_program(network, config, layout_)),
+      refresh_(backend, refresh_program(layout_)),
+      arena_(allocate_arena()),
+      state_(backend, layout_),
+      staging_(backend.allocate(layout_.batch.all.bytes(), Place::device)),
+      staged_(backend.create_event()),
+      unstaged_(backend.create_event()) {
+  for (Executor* executor : {&training_, &evaluation_, &refresh_}) {
+    executor->bind(state_.base(), arena_.get());
+  }
+  for (int i = 0; i < slots; ++i) {
+    add_slot();
+  }
+}
+
+std::size_t Engine::arena_bytes() const {
+  return std::max({training_.program().arena_bytes, evaluation_.program().arena_bytes,
+                   refresh_.program().arena_bytes});
+}
+
+std::size_t Engine::device_bytes() const {
+  return arena_bytes() + layout_.bytes() + layout_.batch.all.bytes();
+}
+
+Allocation Engine::allocate_arena() const {
+  if (const std::size_t available = backend_.free_bytes(); device_bytes() > available) {
+    throw InputError("a batch of {} needs {} of memory, and {} is free; lower the batch size",
+                     config_.batch, human_bytes(device_bytes()), human_bytes(available));
+  }
+  return backend_.allocate(arena_bytes(), Place::device);
+}
+
+void Engine::add_slot() {
+  const BatchTensors& batch = layout_.batch;
+  slots_.push_back({backend_.allocate(batch.all.bytes(), Place::host),
+                    backend_.allocate(sizeof(StepState), Place::host), backend_.create_event()});
+  std::byte* host = slots_.back().batch.get();
+  std::memset(host, 0, batch.all.bytes());
+  batches_.push_back({host_part<std::uint8_t>(host, batch, batch.images),
+                      host_part<std::int32_t>(host, batch, batch.labels),
+                      host_part<Pick>(host, batch, batch.picks)});
+}
+
+void Engine::start(const NamedTensors& weights, const Normalisation& normalisation) {
+  if (backend_.traits().captures) {
+    // Libraries load modules and connect to peers on first use, which capture forbids. Warming up
+    // on the zeroed state, before anything is loaded, leaves nothing to restore.
+    for (Executor* executor : {&training_, &evaluation_}) {
+      executor->run();
+      state_.finish();
+      executor->capture();
+    }
+    state_.clear();
+  }
+  state_.write_weights(weights);
+  refresh_.run();
+  state_.write_record(
+      layout_.step, StepState{.loss_scale = config_.scaling.dynamic ? config_.scaling.initial : 1});
+
+  std::vector<double> scale;
+  std::vector<double> shift;
+  for (std::size_t c = 0; c < normalisation.mean.size(); ++c) {
+    scale.push_back(1 / (255 * normalisation.std.at(c)));
+    shift.push_back(-normalisation.mean[c] / normalisation.std[c]);
+  }
+  state_.write_values(layout_.pixel_scale, scale);
+  state_.write_values(layout_.pixel_shift, shift);
+}
+
+void Engine::train(int slot, double lr) {
+  host_part<double>(slots_[slot].batch.get(), layout_.batch, layout_.batch.lr)[0] = lr;
+  run(training_, slot);
+}
+
+void Engine::evaluate(int slot) { run(evaluation_, slot); }
+
+// A captured program reads its batch from a fixed address. So the upload goes to a staging buffer,
+// beside the previous step, and only a copy within the device precedes the step itself.
+void Engine::run(Executor& executor, int slot) {
+  const BatchSlot& host = slots_[slot];
+  const Tensor& batch = layout_.batch.all;
+  backend_.await(unstaged_, Lane::transfer);
+  backend_.copy(staging_.get(), host.batch.get(), batch.bytes(), Direction::upload, Lane::transfer);
+  backend_.signal(staged_, Lane::transfer);
+
+  backend_.await(staged_, Lane::compute);
+  backend_.copy(state_.address(batch), staging_.get(), batch.bytes(), Direction::within_device,
+                Lane::compute);
+  backend_.signal(unstaged_, Lane::compute);
+  executor.run();
+  backend_.copy(host.result.get(), state_.address(layout_.step), sizeof(StepState),
+                Direction::download, Lane::compute);
+  backend_.signal(host.done, Lane::compute);
+}
+
+StepState Engine::collect(int slot) {
+  backend_.wait(slots_[slot].done);
+  return *reinterpret_cast<const StepState*>(slots_[slot].result.get());
+}
+
+EvalTotals Engine::take_totals() {
+  const auto totals = state_.read_record<EvalTotals>(layout_.totals);
+  state_.write_record(layout_.totals, EvalTotals{});
+  return totals;
+}
+
+}  // namespace convoy

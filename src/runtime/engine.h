@@ -1,0 +1,65 @@
+// A network on a back end: its state, its programs, and a ring of batches on their way to it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/batch.h"
+#include "runtime/device_state.h"
+#include "runtime/executor.h"
+
+namespace convoy {
+
+// A batch goes: fill batches()[slot], train() or evaluate(), collect(), and the slot is free again.
+// Only collect() waits, so the host can keep several steps queued.
+class Engine {
+ public:
+  // Plans and allocates, and communicates with nobody.
+  Engine(Backend& backend, const Network& network, const StepConfig& config, int slots);
+
+  // Warms up, captures and loads the weights. All ranks call it together.
+  void start(const NamedTensors& weights, const Normalisation& normalisation);
+
+  const std::vector<HostBatch>& batches() const { return batches_; }
+  void train(int slot, double lr);
+  void evaluate(int slot);
+  // The state as it was right after the slot's step.
+  StepState collect(int slot);
+  // What evaluate() has summed on this rank since the last call.
+  EvalTotals take_totals();
+
+  int steps_in_flight() const { return steps_in_flight_; }
+  const StateLayout& layout() const { return layout_; }
+  DeviceState& state() { return state_; }
+  Executor& training() { return training_; }
+  std::size_t device_bytes() const;
+
+ private:
+  struct BatchSlot {
+    Allocation batch;
+    Allocation result;
+    Event done;
+  };
+
+  std::size_t arena_bytes() const;
+  Allocation allocate_arena() const;
+  void add_slot();
+  void run(Executor& executor, int slot);
+
+  Backend& backend_;
+  StepConfig config_;
+  int steps_in_flight_;
+  StateLayout layout_;
+  Executor training_;
+  Executor evaluation_;
+  Executor refresh_;
+  Allocation arena_;
+  DeviceState state_;
+  Allocation staging_;
+  Event staged_;
+  Event unstaged_;
+  std::vector<BatchSlot> slots_;
+  std::vector<HostBatch> batches_;
+};
+
+}  // namespace convoy

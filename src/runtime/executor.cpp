@@ -1,0 +1,56 @@
+#include "runtime/executor.h"
+
+#include "plan/arena.h"
+#include "plan/verify.h"
+
+namespace convoy {
+
+Executor::Executor(Backend& backend, Program program)
+    : backend_(backend),
+      program_(std::move(program)),
+      finished_(program_.instructions.size()),
+      replay_([this] { launch_all(); }) {
+  for (Instruction& instruction : program_.instructions) {
+    const Kernel& kernel = kernels_.emplace_back(backend.prepare(instruction.op));
+    if (kernel.scratch_bytes > 0) {
+      instruction.scratch = program_.add_buffer(kernel.scratch_bytes);
+    }
+    if (instruction.after) {
+      finished_.at(*instruction.after) = backend.create_event();
+    }
+  }
+  place_buffers(program_);
+  verify(program_);
+}
+
+void Executor::bind(std::byte* state, std::byte* arena) {
+  addresses_.clear();
+  for (const Buffer& buffer : program_.buffers) {
+    addresses_.push_back(arena + buffer.offset);
+  }
+  addresses_[kStateBuffer] = state;
+}
+
+void Executor::capture() { replay_ = backend_.capture(replay_); }
+
+void Executor::run() { replay_(); }
+
+void Executor::launch(std::size_t index) {
+  const Instruction& instruction = program_.instructions[index];
+  if (instruction.after) {
+    backend_.await(finished_[*instruction.after].value(), instruction.lane);
+  }
+  std::byte* scratch = instruction.scratch < 0 ? nullptr : addresses_[instruction.scratch];
+  kernels_[index].run({addresses_, scratch, instruction.lane});
+  if (const auto& event = finished_[index]) {
+    backend_.signal(*event, instruction.lane);
+  }
+}
+
+void Executor::launch_all() {
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    launch(i);
+  }
+}
+
+}  // namespace convoy

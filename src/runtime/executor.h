@@ -1,0 +1,41 @@
+// The one executor: prepares a program on a back end, places and verifies it, and replays it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace convoy {
+
+class Executor {
+ public:
+  Executor(Backend& backend, Program program);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  const Program& program() const { return program_; }
+  const Kernel& kernel(std::size_t instruction) const { return kernels_[instruction]; }
+
+  // Gives the program its memory. Programs that never run together may share an arena.
+  void bind(std::byte* state, std::byte* arena);
+  // From here on, run() replays a recording. The program must have run once.
+  void capture();
+
+  // Queues the program. It is done when the compute lane is.
+  void run();
+  // Queues one instruction, for profiling.
+  void launch(std::size_t index);
+
+ private:
+  void launch_all();
+
+  Backend& backend_;
+  Program program_;
+  std::vector<Kernel> kernels_;
+  std::vector<std::optional<Event>> finished_;  // for the instructions that others await
+  std::vector<std::byte*> addresses_;
+  Work replay_;
+};
+
+}  // namespace convoy
