@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(convoy VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C
+
+set(CONVOY_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
+option(CONVOY_ONEDNN "Build the CPU back end, which needs oneDNN" ON)
+option(CONVOY_TESTS "Build the tests and benchmarks" OFF)
+option(CONVOY_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+include(cmake/Module.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(datasets)
+add_subdirectory(src)
+if(CONVOY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+message(STATUS "Convoy's back ends: ${CONVOY_BACKENDS}")

@@ -1,0 +1,71 @@
+"""Convoy's built-in models in PyTorch, with the same parameter names."""
+
+import re
+
+import torch
+import torchvision
+from torch import nn
+from torchvision.models.resnet import BasicBlock
+
+
+class SimpleCnn(nn.Module):
+    def __init__(self, channels: int, height: int, width: int, classes: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(channels, 32, 3, padding=1)
+        self.conv2 = nn.Conv2d(32, 64, 3, padding=1)
+        self.fc1 = nn.Linear(64 * (height // 4) * (width // 4), 128)
+        self.fc2 = nn.Linear(128, classes)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = nn.functional.max_pool2d(self.conv1(x).relu_(), 2)
+        x = nn.functional.max_pool2d(self.conv2(x).relu_(), 2)
+        return self.fc2(self.fc1(x.flatten(1)).relu_())
+
+
+class CifarResNet(nn.Module):
+    """The 6n+2 layer networks of He et al., with projection shortcuts."""
+
+    def __init__(self, depth: int, channels: int, classes: int) -> None:
+        super().__init__()
+        blocks = (depth - 2) // 6
+        self.conv1 = nn.Conv2d(channels, 16, 3, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(16)
+        self.layer1 = self._stage(16, 16, blocks)
+        self.layer2 = self._stage(16, 32, blocks)
+        self.layer3 = self._stage(32, 64, blocks)
+        self.fc = nn.Linear(64, classes)
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d):
+                nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+
+    @staticmethod
+    def _stage(inputs: int, width: int, blocks: int) -> nn.Sequential:
+        stride = width // inputs
+        shortcut = None
+        if stride > 1:
+            projection = nn.Conv2d(inputs, width, 1, stride, bias=False)
+            shortcut = nn.Sequential(projection, nn.BatchNorm2d(width))
+        rest = [BasicBlock(width, width) for _ in range(blocks - 1)]
+        return nn.Sequential(BasicBlock(inputs, width, stride, shortcut), *rest)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.layer3(self.layer2(self.layer1(self.bn1(self.conv1(x)).relu_())))
+        return self.fc(nn.functional.adaptive_avg_pool2d(x, 1).flatten(1))
+
+
+def build(name: str, channels: int, height: int, width: int, classes: int) -> nn.Module:
+    if name == "simple-cnn":
+        return SimpleCnn(channels, height, width, classes)
+    match = re.fullmatch(r"resnet(\d+)(-cifar)?", name)
+    if match is None:
+        raise ValueError(f"unknown model {name!r}")
+    depth = int(match[1])
+    if depth in (20, 32, 44, 56, 110):
+        return CifarResNet(depth, channels, classes)
+    model = torchvision.models.get_model(f"resnet{depth}", num_classes=classes)
+    size, stride = (3, 1) if match[2] else (7, 2)
+    model.conv1 = nn.Conv2d(channels, 64, size, stride, size // 2, bias=False)
+    nn.init.kaiming_normal_(model.conv1.weight, mode="fan_out", nonlinearity="relu")
+    if match[2]:
+        model.maxpool = nn.Identity()
+    return model

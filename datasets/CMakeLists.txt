@@ -1,0 +1,1 @@
+convoy_module(datasets SOURCES *.cpp USES data LINKS ZLIB::ZLIB)

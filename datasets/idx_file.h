@@ -1,0 +1,39 @@
+// Reads one IDX file of unsigned bytes, gzipped or not.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/file.h"
+
+struct gzFile_s;
+
+namespace convoy {
+
+class IdxFile {
+ public:
+  enum class Content : std::uint8_t { idx_bytes, idx_other_type, web_page, unknown };
+
+  explicit IdxFile(Path path);
+
+  Content content() const { return content_; }
+  const std::vector<std::uint32_t>& dims() const { return dims_; }
+
+  // The next bytes of the array. Reading the last of them also checks that the file ends there, and
+  // gzip's checksum.
+  void read(std::span<std::uint8_t> bytes);
+
+ private:
+  bool try_read(std::span<std::uint8_t> bytes);
+  [[noreturn]] void damaged(std::string_view fault) const;
+
+  Path path_;
+  std::shared_ptr<gzFile_s> file_;
+  Content content_ = Content::unknown;
+  std::vector<std::uint32_t> dims_;
+  std::uint64_t remaining_ = 1;
+};
+
+}  // namespace convoy

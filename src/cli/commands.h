@@ -1,0 +1,31 @@
+// The commands. Each has a file of its own.
+#pragma once
+
+#include <functional>
+
+#include "cli/options.h"
+#include "comm/world.h"
+#include "launch/environment.h"
+#include "launch/identity.h"
+
+namespace convoy {
+
+// This process, in its job.
+struct Job {
+  const Environment& environment;
+  Identity identity;
+  World& world;
+};
+
+struct Command {
+  CommandSpec spec;
+  // Every rank runs it. See comm/agreement.h for how it should fail.
+  std::function<void(Job&, Options&)> run;
+};
+
+Command pack_command();
+Command train_command();
+Command plan_command();
+Command bench_step_command();
+
+}  // namespace convoy

@@ -1,0 +1,25 @@
+// The options that choose a device, and opening the back end that they ask for.
+#pragma once
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "plan/state_layout.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+OptionGroup device_options();
+
+struct Device {
+  std::unique_ptr<Backend> backend;
+  Precision precision = Precision::fp32;
+
+  // Sets what the device decides of a step.
+  void configure(StepConfig& config) const;
+};
+
+// All ranks call it together. It records in `options` what "auto" came to.
+Device open_device(Job& job, Options& options);
+
+}  // namespace convoy

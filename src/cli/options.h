@@ -1,0 +1,102 @@
+// A command's options, from the command line, CONVOY_* variables and a TOML file, in that order.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "launch/environment.h"
+
+namespace convoy {
+
+enum class ValueKind : std::uint8_t { flag, number, numbers, text };
+
+struct OptionSpec {
+  std::string name;
+  ValueKind kind;
+  std::string placeholder;  // for --help
+  std::string help;
+  std::string fallback;  // empty: no default
+};
+
+struct OptionGroup {
+  std::string title;
+  std::vector<OptionSpec> options;
+};
+
+struct CommandSpec {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<std::string> positionals;  // all required
+  std::vector<OptionGroup> groups;
+};
+
+// The numbers that an option takes.
+struct Bounds {
+  double lowest = 0;
+  double highest = std::numeric_limits<float>::max();
+  bool excludes_lowest = false;
+  bool excludes_highest = false;
+};
+inline constexpr Bounds kNotNegative{};
+inline constexpr Bounds kPositive{.excludes_lowest = true};
+inline constexpr Bounds kBelowOne{.highest = 1, .excludes_highest = true};
+
+// Every getter checks its value, and names the option and where it came from if it is bad.
+class Options {
+ public:
+  Options(CommandSpec command, std::vector<std::string> arguments, const Environment& environment);
+
+  bool wants_help() const { return wants_help_; }
+  std::string help() const;
+  const std::string& positional(std::size_t index) const { return positionals_.at(index); }
+
+  // Whether the user set it.
+  bool given(const std::string& name) const;
+  // Of two options that say the same thing, whether the first is the one in force.
+  bool overrides(const std::string& name, const std::string& rival) const;
+
+  bool flag(const std::string& name) const;
+  std::string text(const std::string& name) const;
+  std::int64_t integer(const std::string& name, std::int64_t lowest, std::int64_t highest) const;
+  double number(const std::string& name, Bounds bounds) const;
+  std::vector<double> numbers(const std::string& name, Bounds bounds) const;  // empty if unset
+
+  // `names` are in the order of the enumerators.
+  template <class Enum>
+  Enum choice(const std::string& name, const std::vector<std::string>& names) const {
+    return static_cast<Enum>(index_among(name, names));
+  }
+
+  // Records what a setting resolved to, for as_toml(). An empty value leaves it out.
+  void resolve(const std::string& name, std::string value);
+  // Every setting that has a value, as a file for --config.
+  std::string as_toml() const;
+
+ private:
+  enum class Origin : std::uint8_t { fallback, file, variable, command_line };
+  struct Value {
+    std::string text;
+    Origin origin = Origin::fallback;
+    std::string where;  // for messages: "--lr", "CONVOY_LR" or "lr in run.toml"
+  };
+
+  void read_command_line(std::vector<std::string> arguments);
+  void read_variables(const Environment& environment);
+  void read_file(const std::string& path);
+  void offer(const std::string& name, Value value);
+  const Value& require(const std::string& name) const;
+  std::size_t index_among(const std::string& name, const std::vector<std::string>& names) const;
+
+  CommandSpec command_;
+  std::map<std::string, Value> values_;
+  std::vector<std::string> positionals_;
+  bool wants_help_ = false;
+};
+
+}  // namespace convoy

@@ -1,0 +1,34 @@
+#include "cli/synthetic_step.h"
+
+#include "cli/train_options.h"
+#include "data/shard.h"
+#include "model/zoo.h"
+
+namespace convoy {
+
+OptionGroup synthetic_step_options() {
+  using enum ValueKind;
+  return {"Step",
+          {{"model", text, "NAME", "as for `convoy train`"},
+           {"batch-size", number, "N", "samples a step for each rank", "32"},
+           {"image-size", number, "N", "height and width", "224"},
+           {"channels", number, "N", "of the images", "3"},
+           {"classes", number, "N", "outputs", "1000"}}};
+}
+
+Network read_synthetic_network(const Options& options) {
+  const auto size = static_cast<int>(options.integer("image-size", 1, kLargestSide));
+  const auto channels = static_cast<int>(options.integer("channels", 1, kMostChannels));
+  const auto classes = static_cast<int>(options.integer("classes", 1, 1 << 20));
+  return build_model(options.text("model"), {1, size, size, channels}, classes);
+}
+
+StepConfig read_synthetic_config(const Options& options, int ranks) {
+  const auto batch = static_cast<int>(options.integer("batch-size", 1, kLargestBatch / ranks));
+  return {.batch = batch,
+          .global_batch = batch * ranks,
+          .ranks = ranks,
+          .optimizer = {.momentum = 0.9}};
+}
+
+}  // namespace convoy

@@ -1,0 +1,163 @@
+#include "cli/train_options.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/device.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::int64_t kLongestRun = 1'000'000'000;
+constexpr int kDefaultEpochs = 10;
+
+void read_length(Options& options, TrainSettings& settings) {
+  if (options.given("max-steps")) {
+    settings.max_steps = options.integer("max-steps", 1, kLongestRun);
+  }
+  if (options.given("epochs")) {
+    settings.epochs = options.integer("epochs", 1, kLongestRun);
+  } else if (!settings.max_steps) {
+    settings.epochs = kDefaultEpochs;
+    options.resolve("epochs", std::to_string(kDefaultEpochs));
+  }
+}
+
+void read_batch(Options& options, const World& world, StepConfig& step) {
+  const std::int64_t global = options.overrides("global-batch", "batch-size")
+                                  ? options.integer("global-batch", 1, kLargestBatch)
+                                  : options.integer("batch-size", 1, kLargestBatch) * world.size();
+  if (global < world.size() || global > kLargestBatch) {
+    throw InputError("a global batch of {} cannot be shared among {} ranks; make it {} to {}",
+                     global, world.size(), world.size(), kLargestBatch);
+  }
+  step.global_batch = static_cast<int>(global);
+  step.ranks = world.size();
+  step.batch = Share::of(step.global_batch, world.rank(), world.size()).count;
+  options.resolve("global-batch", std::to_string(global));
+  options.resolve("batch-size", "");
+}
+
+Optimizer read_optimizer(Options& options) {
+  Optimizer optimizer{.kind = options.choice<OptimizerKind>("optimizer", {"sgd", "adam", "adamw"}),
+                      .momentum = options.number("momentum", kBelowOne),
+                      .nesterov = options.flag("nesterov"),
+                      .eps = options.number("eps", {.lowest = 1e-30})};
+  const bool sgd = optimizer.kind == OptimizerKind::sgd;
+  if (optimizer.nesterov && (!sgd || optimizer.momentum == 0)) {
+    throw InputError("--nesterov needs --optimizer sgd and a --momentum above 0");
+  }
+  const std::vector<double> betas = options.numbers("betas", kBelowOne);
+  if (betas.size() != 2) {
+    throw InputError("--betas takes two numbers, such as 0.9,0.999");
+  }
+  optimizer.beta1 = betas[0];
+  optimizer.beta2 = betas[1];
+  if (!options.given("lr")) {
+    options.resolve("lr", sgd ? "0.01" : "0.001");
+  }
+  if (!options.given("weight-decay")) {
+    options.resolve("weight-decay", optimizer.kind == OptimizerKind::adamw ? "0.01" : "0");
+  }
+  optimizer.weight_decay = options.number("weight-decay", kNotNegative);
+  return optimizer;
+}
+
+Schedule read_schedule(const Options& options) {
+  Schedule schedule{
+      .curve = options.choice<Curve>("schedule", {"constant", "cosine", "step", "linear", "poly"}),
+      .lr = options.number("lr", kNotNegative),
+      .warmup_epochs = options.number("warmup-epochs", kNotNegative),
+      .milestones = options.numbers("milestones", kPositive),
+      .gamma = options.number("gamma", kPositive),
+      .power = options.number("poly-power", kPositive)};
+  schedule.min_lr = options.number("min-lr", {.highest = schedule.lr});
+  if (schedule.curve == Curve::step && schedule.milestones.empty()) {
+    throw InputError("--schedule step needs --milestones, such as 30,60,80");
+  }
+  if (!schedule.milestones.empty() && !options.given("schedule")) {
+    throw InputError("--milestones has no effect on a constant schedule; add --schedule step");
+  }
+  return schedule;
+}
+
+}  // namespace
+
+CommandSpec train_spec() {
+  using enum ValueKind;
+  return {
+      .name = "train",
+      .summary = "Train a model on shards, alone or under srun or mpirun",
+      .example =
+          "srun -K --ntasks=4 --gpus-per-task=1 convoy train --data data/fashion --model resnet20 "
+          "--out runs/first",
+      .groups = {
+          {"Run",
+           {{"data", text, "DIR", "the folder of shards that `convoy pack` wrote"},
+            {"model", text, "NAME",
+             "simple-cnn; resnet18, 34, 50, 101, 152; the same with -cifar; resnet20, 32, 44, 56, "
+             "110"},
+            {"out", text, "RUN", "the folder for metrics and weights"},
+            {"config", text, "FILE",
+             "a TOML file of these options; CONVOY_<OPTION> variables beat it, and the command "
+             "line beats both"},
+            {"epochs", number, "N", "passes over the data (default: 10)"},
+            {"max-steps", number, "N", "end after N steps instead, however many epochs that takes"},
+            {"batch-size", number, "N", "samples a step for each rank", "128"},
+            {"global-batch", number, "N", "samples a step for the whole job, instead"},
+            {"seed", number, "N", "for weights, order and augmentation", "0"}}},
+          {"Optimizer",
+           {{"optimizer", text, "NAME", "sgd, adam or adamw", "sgd"},
+            {"lr", number, "X", "peak learning rate (default: 0.01 for sgd, else 0.001)"},
+            {"momentum", number, "X", "for sgd", "0.9"},
+            {"nesterov", flag, "", "Nesterov momentum"},
+            {"betas", numbers, "X,Y", "for adam and adamw", "0.9,0.999"},
+            {"eps", number, "X", "for adam and adamw", "1e-8"},
+            {"weight-decay", number, "X", "(default: 0.01 for adamw, else 0)"},
+            {"no-decay-on-norm", flag, "", "spare norms and biases from weight decay"},
+            {"loss-scale", number, "X", "where fp16's dynamic loss scale starts", "65536"}}},
+          {"Schedule",
+           {{"schedule", text, "NAME", "constant, cosine, step, linear or poly", "constant"},
+            {"warmup-epochs", number, "X", "length of the linear warm-up", "0"},
+            {"milestones", numbers, "E,...", "epochs after which step multiplies by gamma"},
+            {"gamma", number, "X", "for step", "0.1"},
+            {"poly-power", number, "X", "for poly", "2"},
+            {"min-lr", number, "X", "where the curve ends", "0"}}},
+          {"Data",
+           {{"augment", text, "NAME", "none, or crop-flip (pad by 4, crop, mirror)", "none"},
+            {"mean", numbers, "X,...",
+             "on the 0-1 scale, one value or one a channel (default: the data's)"},
+            {"std", numbers, "X,...", "likewise"},
+            {"no-shuffle", flag, "", "take samples in the shards' order"},
+            {"workers", number, "N", "loader threads for each rank", "2"}}},
+          device_options(),
+          {"Progress",
+           {{"log-every", number, "N", "steps between lines in a log", "50"},
+            {"eval-every", number, "N", "epochs between evaluations", "1"}}}}};
+}
+
+TrainSettings read_train_settings(Options& options, const World& world) {
+  TrainSettings settings{
+      .data = options.text("data"), .out = options.text("out"), .model = options.text("model")};
+  options.resolve("config", "");
+  read_length(options, settings);
+  read_batch(options, world, settings.step);
+  settings.step.optimizer = read_optimizer(options);
+  settings.step.decay_vectors = !options.flag("no-decay-on-norm");
+  LossScaling& scaling = settings.step.scaling;
+  scaling.initial = options.number("loss-scale", {scaling.floor, scaling.ceiling});
+  settings.schedule = read_schedule(options);
+  settings.sampling = {
+      .seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
+      .shuffle = !options.flag("no-shuffle"),
+      .augmentation = options.choice<Augmentation>("augment", {"none", "crop-flip"})};
+  settings.normalisation = {options.numbers("mean", {.highest = 1}),
+                            options.numbers("std", {.highest = 1, .excludes_lowest = true})};
+  // In PyTorch's job files, zero workers means loading without extra processes.
+  settings.workers = std::max(static_cast<int>(options.integer("workers", 0, 256)), 1);
+  settings.log_every = options.integer("log-every", 1, kLongestRun);
+  settings.eval_every = options.integer("eval-every", 1, kLongestRun);
+  return settings;
+}
+
+}  // namespace convoy

@@ -1,0 +1,70 @@
+// The little of HDF5 that shards need: whole arrays, string lists and attributes of the root.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/file.h"
+
+namespace convoy {
+
+class DamagedShard : public InputError {
+ public:
+  DamagedShard(const Path& path, const std::string& fault)
+      : InputError("{} is damaged: {}; copy it again, or run `convoy pack` again", path.string(),
+                   fault) {}
+};
+
+// Not for use from two threads at once. File locking is off: it fails on NFS and Lustre.
+class Hdf5File {
+ public:
+  struct Array {
+    std::vector<std::uint64_t> dims;
+    bool holds_bytes = false;
+    std::optional<std::uint64_t> offset;  // in the file, if the array is stored in one piece
+  };
+
+  static Hdf5File open(const Path& path);
+  static Hdf5File create(const Path& path);
+  Hdf5File(const Hdf5File&) = delete;
+  Hdf5File& operator=(const Hdf5File&) = delete;
+  ~Hdf5File();
+
+  bool has(const std::string& name) const;
+  Array describe(const std::string& name) const;
+  // Converts to `type`; `values` must have room for all elements.
+  void read(const std::string& name, DType type, void* values) const;
+  std::vector<std::string> read_strings(const std::string& name) const;
+  // Empty if there is no such attribute.
+  std::vector<double> attribute(const std::string& name) const;
+
+  void write(const std::string& name, DType type, std::span<const std::uint64_t> dims,
+             const void* values);
+  void write_strings(const std::string& name, std::span<const std::string> strings);
+  void set_attribute(const std::string& name, std::int64_t value);
+  void set_attribute(const std::string& name, std::span<const double> values);
+  // Reports what the destructor could not, such as a full disk.
+  void flush();
+
+ private:
+  class Id;
+
+  Hdf5File(Path path, bool writing);
+  template <class Result>
+  Result checked(Result result, const std::string& what) const;
+  Id own(std::int64_t id, const std::string& what) const;
+  void write_array(const std::string& name, std::int64_t type, std::span<const std::uint64_t> dims,
+                   const void* values);
+  void write_attribute(const std::string& name, DType type, const Id& space, const void* values);
+
+  Path path_;
+  bool writing_;
+  std::int64_t file_ = -1;
+};
+
+}  // namespace convoy

@@ -1,0 +1,58 @@
+// Which samples a rank takes at each step, and how each is augmented.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/step_data.h"
+
+namespace convoy {
+
+enum class Augmentation : std::uint8_t { none, crop_flip };
+
+// crop-flip pads each side by this many black pixels, crops to the old size, and mirrors half.
+inline constexpr int kCropPadding = 4;
+
+// A rank's slice of every global batch. The first ranks take one more when it does not divide.
+struct Share {
+  int global_batch = 1;
+  int first = 0;
+  int count = 1;
+
+  static Share of(int global_batch, int rank, int ranks);
+};
+
+struct Sampling {
+  std::uint64_t seed = 0;
+  bool shuffle = true;
+  Augmentation augmentation = Augmentation::none;
+};
+
+// One pass over a split. It divides samples, not shards: each step takes the next global batch of
+// one order, so what is trained on does not depend on the number of ranks.
+class Sampler {
+ public:
+  // Drops the last short batch.
+  static Sampler training(std::int64_t samples, Share share, Sampling sampling, std::int64_t epoch);
+  // In order, and with every sample once: the last batch has empty positions.
+  static Sampler evaluation(std::int64_t samples, Share share);
+
+  std::int64_t steps() const { return steps_; }
+  // The sample at a position of this rank's batch, if any.
+  std::optional<std::int64_t> sample(std::int64_t step, int position) const;
+  // The sample's augmentation in this epoch. The caller sets the row.
+  Pick augmentation(std::int64_t sample) const;
+
+ private:
+  Sampler(std::int64_t samples, std::int64_t steps, Share share, Sampling sampling,
+          std::int64_t epoch)
+      : samples_(samples), steps_(steps), share_(share), sampling_(sampling), epoch_(epoch) {}
+
+  std::int64_t samples_;
+  std::int64_t steps_;
+  Share share_;
+  Sampling sampling_;
+  std::int64_t epoch_;
+};
+
+}  // namespace convoy

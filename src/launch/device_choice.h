@@ -1,0 +1,33 @@
+// Which device this rank computes on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "launch/environment.h"
+
+namespace convoy {
+
+// What CUDA says of the GPUs that this process can see.
+struct GpuSurvey {
+  int count = 0;
+  std::string obstacle;  // why there are none
+  std::string remedy;    // set if there is a GPU, which the obstacle keeps from use
+};
+
+// The index of this rank's GPU, or nothing if it should use the CPU. That is never a silent
+// fall-back: a GPU that was `required`, or granted, or that is there but unusable, is an error.
+std::optional<int> choose_gpu(const GpuSurvey& survey, bool required, int local_rank,
+                              const Environment& environment);
+
+struct Placement {
+  std::string host;
+  std::string gpu;  // its PCI address; empty on the CPU
+};
+
+// Throws if ranks share a GPU, or if only some have one.
+void check_placements(std::span<const Placement> by_rank);
+
+}  // namespace convoy

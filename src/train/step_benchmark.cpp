@@ -1,0 +1,96 @@
+#include "train/step_benchmark.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "kernels/common/random.h"
+#include "train/pipeline.h"
+
+namespace convoy {
+namespace {
+
+constexpr int kWarmUpSteps = 3;
+constexpr double kLearningRate = 0.01;
+
+void fill_at_random(const HostBatch& batch, int classes, std::uint64_t stream) {
+  const kernels::Random random(0, kernels::Purpose::synthetic, stream);
+  std::uint64_t counter = 0;
+  for (std::uint8_t& pixel : batch.images) {
+    pixel = static_cast<std::uint8_t>(random.bits(counter++));
+  }
+  for (int i = 0; i < std::ssize(batch.labels); ++i) {
+    batch.labels[i] = random.below(counter++, classes);
+    batch.picks[i] = {.row = i};
+  }
+}
+
+}  // namespace
+
+double quantile(std::vector<double> values, double fraction) {
+  std::ranges::sort(values);
+  const double place = fraction * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                   place - std::floor(place));
+}
+
+StepBenchmark::StepBenchmark(Backend& backend, const Network& network, const StepConfig& config)
+    : backend_(backend),
+      network_(network),
+      engine_(backend, network, config, backend.traits().steps_in_flight) {}
+
+void StepBenchmark::warm_up() {
+  const std::size_t channels = network_.image().c;
+  engine_.start(initial_weights(network_, 0),
+                {std::vector(channels, 0.5), std::vector(channels, 0.29)});
+  std::uint64_t stream = 0;
+  for (const HostBatch& batch : engine_.batches()) {
+    fill_at_random(batch, network_.classes(), stream++);
+  }
+  time_steps(kWarmUpSteps);
+}
+
+std::vector<double> StepBenchmark::time_steps(int steps) {
+  const int slots = engine_.steps_in_flight();
+  std::vector<double> seconds(steps);
+  StepState state;
+  Stopwatch watch;
+  run_pipelined(
+      steps, slots,
+      [&](std::int64_t i) { engine_.train(static_cast<int>(i % slots), kLearningRate); },
+      [&](std::int64_t i) {
+        state = engine_.collect(static_cast<int>(i % slots));
+        seconds[i] = watch.lap();
+      });
+  if (!std::isfinite(state.loss)) {
+    throw Error(
+        "the benchmark's loss became {}, so its steps were skipped and their time means "
+        "nothing; try fewer --steps or a larger batch",
+        state.loss);
+  }
+  return seconds;
+}
+
+std::vector<double> StepBenchmark::time_instructions(int repeats) {
+  Executor& executor = engine_.training();
+  const std::vector<Instruction>& instructions = executor.program().instructions;
+  std::vector<std::vector<double>> samples(instructions.size());
+  const Event done = backend_.create_event();
+  for (int repeat = 0; repeat < repeats; ++repeat) {
+    for (std::size_t i = 0; i < instructions.size(); ++i) {
+      Stopwatch watch;
+      executor.launch(i);
+      backend_.signal(done, instructions[i].lane);
+      backend_.wait(done);
+      samples[i].push_back(watch.lap());
+    }
+  }
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(),
+                         [](const auto& times) { return quantile(times, 0.5); });
+  return medians;
+}
+
+}  // namespace convoy
