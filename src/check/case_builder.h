@@ -1,0 +1,56 @@
+// Lays out one operation's tensors between guard bytes, and fills its inputs.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "plan/state_layout.h"
+
+namespace convoy {
+
+class CaseBuilder {
+ public:
+  // Read as a float of any width, a guard is NaN.
+  static constexpr std::byte kGuard{0xff};
+
+  CaseBuilder(Precision precision, int image_channel_multiple)
+      : precision_(precision), image_channel_multiple_(image_channel_multiple) {}
+
+  DType compute() const { return compute_type(precision_); }
+  bool tf32() const { return precision_ == Precision::tf32; }
+  // The channels that the back end gives an image.
+  int padded(int channels) const { return round_up(channels, image_channel_multiple_); }
+
+  // Starts as NaN, or for integers as an unlikely value, so that what is not written shows.
+  Tensor output(DType type, Shape shape);
+  Tensor given(DType type, Shape shape, const std::function<double(std::int64_t)>& element);
+  // Uniform in [low, high); an integer type rounds down.
+  Tensor random(DType type, Shape shape, double low, double high);
+
+  Tensor activation(Shape shape) { return random(compute(), shape, -1, 1.5); }
+  Tensor result(Shape shape) { return output(compute(), shape); }
+  Tensor vector(int count, double low = -1, double high = 1) {
+    return random(DType::f32, {.c = count}, low, high);
+  }
+  Tensor vector_result(int count) { return output(DType::f32, {.c = count}); }
+
+  template <class Record>
+  Tensor record(const Record& record) {
+    const auto* fields = reinterpret_cast<const double*>(&record);
+    return given(DType::f64, record_shape<Record, double>(),
+                 [&](std::int64_t i) { return fields[i]; });
+  }
+
+  // Overwrites one element of a tensor that was made above.
+  void set(const Tensor& tensor, std::int64_t index, double value);
+
+  // The state buffer that the operation runs on.
+  const std::vector<std::byte>& image() const { return image_; }
+
+ private:
+  Precision precision_;
+  int image_channel_multiple_;
+  std::vector<std::byte> image_ = std::vector<std::byte>(kAlignment, kGuard);
+};
+
+}  // namespace convoy

@@ -1,0 +1,20 @@
+// Runs a case on a back end and on the reference, and compares all of memory.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "check/cases.h"
+#include "runtime/backend.h"
+
+namespace convoy {
+
+// What is wrong, if anything, starting with the operation's and the case's name.
+std::optional<std::string> check_case(const Case& entry, Precision precision, Backend& subject,
+                                      Backend& reference);
+
+// The same for an operation on the builder's tensors.
+std::optional<std::string> check_operation(const Op& op, const CaseBuilder& builder,
+                                           bool non_finite, Backend& subject, Backend& reference);
+
+}  // namespace convoy

@@ -1,0 +1,69 @@
+#include "check/cases.h"
+
+namespace convoy {
+namespace {
+
+struct Problem {
+  const char* name;
+  Shape x;
+  int outputs;
+  Window window;
+
+  bool is_stem() const { return x.c < kChannelGroup; }
+};
+
+constexpr Problem kProblems[] = {
+    {"3x3", {3, 9, 7, 24}, 40, {3, 3, 1, 1}},
+    {"3x3 wide", {2, 5, 6, 64}, 64, {3, 3, 1, 1}},
+    {"3x3 stride 2", {3, 9, 8, 16}, 24, {3, 3, 2, 1}},
+    {"3x3 on one pixel", {5, 1, 1, 16}, 8, {3, 3, 1, 1}},
+    {"1x1", {3, 5, 7, 40}, 24, {1, 1, 1, 0}},
+    {"1x1 stride 2", {3, 7, 6, 24}, 16, {1, 1, 2, 0}},
+    {"1x1 stride 2 to one pixel", {3, 2, 2, 16}, 32, {1, 1, 2, 0}},
+    {"grey stem", {3, 11, 9, 1}, 32, {3, 3, 1, 1}},
+    {"7x7 stem", {2, 19, 23, 3}, 16, {7, 7, 2, 3}},
+    {"linear over a map", {5, 3, 5, 8}, 24, {3, 5, 1, 0}},
+    {"linear", {7, 1, 1, 72}, 16, {1, 1, 1, 0}},
+};
+
+struct Shapes {
+  Shape x, w, y;
+  ConvGeometry geometry;
+
+  Shapes(const Problem& problem, const CaseBuilder& b)
+      : x{problem.x.n, problem.x.h, problem.x.w, b.padded(problem.x.c)},
+        w{problem.outputs, problem.window.height, problem.window.width, x.c},
+        y(problem.window.slide(x, problem.outputs)),
+        geometry{problem.window.stride, problem.window.pad, b.tf32()} {}
+};
+
+}  // namespace
+
+void add_convolution_cases(Cases& cases) {
+  for (const Problem& problem : kProblems) {
+    const std::string name = problem.name;
+    cases.push_back({name, [&](CaseBuilder& b) {
+                       const Shapes s(problem, b);
+                       return Conv{b.activation(s.x), b.activation(s.w), b.result(s.y), s.geometry};
+                     }});
+    cases.push_back({name, [&](CaseBuilder& b) {
+                       const Shapes s(problem, b);
+                       return ConvWgrad{b.activation(s.x), b.activation(s.y), b.result(s.w),
+                                        s.geometry};
+                     }});
+    if (problem.is_stem()) {
+      continue;
+    }
+    for (const bool accumulate : {false, true}) {
+      cases.push_back(
+          {accumulate ? name + ", accumulating" : name, [&, accumulate](CaseBuilder& b) {
+             const Shapes s(problem, b);
+             return ConvDgrad{b.activation(s.y), b.activation(s.w),
+                              accumulate ? b.activation(s.x) : b.result(s.x), s.geometry,
+                              accumulate};
+           }});
+    }
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "check/cases.h"
+
+namespace convoy {
+namespace {
+
+constexpr Shape kShapes[] = {{3, 5, 7, 24}, {2, 1, 1, 8}, {1, 9, 9, 264}, {5, 23, 21, 40}};
+constexpr Shape kOdd = kShapes[0];
+
+Shape mask_shape(Shape shape) {
+  shape.c /= kChannelGroup;
+  return shape;
+}
+
+Tensor random_mask(CaseBuilder& b, Shape shape) {
+  return b.random(DType::u8, mask_shape(shape), 0, 256);
+}
+
+Affine normed(CaseBuilder& b, Shape shape) {
+  return {b.activation(shape), b.vector(shape.c), b.vector(shape.c)};
+}
+
+NormState norm_state(CaseBuilder& b, int c) {
+  return {b.vector(c), b.vector(c), b.vector(c), b.vector(c, 0.1, 2)};
+}
+
+BnApply apply_with_relu(CaseBuilder& b, const Affine& main, const Affine& residual) {
+  const Shape shape = main.x.shape;
+  return {main, residual, true, b.result(shape), b.output(DType::u8, mask_shape(shape))};
+}
+
+NormGrads norm_grads(CaseBuilder& b, Shape shape, int count, bool reducing) {
+  NormGrads norms;
+  for (int i = 0; i < count; ++i) {
+    const auto sums = [&] {
+      return reducing ? b.vector_result(shape.c) : b.vector(shape.c, -20, 20);
+    };
+    norms.at(i) = {b.activation(shape),
+                   b.vector(shape.c),
+                   b.vector(shape.c, 0.5, 2),
+                   b.vector(shape.c),
+                   sums(),
+                   sums(),
+                   b.result(shape)};
+  }
+  return norms;
+}
+
+// Channel 0 is constant, and rounding has made its variance slightly negative.
+Op finalize(CaseBuilder& b, int c) {
+  constexpr std::int64_t kCount = 35;
+  const Tensor sums = b.given(DType::f64, {.n = 2, .c = c}, [&](std::int64_t i) {
+    const double mean = std::sin(i % c + 1);
+    const double variance = i % c == 0 ? -1e-4 : 1.1 + std::cos(i);
+    return kCount * (i < c ? mean : mean * mean + variance);
+  });
+  return BnFinalize{sums,
+                    kCount,
+                    norm_state(b, c),
+                    b.vector_result(c),
+                    b.vector_result(c),
+                    b.vector_result(c),
+                    b.vector_result(c),
+                    b.vector_result(c),
+                    b.vector_result(c)};
+}
+
+void add_forward(Cases& cases, const std::string& size, Shape shape) {
+  cases.push_back({size, [=](CaseBuilder& b) {
+                     return BnStats{b.random(b.compute(), shape, 0.5, 3),
+                                    b.output(DType::f64, {.n = 2, .c = shape.c})};
+                   }});
+  cases.push_back({size, [=](CaseBuilder& b) { return finalize(b, shape.c); }});
+  cases.push_back({size, [=](CaseBuilder& b) {
+                     return BnFold{norm_state(b, shape.c), b.vector_result(shape.c),
+                                   b.vector_result(shape.c)};
+                   }});
+  cases.push_back({size, [=](CaseBuilder& b) { return apply_with_relu(b, normed(b, shape), {}); }});
+  cases.push_back({size + ", identity shortcut", [=](CaseBuilder& b) {
+                     const Affine main = normed(b, shape);
+                     return apply_with_relu(b, main, {b.activation(shape)});
+                   }});
+  cases.push_back({size + ", projection", [=](CaseBuilder& b) {
+                     const Affine main = normed(b, shape);
+                     return apply_with_relu(b, main, normed(b, shape));
+                   }});
+}
+
+void add_backward(Cases& cases, const std::string& size, Shape shape) {
+  for (const int norms : {1, 2}) {
+    const std::string name = norms == 1 ? size : size + ", projection";
+    cases.push_back({name, [=](CaseBuilder& b) {
+                       return BnGradReduce{b.activation(shape), random_mask(b, shape),
+                                           norm_grads(b, shape, norms, true)};
+                     }});
+    cases.push_back({name, [=](CaseBuilder& b) {
+                       return BnGradApply{b.activation(shape), random_mask(b, shape),
+                                          norm_grads(b, shape, norms, false), shape.rows(),
+                                          norms == 1 ? b.result(shape) : Tensor{}};
+                     }});
+  }
+  cases.push_back({size, [=](CaseBuilder& b) {
+                     return BiasGrad{b.activation(shape), random_mask(b, shape), b.result(shape),
+                                     b.vector_result(shape.c)};
+                   }});
+}
+
+void add_variants(Cases& cases) {
+  cases.push_back({"bias alone", [](CaseBuilder& b) {
+                     return BnApply{.main = {.x = b.activation(kOdd), .shift = b.vector(kOdd.c)},
+                                    .y = b.result(kOdd)};
+                   }});
+  cases.push_back({"ReLU without a mask", [](CaseBuilder& b) {
+                     return BnApply{.main = normed(b, kOdd), .relu = true, .y = b.result(kOdd)};
+                   }});
+  cases.push_back({"NaN passes ReLU",
+                   [](CaseBuilder& b) {
+                     const Affine main = normed(b, kOdd);
+                     b.set(main.x, 77, std::nan(""));
+                     return apply_with_relu(b, main, {});
+                   },
+                   true});
+  cases.push_back({"no mask", [](CaseBuilder& b) {
+                     return BnGradReduce{b.activation(kOdd), {}, norm_grads(b, kOdd, 1, true)};
+                   }});
+  cases.push_back({"no mask", [](CaseBuilder& b) {
+                     return BnGradApply{
+                         b.activation(kOdd), {}, norm_grads(b, kOdd, 1, false), kOdd.rows()};
+                   }});
+  cases.push_back({"no mask", [](CaseBuilder& b) {
+                     return BiasGrad{.dy = b.activation(kOdd), .dbias = b.vector_result(kOdd.c)};
+                   }});
+}
+
+}  // namespace
+
+void add_norm_cases(Cases& cases) {
+  for (const Shape& shape : kShapes) {
+    const std::string size = fmt::format("{} rows of {}", shape.rows(), shape.c);
+    add_forward(cases, size, shape);
+    add_backward(cases, size, shape);
+  }
+  add_variants(cases);
+}
+
+}  // namespace convoy

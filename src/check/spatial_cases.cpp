@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "check/cases.h"
+
+namespace convoy {
+namespace {
+
+// Takes images out of order, twice, and shifted as far as crop-flip goes.
+Op augment(CaseBuilder& b, int channels) {
+  constexpr int kPicks[][4] = {
+      {2, 0, 0, 0}, {0, 0, 0, 1}, {3, -4, 3, 0}, {2, 4, -4, 1}, {1, 1, 2, 1}};
+  constexpr int kCount = std::size(kPicks);
+  return Augment{b.random(DType::u8, {4, 7, 9, channels}, 0, 256),
+                 b.given(DType::i32, {.n = kCount, .c = 4},
+                         [&](std::int64_t i) { return kPicks[i / 4][i % 4]; }),
+                 b.vector(channels, 0.01, 0.02), b.vector(channels),
+                 b.result({kCount, 7, 9, b.padded(channels)})};
+}
+
+MaxPool max_pool(CaseBuilder& b, const Affine& input, bool relu, Window window) {
+  const Shape output = window.slide(input.x.shape, input.x.shape.c);
+  return {input, relu, window, b.result(output), b.output(DType::u8, output)};
+}
+
+Op max_pool_gradient(CaseBuilder& b, Shape input, Window window) {
+  const Shape output = window.slide(input, input.c);
+  const Tensor winners = b.random(DType::u8, output, 0, window.height * window.width);
+  for (std::int64_t i = 0; i < winners.elements(); i += 5) {
+    b.set(winners, i, kNoWinner);
+  }
+  return MaxPoolGrad{b.activation(output), winners, b.result(input), window};
+}
+
+void add_max_pools(Cases& cases, Shape shape, Window window) {
+  const std::string name = fmt::format("{0}x{0} on {1}x{2}", window.height, shape.h, shape.w);
+  cases.push_back({name + " after a norm", [=](CaseBuilder& b) {
+                     return max_pool(b, {b.activation(shape), b.vector(shape.c), b.vector(shape.c)},
+                                     true, window);
+                   }});
+  cases.push_back({name + " after a bias, without winners", [=](CaseBuilder& b) {
+                     MaxPool op = max_pool(
+                         b, {.x = b.activation(shape), .shift = b.vector(shape.c)}, true, window);
+                     op.winners = {};
+                     return op;
+                   }});
+  cases.push_back({name + " of negative ties", [=](CaseBuilder& b) {
+                     const auto ties = [](std::int64_t i) {
+                       return -1.0 - static_cast<double>(i % 7 % 2);
+                     };
+                     return max_pool(b, {b.given(b.compute(), shape, ties)}, false, window);
+                   }});
+  cases.push_back({name + " where NaN wins",
+                   [=](CaseBuilder& b) {
+                     const Tensor x = b.activation(shape);
+                     b.set(x, 3, std::nan(""));
+                     return max_pool(b, {x}, true, window);
+                   },
+                   true});
+  cases.push_back({name, [=](CaseBuilder& b) { return max_pool_gradient(b, shape, window); }});
+}
+
+}  // namespace
+
+void add_spatial_cases(Cases& cases) {
+  for (const int channels : {1, 3, 11}) {
+    cases.push_back({fmt::format("{} channels", channels),
+                     [=](CaseBuilder& b) { return augment(b, channels); }});
+  }
+  add_max_pools(cases, {3, 7, 9, 24}, {2, 2, 2, 0});
+  add_max_pools(cases, {3, 17, 14, 40}, {3, 3, 2, 1});
+  for (const Shape shape : {Shape{3, 7, 5, 24}, Shape{11, 3, 3, 264}, Shape{2, 1, 1, 8}}) {
+    const std::string name = fmt::format("{}x{}x{}", shape.h, shape.w, shape.c);
+    const Shape pooled{.n = shape.n, .c = shape.c};
+    cases.push_back(
+        {name, [=](CaseBuilder& b) { return AvgPool{b.activation(shape), b.result(pooled)}; }});
+    cases.push_back(
+        {name, [=](CaseBuilder& b) { return AvgPoolGrad{b.activation(pooled), b.result(shape)}; }});
+  }
+}
+
+}  // namespace convoy

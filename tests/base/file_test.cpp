@@ -1,0 +1,30 @@
+#include "tests/support/fixtures.h"
+
+namespace convoy {
+namespace {
+
+TEST(PendingFile, LeavesTheOldFileAndNoLitterUnlessPublished) {
+  const test::TempFolder folder;
+  write_file(folder / "weights", "old");
+  {
+    const PendingFile pending(folder / "weights");
+    File::create(pending.temporary()).write("half of the new");
+  }
+  EXPECT_EQ(File::open(folder / "weights").size(), 3);
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 1);
+}
+
+TEST(File, NamesThePathWhenTheDiskIsFull) {
+  EXPECT_THAT([] { File::create("/dev/full").write("x"); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("/dev/full: No space left")));
+}
+
+TEST(File, RefusesToReadPastTheEnd) {
+  const test::TempFolder folder;
+  write_file(folder / "short", "abc");
+  std::vector<std::byte> bytes(4);
+  EXPECT_THAT([&] { File::open(folder / "short").read_at(0, bytes); }, test::refuses("ends there"));
+}
+
+}  // namespace
+}  // namespace convoy

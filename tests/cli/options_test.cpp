@@ -1,0 +1,116 @@
+#include "base/text.h"
+#include "cli/train_options.h"
+#include "tests/support/fixtures.h"
+
+namespace convoy {
+namespace {
+
+using test::refuses;
+using testing::ElementsAre;
+
+Options parse(const std::string& line, Environment::Variables variables = {}) {
+  return {train_spec(), split("--data d --model m --out o " + line, " "),
+          Environment(std::move(variables))};
+}
+
+TrainSettings settings(const std::string& line, Environment::Variables variables = {}) {
+  Options options = parse(line, std::move(variables));
+  return read_train_settings(options, *solo_world());
+}
+
+auto reading(const std::string& line) {
+  return [line] { settings(line); };
+}
+
+class ConfigFile : public testing::Test {
+ protected:
+  std::string holding(const std::string& text) {
+    write_file(folder_ / "run.toml", text);
+    return "--config " + (folder_ / "run.toml").string();
+  }
+
+ private:
+  test::TempFolder folder_;
+};
+
+TEST(Options, TakeTheSpellingsOfPyTorchJobFiles) {
+  const TrainSettings got = settings(
+      "--learning_rate=0.5 --num_train_epochs 3 --data_path x --output_dir y --num_workers 5 "
+      "--print_interval 7 --batch_size 9 --backend gloo");
+  EXPECT_EQ(got.schedule.lr, 0.5);
+  EXPECT_EQ(got.epochs, 3);
+  EXPECT_EQ(got.data, "x");
+  EXPECT_EQ(got.out, "y");
+  EXPECT_EQ(got.workers, 5);
+  EXPECT_EQ(got.log_every, 7);
+  EXPECT_EQ(got.step.global_batch, 9);
+}
+
+TEST(Options, TakeListsWithCommasOrSpaces) {
+  EXPECT_THAT(settings("--mean 0.1,0.2,0.3").normalisation.mean, ElementsAre(0.1, 0.2, 0.3));
+  EXPECT_THAT(settings("--mean 0.1 0.2 0.3 --nesterov").normalisation.mean,
+              ElementsAre(0.1, 0.2, 0.3));
+}
+
+TEST(Options, HaveDefaultsThatFollowTheOptimizer) {
+  EXPECT_EQ(settings("").schedule.lr, 0.01);
+  EXPECT_EQ(settings("--optimizer Adam").schedule.lr, 0.001);
+  EXPECT_EQ(settings("--optimizer adam").step.optimizer.weight_decay, 0);
+  EXPECT_EQ(settings("--optimizer adamw").step.optimizer.weight_decay, 0.01);
+}
+
+TEST(Options, NameWhatIsWrong) {
+  EXPECT_THAT(reading("--epoch 3"), refuses("unknown option --epoch; did you mean --epochs?"));
+  EXPECT_THAT(reading("--frobnicate"), refuses("`convoy train --help`"));
+  EXPECT_THAT(reading("--lr --nesterov"), refuses("--lr needs a value"));
+  EXPECT_THAT(reading("--lr -1"), refuses("--lr is '-1'"));
+  EXPECT_THAT(reading("--lr nan"), refuses("--lr is 'nan'"));
+  EXPECT_THAT(reading("--epochs 2.5"), refuses("whole number"));
+  EXPECT_THAT(reading("--batch-size 0"), refuses("--batch-size is '0'"));
+  EXPECT_THAT(reading("--optimizer lion"), refuses("sgd, adam, adamw"));
+  EXPECT_THAT(reading("--mean 127"), refuses("at most 1"));
+  EXPECT_THAT(reading("--betas 0.9"), refuses("two numbers"));
+  EXPECT_THAT(reading("--nesterov --momentum 0"), refuses("--nesterov needs"));
+  EXPECT_THAT(reading("--schedule step"), refuses("needs --milestones"));
+  EXPECT_THAT(reading("--batch-size 4 --global-batch 8"), refuses("keep one"));
+  EXPECT_THAT(reading("stray"), refuses("unexpected argument 'stray'"));
+  EXPECT_THAT([] { settings("", {{"CONVOY_LR", "fast"}}); }, refuses("CONVOY_LR is 'fast'"));
+}
+
+TEST_F(ConfigFile, YieldsToVariablesWhichYieldToTheCommandLine) {
+  const std::string file =
+      holding("lr = 1\nepochs = 1\nseed = 1\nglobal-batch = 64\nnesterov = true\n");
+  const TrainSettings got = settings(file + " --lr 3 --batch-size 5 --nesterov=false",
+                                     {{"CONVOY_LR", "2"}, {"CONVOY_EPOCHS", "2"}});
+  EXPECT_EQ(got.schedule.lr, 3);
+  EXPECT_EQ(got.epochs, 2);
+  EXPECT_EQ(got.sampling.seed, 1);
+  EXPECT_EQ(got.step.global_batch, 5);
+  EXPECT_FALSE(got.step.optimizer.nesterov);
+}
+
+TEST_F(ConfigFile, MayComeFromWindows) {
+  const TrainSettings got =
+      settings(holding("\xef\xbb\xbflearning_rate = 1e-3\r\nmean = [0.5, 0]\r\n"));
+  EXPECT_EQ(got.schedule.lr, 0.001);
+  EXPECT_THAT(got.normalisation.mean, ElementsAre(0.5, 0));
+}
+
+TEST_F(ConfigFile, HasItsMistakesNamedByLine) {
+  EXPECT_THAT(reading(holding("lr = 1\nepocs = 3\n")), refuses("line 2; did you mean epochs?"));
+  EXPECT_THAT(reading(holding("\n\nmodel = resnet18\n")), refuses("line 3"));
+  EXPECT_THAT(reading(holding("[train]\nlr = 1\n")), refuses("outside any [table]"));
+  EXPECT_THAT(reading(holding("lr = 1\nlearning_rate = 2\n")), refuses("same option"));
+}
+
+TEST_F(ConfigFile, ThatARunWroteReadsBackAsItself) {
+  Options first =
+      parse("--lr .5 --schedule step --milestones 3 6 --nesterov --seed 007 --out a\"b\\'ü");
+  read_train_settings(first, *solo_world());
+  Options second(train_spec(), split(holding(first.as_toml()), " "), Environment());
+  EXPECT_EQ(read_train_settings(second, *solo_world()).out, "a\"b\\'ü");
+  EXPECT_EQ(second.as_toml(), first.as_toml());
+}
+
+}  // namespace
+}  // namespace convoy

@@ -1,0 +1,35 @@
+// A fixture for tests that run on every back end, in every precision.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <ostream>
+
+#include "comm/world.h"
+#include "runtime/backend.h"
+
+namespace convoy::test {
+
+struct Target {
+  std::string device;
+  Precision precision;
+};
+
+inline std::ostream& operator<<(std::ostream& out, const Target& target) {
+  return out << target.device << "_" << name_of(target.precision);
+}
+
+std::vector<Target> all_targets();
+
+// Skips where the device is absent.
+class DeviceTest : public testing::TestWithParam<Target> {
+ protected:
+  void SetUp() override;
+  static Precision precision() { return GetParam().precision; }
+
+  std::unique_ptr<World> world = solo_world();
+  std::unique_ptr<Backend> subject;
+  std::unique_ptr<Backend> reference;
+};
+
+}  // namespace convoy::test
