@@ -9,13 +9,17 @@ if(CONVOY_WERROR)
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()
 
-# convoy_module(NAME SOURCES globs... [USES modules...] [LINKS libraries...]) makes convoy_NAME.
+# convoy_module(NAME [OBJECT] SOURCES globs... [USES modules...] [LINKS libraries...]) makes convoy_NAME.
 # LINKS are private, which keeps a vendor's headers within the module that owns them.
 function(convoy_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECT" "" "SOURCES;USES;LINKS")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   list(FILTER sources EXCLUDE REGEX "/(main|without_[a-z]+)\\.cpp$")
   list(TRANSFORM arg_USES PREPEND convoy_)
-  add_library(convoy_${name} STATIC ${sources})
+  if(arg_OBJECT)
+    add_library(convoy_${name} OBJECT ${sources})
+  else()
+    add_library(convoy_${name} STATIC ${sources})
+  endif()
   target_link_libraries(convoy_${name} PUBLIC convoy_settings ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()

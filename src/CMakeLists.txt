@@ -28,15 +28,25 @@ else()
 endif()
 
 if(CONVOY_HAS_CUDA)
-  convoy_module(cuda_backend SOURCES backend/cuda/*.cpp USES cuda_kernels kernel_args comm LINKS CUDNN::CUDNN NCCL::NCCL)
+  # The objects stand apart from the libraries that they call, so that tests can link them to others.
+  convoy_module(cuda_objects OBJECT SOURCES backend/cuda/*.cpp USES comm kernel_args)
+  target_include_directories(convoy_cuda_objects SYSTEM PUBLIC
+    ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
+  add_library(convoy_cuda_backend STATIC)
+  target_link_libraries(convoy_cuda_backend PRIVATE
+    convoy_cuda_objects convoy_cuda_kernels CUDNN::CUDNN NCCL::NCCL ${CMAKE_DL_LIBS})
 else()
   convoy_absent_backend(cuda backend/cuda/without_cuda.cpp)
 endif()
 
-convoy_module(cli SOURCES cli/*.cpp USES datasets launch train reference_backend cpu_backend cuda_backend
+convoy_module(cli SOURCES cli/*.cpp USES check datasets launch train reference_backend cpu_backend
   LINKS cxxopts::cxxopts nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
-add_executable(convoy cli/main.cpp)
-target_compile_definitions(convoy PRIVATE CONVOY_VERSION="${PROJECT_VERSION}" CONVOY_BACKENDS="${CONVOY_BACKENDS}")
-target_link_libraries(convoy PRIVATE convoy_cli)
+add_library(convoy_main OBJECT cli/main.cpp)
+target_compile_definitions(convoy_main PRIVATE
+  CONVOY_VERSION="${PROJECT_VERSION}" CONVOY_BACKENDS="${CONVOY_BACKENDS}")
+target_link_libraries(convoy_main PRIVATE convoy_cli)
+
+add_executable(convoy $<TARGET_OBJECTS:convoy_main>)
+target_link_libraries(convoy PRIVATE convoy_cli convoy_cuda_backend)
 set_target_properties(convoy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

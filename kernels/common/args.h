@@ -19,6 +19,14 @@ struct Matrix {
   int channels;
 };
 
+struct SampleArgs {
+  int positions;
+  const Cursor* cursor;
+  const std::int32_t* all_labels;
+  Pick* picks;
+  std::int32_t* labels;
+};
+
 struct AugmentArgs {
   DType type;
   Shape shape;  // of y
@@ -88,9 +96,13 @@ struct BnGradReduceArgs {
   NormGradArgs norms[2];
 };
 
-struct BnGradApplyArgs : BnGradReduceArgs {
+struct BnGradApplyArgs {
+  Matrix size;
+  const void* dy;
+  const std::uint8_t* mask;
   float inverse_count;
   void* dresidual;
+  NormGradArgs norms[2];
 };
 
 struct BiasGradArgs {

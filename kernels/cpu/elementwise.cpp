@@ -5,6 +5,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/common/half.h"
+#include "kernels/common/sampling.h"
 #include "kernels/common/window_math.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
@@ -74,6 +75,12 @@ HWY_EXPORT(target_name);
 
 void run(const ConvertArgs& args) {
   parallel_kernel(args.count, 1, HWY_DYNAMIC_DISPATCH(convert_range), args);
+}
+
+void run(const SampleArgs& args) {
+  for (int position = 0; position < args.positions; ++position) {
+    sample_position(args, position);
+  }
 }
 
 void run(const AugmentArgs& args) {

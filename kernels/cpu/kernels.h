@@ -18,6 +18,7 @@ void run(const BnGradReduceArgs& args, void* scratch);
 void run(const BnGradApplyArgs& args, void* scratch);
 void run(const BiasGradArgs& args, void* scratch);
 
+void run(const SampleArgs& args);
 void run(const AugmentArgs& args);
 void run(const BnFinalizeArgs& args);
 void run(const BnFoldArgs& args);

@@ -1,10 +1,18 @@
-// Pad-crop-flip and normalisation, from stored bytes to the first convolution's input.
+// Sampling, pad-crop-flip and normalisation: from stored bytes to the first convolution's input.
+#include "kernels/common/sampling.h"
 #include "kernels/common/window_math.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
 
 namespace convoy::kernels::cuda {
 namespace {
+
+// A flat_grid over the batch's positions.
+__global__ void draw_samples(SampleArgs args) {
+  for (int position = first_item(); position < args.positions; position += item_step()) {
+    sample_position(args, position);
+  }
+}
 
 // A pixel_grid over y.
 template <class T>
@@ -29,6 +37,10 @@ __global__ void __launch_bounds__(kBlockThreads) augment(AugmentArgs args) {
 }
 
 }  // namespace
+
+void run(const SampleArgs& args, cudaStream_t stream) {
+  launch(draw_samples, flat_grid(args.positions), stream, args);
+}
 
 void run(const AugmentArgs& args, cudaStream_t stream) {
   with_element_type(args.type, [&]<class T>(T) {

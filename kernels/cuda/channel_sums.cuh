@@ -20,7 +20,7 @@ inline std::size_t partial_sum_bytes(const Matrix& size, int terms) {
 
 // A sum_grid. `partials` is [block row][term][channel].
 template <class Sum, class Args>
-__global__ void __launch_bounds__(kBlockThreads) sum_in_blocks(Args args, float* partials) {
+__global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Args args, float* partials) {
   const int channels = args.size.channels;
   const int channel = thread_channel();
   Group sums[Sum::kTerms] = {};

@@ -11,6 +11,8 @@
 
 namespace convoy::kernels::cuda {
 
+// Where a kernel's __launch_bounds__ also gives a block count, ptxas would otherwise spill
+// registers to fit more blocks.
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kWarpThreads = 32;
 // Several times what the largest GPU holds at once; loops cover the rest.

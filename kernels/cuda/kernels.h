@@ -23,6 +23,7 @@ void run(const BiasGradArgs& args, void* scratch, cudaStream_t stream);
 void run(const CrossEntropyArgs& args, void* scratch, cudaStream_t stream);
 void run(const ScoreArgs& args, void* scratch, cudaStream_t stream);
 
+void run(const SampleArgs& args, cudaStream_t stream);
 void run(const AugmentArgs& args, cudaStream_t stream);
 void run(const BnFinalizeArgs& args, cudaStream_t stream);
 void run(const BnFoldArgs& args, cudaStream_t stream);
@@ -37,5 +38,8 @@ void run(const FindOverflowArgs& args, cudaStream_t stream);
 void run(const DecideStepArgs& args, cudaStream_t stream);
 void run(const UpdateArgs& args, cudaStream_t stream);
 void run(const CommitStatsArgs& args, cudaStream_t stream);
+
+// Takes the fp32 sums of a convolution with statistics to the fp64 that BnFinalize reads.
+void widen_sums(const float* from, double* to, int count, cudaStream_t stream);
 
 }  // namespace convoy::kernels::cuda

@@ -82,7 +82,18 @@ struct BiasGradient {
   }
 };
 
+// A flat_grid.
+__global__ void widen(const float* from, double* to, int count) {
+  for (int i = first_item(); i < count; i += item_step()) {
+    to[i] = from[i];
+  }
+}
+
 }  // namespace
+
+void widen_sums(const float* from, double* to, int count, cudaStream_t stream) {
+  launch(widen, flat_grid(count), stream, from, to, count);
+}
 
 std::size_t scratch_bytes(const BnStatsArgs& args) { return partial_sum_bytes(args.size, 2); }
 

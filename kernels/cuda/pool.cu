@@ -11,7 +11,7 @@ using Winners = unsigned long long;
 
 // A pixel_grid over the output.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) max_pool(MaxPoolArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 4) max_pool(MaxPoolArgs args) {
   const Shape input = args.size.input;
   const Window window = args.size.window;
   const int channel = thread_channel();
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kBlockThreads) max_pool(MaxPoolArgs args) {
 
 // A pixel_grid over the input. Each pixel gathers from the windows that cover it.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) max_pool_gradient(MaxPoolGradArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 4) max_pool_gradient(MaxPoolGradArgs args) {
   const Shape output = args.size.output;
   const Window window = args.size.window;
   const int channel = thread_channel();
@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kBlockThreads) max_pool_gradient(MaxPoolGradAr
 
 // A matrix_grid over the output, whose rows are images.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) average_pool(AvgPoolArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 4) average_pool(AvgPoolArgs args) {
   const Shape input = args.input;
   const int pixels = input.h * input.w;
   const int channel = thread_channel();
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(kBlockThreads) average_pool(AvgPoolArgs args) 
 
 // A pixel_grid over the input.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) average_pool_gradient(AvgPoolGradArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 4) average_pool_gradient(AvgPoolGradArgs args) {
   const Shape input = args.input;
   const float share = 1 / static_cast<float>(input.h * input.w);
   const int channel = thread_channel();

@@ -28,6 +28,14 @@ kernels::LogitsArgs logits_args(const Tensor& logits, const Tensor& labels, int 
 
 }  // namespace
 
+kernels::SampleArgs args_of(const Sample& op, const Launch& launch) {
+  return {.positions = op.labels.shape.n,
+          .cursor = launch.at<Cursor>(op.cursor),
+          .all_labels = launch.at<std::int32_t>(op.all_labels),
+          .picks = launch.at<Pick>(op.picks),
+          .labels = launch.at<std::int32_t>(op.labels)};
+}
+
 kernels::AugmentArgs args_of(const Augment& op, const Launch& launch) {
   return {.type = op.y.type,
           .shape = op.y.shape,
@@ -73,15 +81,23 @@ kernels::BnApplyArgs args_of(const BnApply& op, const Launch& launch) {
 }
 
 kernels::BnGradReduceArgs args_of(const BnGradReduce& op, const Launch& launch) {
+  NormGrads norms = op.norms;
+  for (NormGrad& norm : norms) {
+    norm.scale = norm.dx = {};  // BnGradApply's alone
+  }
   return {.size = matrix_of(op.dy),
           .dy = launch.at(op.dy),
           .mask = launch.at<std::uint8_t>(op.mask),
-          .norms = {norm_args(op.norms[0], launch), norm_args(op.norms[1], launch)}};
+          .norms = {norm_args(norms[0], launch), norm_args(norms[1], launch)}};
 }
 
 kernels::BnGradApplyArgs args_of(const BnGradApply& op, const Launch& launch) {
-  return {args_of(BnGradReduce{op.dy, op.mask, op.norms}, launch), 1 / static_cast<float>(op.count),
-          launch.at(op.dresidual)};
+  return {.size = matrix_of(op.dy),
+          .dy = launch.at(op.dy),
+          .mask = launch.at<std::uint8_t>(op.mask),
+          .inverse_count = 1 / static_cast<float>(op.count),
+          .dresidual = launch.at(op.dresidual),
+          .norms = {norm_args(op.norms[0], launch), norm_args(op.norms[1], launch)}};
 }
 
 kernels::BiasGradArgs args_of(const BiasGrad& op, const Launch& launch) {

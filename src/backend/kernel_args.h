@@ -6,6 +6,7 @@
 
 namespace convoy {
 
+kernels::SampleArgs args_of(const Sample& op, const Launch& launch);
 kernels::AugmentArgs args_of(const Augment& op, const Launch& launch);
 kernels::BnStatsArgs args_of(const BnStats& op, const Launch& launch);
 kernels::BnFinalizeArgs args_of(const BnFinalize& op, const Launch& launch);

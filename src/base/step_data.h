@@ -14,6 +14,21 @@ struct Pick {
   std::int32_t flip = 0;
 };
 
+// crop-flip pads each side by this many black pixels, crops to the old size, and mirrors half.
+inline constexpr int kCropPadding = 4;
+
+// All that decides which samples one rank's batch holds, and how they are augmented. All fields are
+// 64-bit integers so that the record is also an i64 tensor.
+struct Cursor {
+  std::int64_t seed = 0;
+  std::int64_t epoch = 0;
+  std::int64_t shuffle = 0;
+  std::int64_t crop_flip = 0;
+  std::int64_t samples = 0;    // in the split
+  std::int64_t place = 0;      // of the batch's first position in the epoch's order
+  std::int64_t first_row = 0;  // of the split among the images on the device
+};
+
 // The label of a batch position that evaluation must not count.
 inline constexpr std::int32_t kNoLabel = -1;
 

@@ -10,7 +10,7 @@ namespace convoy {
 Tensor CaseBuilder::output(DType type, Shape shape) {
   const Tensor tensor{kStateBuffer, image_.size(), type, shape};
   image_.resize(round_up(tensor.end(), kAlignment) + kAlignment, kGuard);
-  if (type == DType::u8) {
+  if (type == DType::u8 || type == DType::i32) {
     std::fill_n(&image_[tensor.offset], tensor.bytes(), std::byte{0xa5});
   }
   return tensor;

@@ -1,6 +1,7 @@
 // Lays out one operation's tensors between guard bytes, and fills its inputs.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <vector>
 
@@ -34,11 +35,13 @@ class CaseBuilder {
   }
   Tensor vector_result(int count) { return output(DType::f32, {.c = count}); }
 
+  // A Cursor's fields are integers, and all other records' are doubles.
   template <class Record>
   Tensor record(const Record& record) {
-    const auto* fields = reinterpret_cast<const double*>(&record);
-    return given(DType::f64, record_shape<Record, double>(),
-                 [&](std::int64_t i) { return fields[i]; });
+    const DType type = std::is_same_v<Record, Cursor> ? DType::i64 : DType::f64;
+    const Tensor tensor = output(type, record_shape<Record, double>());
+    std::memcpy(&image_[tensor.offset], &record, sizeof record);
+    return tensor;
   }
 
   // Overwrites one element of a tensor that was made above.

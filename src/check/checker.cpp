@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "check/blocks.h"
 #include "plan/conv_problem.h"
 
 namespace convoy {
@@ -20,19 +21,26 @@ struct Tolerance {
   double inexact_share = 1;  // how many elements may differ at all
 };
 
+double unit_in_last_place(DType type) { return type == DType::bf16 ? 0x1p-7 : 0x1p-10; }
+
 Tolerance tolerance_for(const Op& op, DType type) {
-  if (std::holds_alternative<Convert>(op) || type == DType::u8) {
+  if (std::holds_alternative<Convert>(op) || type == DType::u8 || type == DType::i32) {
     return {};
+  }
+  const auto conv = conv_problem(op);
+  const double arithmetic = conv && conv->geometry.tf32 ? 2e-3 : 1e-5;
+  if (type == DType::f64 &&
+      conv) {  // before or after rounding, which moves a square by up to a unit
+    return {.relative = is_16_bit(conv->y.type) ? unit_in_last_place(conv->y.type) : arithmetic};
   }
   if (type == DType::f64) {  // records, whose fields differ widely in size
     return {.relative = 1e-6};
   }
-  const auto conv = conv_problem(op);
-  Tolerance tolerance{.of_peak = conv && conv->geometry.tf32 ? 2e-3 : 1e-5};
+  Tolerance tolerance{.of_peak = arithmetic};
   if (is_16_bit(type)) {
     // One unit in the last place, and seldom: truncating instead of rounding would change half of
     // all elements. A library may round a convolution before it adds to the old value.
-    tolerance.relative = type == DType::bf16 ? 0x1p-7 : 0x1p-10;
+    tolerance.relative = unit_in_last_place(type);
     const bool rounds_twice = conv && conv->accumulate;
     tolerance.of_peak += rounds_twice ? tolerance.relative / 2 : 0;
     tolerance.inexact_share = rounds_twice ? 1 : 0.2;
@@ -40,27 +48,28 @@ Tolerance tolerance_for(const Op& op, DType type) {
   return tolerance;
 }
 
-// Memory after the operation: the image, then scratch, then a last guard.
-Bytes run_on(Backend& backend, const Op& op, Bytes memory) {
+// Between guards, a stray write shows in the image. In allocations of their own, operands let a
+// sanitizer see stray reads too.
+enum class Placing : std::uint8_t { between_guards, apart };
+
+// The image after the operation, followed by the guard that ended the scratch memory.
+Bytes run_on(Backend& backend, Op op, Bytes image, Placing placement) {
+  std::vector<std::span<std::byte>> blocks;
+  if (placement == Placing::between_guards) {
+    blocks.emplace_back(image);
+  } else {
+    for (const Use& use : isolate(op)) {
+      blocks.emplace_back(&image[use.tensor.offset], use.tensor.bytes());
+    }
+  }
   const Kernel kernel = backend.prepare(op);
-  const std::size_t scratch = memory.size();
-  memory.resize(scratch + kernel.scratch_bytes + kAlignment, CaseBuilder::kGuard);
-  const Allocation device = backend.allocate(memory.size(), Place::device);
-  std::byte* const base = device.get();
-  const Lane lane = std::holds_alternative<AllReduce>(op) ? Lane::communication : Lane::compute;
-  const Event done = backend.create_event();
-  const auto finish = [&] {
-    backend.signal(done, lane);
-    backend.wait(done);
-  };
-  backend.copy(base, memory.data(), memory.size(), Direction::upload, lane);
-  kernel.run({{&base, 1}, base + scratch, lane});
-  finish();
-  backend.copy(memory.data(), base, memory.size(), Direction::download, lane);
-  finish();
-  const auto start = memory.begin() + static_cast<std::ptrdiff_t>(scratch);
-  memory.erase(start, start + static_cast<std::ptrdiff_t>(kernel.scratch_bytes));
-  return memory;
+  Bytes scratch(kernel.scratch_bytes + kAlignment, CaseBuilder::kGuard);
+  blocks.emplace_back(scratch);
+  run_on_blocks(backend, kernel,
+                std::holds_alternative<AllReduce>(op) ? Lane::communication : Lane::compute,
+                blocks);
+  image.insert(image.end(), scratch.end() - kAlignment, scratch.end());
+  return image;
 }
 
 std::optional<std::string> compare(const std::vector<double>& got,
@@ -87,13 +96,8 @@ std::optional<std::string> compare(const std::vector<double>& got,
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<std::string> check_operation(const Op& op, const CaseBuilder& builder,
-                                           bool non_finite, Backend& subject, Backend& reference) {
-  Bytes got = run_on(subject, op, builder.image());
-  const Bytes expected = run_on(reference, op, builder.image());
-  Bytes untouched = builder.image();
+std::optional<std::string> judge(const Op& op, Bytes untouched, Bytes got, const Bytes& expected,
+                                 bool non_finite) {
   untouched.resize(got.size(), CaseBuilder::kGuard);
   int number = 0;
   for (const auto& [tensor, access] : uses_of(op)) {
@@ -116,15 +120,21 @@ std::optional<std::string> check_operation(const Op& op, const CaseBuilder& buil
   return std::nullopt;
 }
 
+}  // namespace
+
 std::optional<std::string> check_case(const Case& entry, Precision precision, Backend& subject,
                                       Backend& reference) {
   CaseBuilder builder(precision, subject.traits().image_channel_multiple);
   const Op op = entry.build(builder);
-  const auto fault = check_operation(op, builder, entry.non_finite, subject, reference);
-  if (!fault) {
-    return std::nullopt;
+  const Bytes& image = builder.image();
+  const Bytes expected = run_on(reference, op, image, Placing::between_guards);
+  for (const Placing placing : {Placing::between_guards, Placing::apart}) {
+    if (const auto fault =
+            judge(op, image, run_on(subject, op, image, placing), expected, entry.non_finite)) {
+      return fmt::format("{} ({}) in {}: {}", name_of(op), entry.name, name_of(precision), *fault);
+    }
   }
-  return fmt::format("{} ({}) in {}: {}", name_of(op), entry.name, name_of(precision), *fault);
+  return std::nullopt;
 }
 
 }  // namespace convoy

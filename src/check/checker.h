@@ -13,8 +13,4 @@ namespace convoy {
 std::optional<std::string> check_case(const Case& entry, Precision precision, Backend& subject,
                                       Backend& reference);
 
-// The same for an operation on the builder's tensors.
-std::optional<std::string> check_operation(const Op& op, const CaseBuilder& builder,
-                                           bool non_finite, Backend& subject, Backend& reference);
-
 }  // namespace convoy

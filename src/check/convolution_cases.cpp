@@ -10,6 +10,8 @@ struct Problem {
   Window window;
 
   bool is_stem() const { return x.c < kChannelGroup; }
+  // With this many terms no channel's sum is near zero, so sums can be compared relatively.
+  bool has_steady_sums() const { return x.h > 1 && window.height * window.width * x.c > 100; }
 };
 
 constexpr Problem kProblems[] = {
@@ -51,6 +53,14 @@ void add_convolution_cases(Cases& cases) {
                        return ConvWgrad{b.activation(s.x), b.activation(s.y), b.result(s.w),
                                         s.geometry};
                      }});
+    if (problem.has_steady_sums()) {
+      cases.push_back({name, [&](CaseBuilder& b) {
+                         const Shapes s(problem, b);
+                         return ConvStats{
+                             {b.activation(s.x), b.activation(s.w), b.result(s.y), s.geometry},
+                             b.output(DType::f64, {.n = 2, .c = s.y.c})};
+                       }});
+    }
     if (problem.is_stem()) {
       continue;
     }

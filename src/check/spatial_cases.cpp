@@ -7,6 +7,15 @@
 namespace convoy {
 namespace {
 
+Op sample(CaseBuilder& b, const Cursor& cursor) {
+  constexpr int kPositions = 301;
+  return Sample{
+      b.record(cursor),
+      b.random(DType::i32, {.c = static_cast<int>(cursor.first_row + cursor.samples)}, 0, 1000),
+      b.output(DType::i32, record_shape<Pick, std::int32_t>(kPositions)),
+      b.output(DType::i32, {.n = kPositions})};
+}
+
 // Takes images out of order, twice, and shifted as far as crop-flip goes.
 Op augment(CaseBuilder& b, int channels) {
   constexpr int kPicks[][4] = {
@@ -64,6 +73,17 @@ void add_max_pools(Cases& cases, Shape shape, Window window) {
 }  // namespace
 
 void add_spatial_cases(Cases& cases) {
+  cases.push_back({"shuffled and augmented", [](CaseBuilder& b) {
+                     return sample(b, {.seed = 0x123456789abcdef,
+                                       .epoch = 3,
+                                       .shuffle = 1,
+                                       .crop_flip = 1,
+                                       .samples = 1025,
+                                       .place = 602});
+                   }});
+  cases.push_back({"past the end of a second split", [](CaseBuilder& b) {
+                     return sample(b, {.samples = 333, .place = 100, .first_row = 77});
+                   }});
   for (const int channels : {1, 3, 11}) {
     cases.push_back({fmt::format("{} channels", channels),
                      [=](CaseBuilder& b) { return augment(b, channels); }});

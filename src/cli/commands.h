@@ -26,6 +26,7 @@ struct Command {
 Command pack_command();
 Command train_command();
 Command plan_command();
+Command doctor_command();
 Command bench_step_command();
 
 }  // namespace convoy

@@ -1,7 +1,6 @@
 #include "cli/device.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "backend/cuda/cuda_backend.h"
 #include "backend/reference/reference_backend.h"
 #include "base/text.h"
 #include "comm/agreement.h"
@@ -59,6 +58,18 @@ Precision choose_precision(const Options& options, DeviceKind kind, const std::o
   return precision == Precision::tf32 && !modern ? Precision::fp32 : precision;
 }
 
+Path engine_cache(const Options& options, const Environment& environment) {
+  if (options.given("engine-cache")) {
+    const std::string folder = options.text("engine-cache");
+    return folder == "none" ? "" : folder;
+  }
+  if (const auto cache = environment.get("XDG_CACHE_HOME"); cache && !cache->empty()) {
+    return Path(*cache) / "convoy";
+  }
+  const auto home = environment.get("HOME");
+  return home && !home->empty() ? Path(*home) / ".cache/convoy" : "";
+}
+
 }  // namespace
 
 OptionGroup device_options() {
@@ -72,6 +83,12 @@ OptionGroup device_options() {
         "and fp32 on the CPU",
         "auto"},
        {"threads", number, "N", "compute threads for each rank (default: its share of the cores)"},
+       {"deterministic", flag, "",
+        "on a GPU, take fixed engines that give the same bits every time"},
+       {"no-graph", flag, "", "launch a GPU's kernels one by one instead of as a CUDA graph"},
+       {"engine-cache", text, "DIR",
+        "where cuDNN's fastest engines are remembered, or none (default: ~/.cache/convoy)"},
+       {"share-gpu", flag, "", "let ranks use the same GPU; slow, and meant for tests"},
        {"backend", text, "NAME",
         "nccl, gloo or mpi, as in PyTorch job files; nccl asks for a GPU, and collectives "
         "always follow the device"}}};
@@ -80,25 +97,29 @@ OptionGroup device_options() {
 void Device::configure(StepConfig& config) const {
   config.precision = precision;
   config.scaling.dynamic = precision == Precision::fp16;
-  config.image_channel_multiple = backend->traits().image_channel_multiple;
+  config.capture = capture;
 }
 
 Device open_device(Job& job, Options& options) {
   World& world = job.world;
   int threads = default_threads(world);
   DeviceKind kind{};
-  std::optional<Gpu> gpu;
   Device device;
+  std::optional<Gpu>& gpu = device.gpu;
+  CudaOptions cuda;
   together(world, [&] {
     threads =
         options.given("threads") ? static_cast<int>(options.integer("threads", 1, 1024)) : threads;
     kind = requested_kind(options);
     gpu = find_gpu(job, kind);
     device.precision = choose_precision(options, kind, gpu);
+    device.capture = !options.flag("no-graph");
+    cuda = {options.flag("deterministic"), engine_cache(options, job.environment),
+            options.flag("share-gpu")};
   });
   const std::vector<Placement> placements = gather_placements(world, gpu);
   together(world, [&] {
-    check_placements(placements);
+    check_placements(placements, cuda.share_gpu);
     if (gpu) {
       open_gpu(*gpu);
     }
@@ -112,7 +133,7 @@ Device open_device(Job& job, Options& options) {
   options.resolve("precision", name_of(device.precision));
   if (gpu) {
     options.resolve("device", "cuda");
-    device.backend = make_cuda_backend(world, *gpu);
+    device.backend = make_cuda_backend(world, *gpu, cuda);
   } else if (kind == DeviceKind::reference) {
     device.backend = make_reference_backend(world);
   } else {

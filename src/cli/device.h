@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "backend/cuda/cuda_backend.h"
 #include "cli/commands.h"
 #include "plan/state_layout.h"
 #include "runtime/backend.h"
@@ -14,8 +15,10 @@ OptionGroup device_options();
 struct Device {
   std::unique_ptr<Backend> backend;
   Precision precision = Precision::fp32;
+  std::optional<Gpu> gpu;
+  bool capture = true;
 
-  // Sets what the device decides of a step.
+  // Sets what these options decide of a step.
   void configure(StepConfig& config) const;
 };
 

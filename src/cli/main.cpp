@@ -46,7 +46,7 @@ const Command& take_command(const std::vector<Command>& commands, Words& argumen
 
 void dispatch(Job& job, Words arguments) {
   const std::vector<Command> commands = {pack_command(), train_command(), plan_command(),
-                                         bench_step_command()};
+                                         doctor_command(), bench_step_command()};
   const Command* command = nullptr;
   std::optional<Options> options;
   std::string answer;

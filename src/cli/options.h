@@ -73,7 +73,7 @@ class Options {
     return static_cast<Enum>(index_among(name, names));
   }
 
-  // Records what a setting resolved to, for as_toml(). An empty value leaves it out.
+  // Records what a setting resolved to, for getters and as_toml(). An empty value leaves it out.
   void resolve(const std::string& name, std::string value);
   // Every setting that has a value, as a file for --config.
   std::string as_toml() const;

@@ -129,6 +129,8 @@ CommandSpec train_spec() {
              "on the 0-1 scale, one value or one a channel (default: the data's)"},
             {"std", numbers, "X,...", "likewise"},
             {"no-shuffle", flag, "", "take samples in the shards' order"},
+            {"stream-data", flag, "",
+             "load every batch from the host, even if the dataset fits on the GPU"},
             {"workers", number, "N", "loader threads for each rank", "2"}}},
           device_options(),
           {"Progress",
@@ -155,6 +157,7 @@ TrainSettings read_train_settings(Options& options, const World& world) {
                             options.numbers("std", {.highest = 1, .excludes_lowest = true})};
   // In PyTorch's job files, zero workers means loading without extra processes.
   settings.workers = std::max(static_cast<int>(options.integer("workers", 0, 256)), 1);
+  settings.stream_data = options.flag("stream-data");
   settings.log_every = options.integer("log-every", 1, kLongestRun);
   settings.eval_every = options.integer("eval-every", 1, kLongestRun);
   return settings;

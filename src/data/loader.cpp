@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/common/sampling.h"
+
 namespace convoy {
 
 Loader::Loader(const Split& split, const Sampler& sampler, std::int64_t steps,
@@ -46,13 +48,13 @@ void Loader::work(const std::stop_token& stop) {
 
 void Loader::fill(std::int64_t step, const HostBatch& batch) const {
   const std::size_t bytes = split_.header().image.elements();
+  const Cursor cursor = sampler_.cursor(step);
   for (int position = 0; position < std::ssize(batch.labels); ++position) {
     // An empty position keeps whatever pixels it had: nothing of it is counted.
-    const std::optional<std::int64_t> sample = sampler_.sample(step, position);
-    batch.labels[position] =
-        sample ? split_.read(*sample, batch.images.subspan(position * bytes, bytes)) : kNoLabel;
-    batch.picks[position] = sample ? sampler_.augmentation(*sample) : Pick{};
-    batch.picks[position].row = position;
+    const std::int64_t sample = kernels::sample_at(cursor, position);
+    const std::span pixels = batch.images.subspan(position * bytes, bytes);
+    batch.labels[position] = sample == kernels::kNoSample ? kNoLabel : split_.read(sample, pixels);
+    batch.picks[position] = kernels::pick_for(cursor, sample, position);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/shape.h"
-#include "kernels/common/random.h"
 
 namespace convoy {
 
@@ -23,28 +22,13 @@ Sampler Sampler::evaluation(std::int64_t samples, Share share) {
       samples, ceil_div<std::int64_t>(samples, share.global_batch), share, {.shuffle = false}, 0};
 }
 
-std::optional<std::int64_t> Sampler::sample(std::int64_t step, int position) const {
-  const std::int64_t place = step * share_.global_batch + share_.first + position;
-  if (place >= samples_) {
-    return std::nullopt;
-  }
-  if (!sampling_.shuffle) {
-    return place;
-  }
-  return kernels::Random(sampling_.seed, kernels::Purpose::shuffle, epoch_)
-      .permute(place, samples_);
-}
-
-Pick Sampler::augmentation(std::int64_t sample) const {
-  if (sampling_.augmentation == Augmentation::none) {
-    return {};
-  }
-  constexpr int kDrawsPerSample = 64;  // room for more augmentations without changing these draws
-  const kernels::Random random(sampling_.seed, kernels::Purpose::augment, epoch_);
-  const std::uint64_t first = sample * kDrawsPerSample;
-  return {.shift_y = random.below(first, 2 * kCropPadding + 1) - kCropPadding,
-          .shift_x = random.below(first + 1, 2 * kCropPadding + 1) - kCropPadding,
-          .flip = random.below(first + 2, 2)};
+Cursor Sampler::cursor(std::int64_t step) const {
+  return {.seed = static_cast<std::int64_t>(sampling_.seed),
+          .epoch = epoch_,
+          .shuffle = sampling_.shuffle ? 1 : 0,
+          .crop_flip = sampling_.augmentation == Augmentation::crop_flip ? 1 : 0,
+          .samples = samples_,
+          .place = step * share_.global_batch + share_.first};
 }
 
 }  // namespace convoy

@@ -2,16 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "base/step_data.h"
 
 namespace convoy {
 
 enum class Augmentation : std::uint8_t { none, crop_flip };
-
-// crop-flip pads each side by this many black pixels, crops to the old size, and mirrors half.
-inline constexpr int kCropPadding = 4;
 
 // A rank's slice of every global batch. The first ranks take one more when it does not divide.
 struct Share {
@@ -38,10 +34,8 @@ class Sampler {
   static Sampler evaluation(std::int64_t samples, Share share);
 
   std::int64_t steps() const { return steps_; }
-  // The sample at a position of this rank's batch, if any.
-  std::optional<std::int64_t> sample(std::int64_t step, int position) const;
-  // The sample's augmentation in this epoch. The caller sets the row.
-  Pick augmentation(std::int64_t sample) const;
+  // kernels/common/sampling.h takes it from here to samples.
+  Cursor cursor(std::int64_t step) const;
 
  private:
   Sampler(std::int64_t samples, std::int64_t steps, Share share, Sampling sampling,

@@ -46,7 +46,7 @@ std::optional<int> choose_gpu(const GpuSurvey& survey, bool required, int local_
   return std::nullopt;
 }
 
-void check_placements(std::span<const Placement> by_rank) {
+void check_placements(std::span<const Placement> by_rank, bool may_share) {
   std::map<std::pair<std::string, std::string>, std::size_t> owners;
   for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
     const auto& [host, gpu] = by_rank[rank];
@@ -57,7 +57,7 @@ void check_placements(std::span<const Placement> by_rank) {
           by_rank[0].host, rank, host);
     }
     const auto [owner, is_first] = owners.try_emplace({host, gpu}, rank);
-    if (!gpu.empty() && !is_first) {
+    if (!gpu.empty() && !is_first && !may_share) {
       throw InputError(
           "ranks {} and {} on {} both chose GPU {}; start no more ranks on a node than it has GPUs "
           "(srun --gpus-per-task=1)",

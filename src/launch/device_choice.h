@@ -27,7 +27,7 @@ struct Placement {
   std::string gpu;  // its PCI address; empty on the CPU
 };
 
-// Throws if ranks share a GPU, or if only some have one.
-void check_placements(std::span<const Placement> by_rank);
+// Throws if only some ranks have a GPU, or if two have the same one and may not share it.
+void check_placements(std::span<const Placement> by_rank, bool may_share);
 
 }  // namespace convoy

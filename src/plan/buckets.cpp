@@ -80,7 +80,7 @@ std::optional<std::size_t> insert_buckets(Program& program, const StateLayout& s
         --ready;
       }
       last_sum = merged.size();
-      merged.push_back({AllReduce{wide}, label, Lane::communication, ready});
+      merged.push_back({AllReduce{wide}, label, program.phase, Lane::communication, ready});
     }
   }
   copy_up_to(original.size());

@@ -22,10 +22,17 @@ struct ConvProblem {
   }
 };
 
+inline ConvProblem problem_of(const Conv& conv) {
+  return {ConvPass::forward, conv.x, conv.w, conv.y, conv.geometry};
+}
+
 // Nothing if the operation is no convolution.
 inline std::optional<ConvProblem> conv_problem(const Op& op) {
   if (const auto* conv = std::get_if<Conv>(&op)) {
-    return ConvProblem{ConvPass::forward, conv->x, conv->w, conv->y, conv->geometry};
+    return problem_of(*conv);
+  }
+  if (const auto* fused = std::get_if<ConvStats>(&op)) {
+    return problem_of(fused->conv);
   }
   if (const auto* conv = std::get_if<ConvDgrad>(&op)) {
     return ConvProblem{ConvPass::dgrad, conv->dx,       conv->w,

@@ -15,8 +15,14 @@ class Forward {
     shape.n = config_.batch;
     shape.c = round_up(shape.c, config_.image_channel_multiple);
     x_ = activation(shape);
-    program_.add("input", Augment{state_.batch.images, state_.batch.picks, state_.pixel_scale,
-                                  state_.pixel_shift, x_});
+    const BatchTensors& batch = state_.batch;
+    program_.phase = "input";
+    if (batch.all_labels) {
+      program_.add("input", Sample{batch.cursor, batch.all_labels, batch.picks, batch.labels});
+    }
+    program_.add("input",
+                 Augment{batch.images, batch.picks, state_.pixel_scale, state_.pixel_shift, x_});
+    program_.phase = "forward";
     ForwardTrace trace;
     for (const Block& block : network.blocks()) {
       std::visit([&](const auto& kind) { trace.blocks.emplace_back(lower(kind)); }, block);
@@ -60,16 +66,17 @@ class Forward {
         .geometry = {layer.window.stride, layer.window.pad, config_.precision == Precision::tf32},
         .input = input,
         .affine = {activation(layer.window.slide(input.shape, w.shape.n))}};
-    program_.add(layer.name, Conv{input, w, trace.affine.x, trace.geometry});
+    const Conv conv{input, w, trace.affine.x, trace.geometry};
     if (layer.norm.empty()) {
+      program_.add(layer.name, conv);
       trace.affine.shift = state_.part(state_.weights, layer.name + ".bias");
     } else {
-      normalise(trace);
+      convolve_and_normalise(conv, trace);
     }
     return trace;
   }
 
-  void normalise(LayerTrace& trace) {
+  void convolve_and_normalise(const Conv& conv, LayerTrace& trace) {
     const std::string& name = trace.layer.norm;
     Affine& affine = trace.affine;
     const Shape& shape = affine.x.shape;
@@ -79,6 +86,7 @@ class Forward {
     affine.scale = by_channel();
     affine.shift = by_channel();
     if (!training_) {
+      program_.add(trace.layer.name, conv);
       program_.add(name, BnFold{state_.norm(name), affine.scale, affine.shift});
       return;
     }
@@ -91,7 +99,12 @@ class Forward {
     trace.mean = by_channel();
     trace.inv_std = by_channel();
     const Tensor sums = program_.add_tensor(DType::f64, {.n = 2, .c = shape.c});
-    program_.add(name, BnStats{affine.x, sums});
+    if (config_.fuse_statistics) {
+      program_.add(trace.layer.name, ConvStats{conv, sums});
+    } else {
+      program_.add(trace.layer.name, conv);
+      program_.add(name, BnStats{conv.y, sums});
+    }
     program_.add(name, BnFinalize{sums, shape.rows(), state_.norm(name),
                                   state_.part(state_.pending, name + ".running_mean"),
                                   state_.part(state_.pending, name + ".running_var"), trace.mean,

@@ -20,4 +20,14 @@ std::vector<Use> uses_of(Op op) {
   return uses;
 }
 
+std::vector<Use> isolate(Op& op) {
+  std::vector<Use> originals = uses_of(op);
+  int buffer = 0;
+  for (const Operand& operand : operands_of(op)) {
+    operand.tensor->buffer = buffer++;
+    operand.tensor->offset = 0;
+  }
+  return originals;
+}
+
 }  // namespace convoy

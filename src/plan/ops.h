@@ -26,6 +26,13 @@ inline Operand reads(Tensor& tensor) { return {&tensor, Access::read}; }
 inline Operand writes(Tensor& tensor) { return {&tensor, Access::write}; }
 inline Operand updates(Tensor& tensor) { return {&tensor, Access::update}; }
 
+// Draws the batch that the Cursor stands for from a dataset that lives on the device.
+struct Sample {
+  static constexpr const char* kName = "Sample";
+  Tensor cursor, all_labels, picks, labels;
+  Operands operands() { return {reads(cursor), reads(all_labels), writes(picks), writes(labels)}; }
+};
+
 // y = pixel * scale + shift for each Pick of the u8 `images`; y's further channels are zero.
 struct Augment {
   static constexpr const char* kName = "Augment";
@@ -70,6 +77,16 @@ struct BnStats {
   static constexpr const char* kName = "BnStats";
   Tensor x, sums;
   Operands operands() { return {reads(x), writes(sums)}; }
+};
+
+// A Conv and the BnStats of its output, for a back end that may do both in one pass. The sums may
+// then be of the output before it is rounded.
+struct ConvStats {
+  static constexpr const char* kName = "ConvStats";
+  Conv conv;
+  Tensor sums;
+  BnStats statistics() const { return {conv.y, sums}; }
+  Operands operands() { return {reads(conv.x), reads(conv.w), writes(conv.y), writes(sums)}; }
 };
 
 // A batch norm's persistent tensors.
@@ -281,10 +298,10 @@ struct CommitStats {
   Operands operands() { return {reads(pending), reads(step), updates(running)}; }
 };
 
-using Op = std::variant<Augment, Conv, ConvDgrad, ConvWgrad, BnStats, BnFinalize, BnFold, BnApply,
-                        MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce, BnGradApply,
-                        BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow, DecideStep,
-                        Update, CommitStats>;
+using Op = std::variant<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize,
+                        BnFold, BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce,
+                        BnGradApply, BiasGrad, CrossEntropy, Score, Convert, AllReduce,
+                        FindOverflow, DecideStep, Update, CommitStats>;
 
 const char* name_of(const Op& op);
 
@@ -296,5 +313,9 @@ struct Use {
   Access access;
 };
 std::vector<Use> uses_of(Op op);
+
+// Makes operand i the whole of buffer i, to run the operation on other memory. Returns the operands
+// as they were.
+std::vector<Use> isolate(Op& op);
 
 }  // namespace convoy

@@ -27,12 +27,13 @@ std::string describe_output(const Op& op) {
 std::string print_program(const Program& program) {
   std::string text = fmt::format("{:>4}  {:<13} {:<24} {:<24} {:>10} {:>9}\n", "#", "operation",
                                  "for", "writes", "moves", "GFLOP");
-  Cost total;
+  Cost total{.launches = 0};
   for (std::size_t i = 0; i < program.instructions.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
     const Cost cost = cost_of(instruction.op);
     total.flops += cost.flops;
     total.bytes += cost.bytes;
+    total.launches += cost.launches;
     text +=
         fmt::format("{:>4}  {:<13} {:<24} {:<24} {:>10}", i, name_of(instruction.op),
                     instruction.label, describe_output(instruction.op), human_bytes(cost.bytes));
@@ -40,10 +41,11 @@ std::string print_program(const Program& program) {
     text += instruction.after ? fmt::format("  after {}", *instruction.after) : "";
     text += instruction.lane == Lane::communication ? ", on the communication lane\n" : "\n";
   }
-  return text +
-         fmt::format("\noperations   {}\nGFLOP        {:.1f}\nbytes moved  {}\narena        {}\n",
-                     program.instructions.size(), total.flops / 1e9, human_bytes(total.bytes),
-                     human_bytes(program.arena_bytes));
+  return text + fmt::format(
+                    "\noperations   {}\nlaunches     {}\nGFLOP        {:.1f}\nbytes moved  "
+                    "{}\narena        {}\n",
+                    program.instructions.size(), total.launches, total.flops / 1e9,
+                    human_bytes(total.bytes), human_bytes(program.arena_bytes));
 }
 
 }  // namespace convoy

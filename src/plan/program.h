@@ -14,7 +14,8 @@ enum class Lane : std::uint8_t { compute, communication, transfer };
 
 struct Instruction {
   Op op;
-  std::string label;  // the layer or bucket that it serves
+  std::string label;       // the layer or bucket that it serves
+  const char* phase = "";  // of the step, for profilers
   Lane lane = Lane::compute;
   std::optional<std::size_t> after;  // an instruction on the other lane that must finish first
   int scratch = -1;                  // the buffer that the back end asked for, if any
@@ -29,6 +30,7 @@ struct Program {
   std::vector<Instruction> instructions;
   std::vector<Buffer> buffers{1};  // the first stands for the state, and is not placed
   std::size_t arena_bytes = 0;
+  const char* phase = "";  // of the instructions that are being added
 
   int add_buffer(std::size_t bytes) {
     buffers.push_back({bytes});
@@ -37,7 +39,7 @@ struct Program {
   Tensor add_tensor(DType type, Shape shape) {
     return {add_buffer(shape.elements() * size_of(type)), 0, type, shape};
   }
-  void add(const std::string& label, Op op) { instructions.push_back({op, label}); }
+  void add(const std::string& label, Op op) { instructions.push_back({op, label, phase}); }
 };
 
 }  // namespace convoy

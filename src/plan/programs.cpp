@@ -9,6 +9,7 @@ namespace {
 bool has_filter_copy(const StateLayout& state) { return state.filters.type != state.weights.type; }
 
 void add_update(Program& program, const StepConfig& config, const StateLayout& state) {
+  program.phase = "update";
   if (config.scaling.dynamic) {
     program.add("update", FindOverflow{state.gradients, state.step});
   }
@@ -49,6 +50,7 @@ Program training_program(const Network& network, const StepConfig& config,
   const Tensor dlogits = program.add_tensor(trace.logits.type, trace.logits.shape);
   program.add("loss", CrossEntropy{trace.logits, state.batch.labels, state.step, network.classes(),
                                    config.global_batch, state.loss, dlogits});
+  program.phase = "backward";
   lower_backward(trace, dlogits, state, program);
   const std::optional<std::size_t> last_sum = insert_buckets(program, state, config);
   const std::size_t update = program.instructions.size();

@@ -53,7 +53,7 @@ StateLayout::StateLayout(const Network& network, const StepConfig& config) {
   const Shape& image = network.image();
   pixel_scale = reserve_flat(master, image.c);
   pixel_shift = reserve_flat(master, image.c);
-  reserve_batch({config.batch, image.h, image.w, image.c});
+  reserve_batch(image, config);
 }
 
 std::int64_t StateLayout::add_slot(const Parameter& parameter, Shape padded, std::int64_t first) {
@@ -77,13 +77,20 @@ Tensor StateLayout::reserve_flat(DType type, std::int64_t elements) {
   return elements == 0 ? Tensor{} : reserve(type, {.c = static_cast<int>(elements)});
 }
 
-void StateLayout::reserve_batch(Shape images) {
+void StateLayout::reserve_batch(Shape image, const StepConfig& config) {
+  const bool resident = config.resident_samples > 0;
   batch.lr = reserve(DType::f64, {});
-  batch.labels = reserve(DType::i32, {.n = images.n});
-  batch.picks = reserve(DType::i32, record_shape<Pick, std::int32_t>(images.n));
-  batch.images = reserve(DType::u8, images);
-  const auto lines = static_cast<int>((bytes_ - batch.lr.offset) / kAlignment);
-  batch.all = {kStateBuffer, batch.lr.offset, DType::u8, {.n = lines, .c = kAlignment}};
+  batch.cursor = reserve(DType::i64, record_shape<Cursor, std::int64_t>());
+  batch.labels = reserve(DType::i32, {.n = config.batch});
+  batch.picks = reserve(DType::i32, record_shape<Pick, std::int32_t>(config.batch));
+  image.n = resident ? config.resident_samples : config.batch;
+  batch.images = reserve(DType::u8, image);
+  const std::size_t sent_bytes = (resident ? batch.labels.offset : bytes_) - batch.lr.offset;
+  batch.sent = {kStateBuffer,
+                batch.lr.offset,
+                DType::u8,
+                {.n = static_cast<int>(sent_bytes / kAlignment), .c = kAlignment}};
+  batch.all_labels = reserve_flat(DType::i32, config.resident_samples);
 }
 
 Tensor StateLayout::part(const Tensor& flat, const std::string& name) const {

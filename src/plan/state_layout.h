@@ -17,6 +17,9 @@ struct StepConfig {
   int ranks = 1;
   Precision precision = Precision::fp32;
   int image_channel_multiple = 1;  // the back end's wish for the first convolution
+  bool fuse_statistics = false;    // and whether it wants ConvStats
+  int resident_samples = 0;        // how many live on the device; 0 if batches come from the host
+  bool capture = true;             // whether to replay a recording, where the back end can make one
   Optimizer optimizer;
   bool decay_vectors = true;  // whether weight decay reaches norms and biases
   LossScaling scaling;
@@ -30,9 +33,10 @@ struct Slot {
   Shape padded;  // the padding holds zeros, and training keeps it so
 };
 
-// What the host sends for each step. The tensors are adjacent, so `all` goes up in one copy.
+// `sent` covers what the host sends for each step, so that it goes up in one copy. With a resident
+// dataset that ends at the cursor, and `images` and `all_labels` are the whole dataset's.
 struct BatchTensors {
-  Tensor all, lr, labels, picks, images;
+  Tensor sent, lr, cursor, labels, picks, images, all_labels;
 };
 
 // The trainable flat buffers hold the filters first, in the order in which backward finishes
@@ -64,7 +68,7 @@ class StateLayout {
   std::int64_t add_slot(const Parameter& parameter, Shape padded, std::int64_t first);
   Tensor reserve(DType type, Shape shape);
   Tensor reserve_flat(DType type, std::int64_t elements);
-  void reserve_batch(Shape images);
+  void reserve_batch(Shape image, const StepConfig& config);
 
   std::size_t bytes_ = 0;
   std::int64_t filter_elements_ = 0;
@@ -72,7 +76,7 @@ class StateLayout {
   std::map<std::string, std::size_t> slot_by_name_;
 };
 
-// The shape of the tensor that holds a StepState, an EvalTotals or a Pick.
+// The shape of the tensor that holds records, such as a StepState or Picks.
 template <class Record, class Field>
 constexpr Shape record_shape(int count = 1) {
   return {.n = count, .c = sizeof(Record) / sizeof(Field)};

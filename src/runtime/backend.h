@@ -2,6 +2,7 @@
 // of layers, buckets or steps.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -17,6 +18,8 @@ struct Traits {
   int image_channel_multiple = 1;  // what the first convolution wants its input padded to
   int steps_in_flight = 1;         // how many steps the host may queue before it reads a result
   bool captures = false;           // whether capture() does more than hand its argument back
+  bool fuses_statistics = false;   // whether ConvStats can beat its two parts
+  bool keeps_datasets = false;     // whether a dataset that fits should live in device memory
 };
 
 // The addresses for one launch of an operation.
@@ -57,7 +60,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Traits traits() const = 0;
+  // May time candidates, and so use device memory for a while.
   virtual Kernel prepare(const Op& op) = 0;
+  // The most scratch that prepare() could ask for, found without using device memory.
+  virtual std::size_t scratch_bound(const Op& op) { return prepare(op).scratch_bytes; }
 
   // Aligned to kAlignment, with unknown contents. Host memory is the kind that copies fastest.
   virtual Allocation allocate(std::size_t bytes, Place place) = 0;
@@ -79,6 +85,30 @@ class Backend {
 
   // The fastest way to repeat `work`, which starts and ends on the compute lane.
   virtual Work capture(Work work) = 0;
+
+  // Open and close a named range of the calling thread's work, for a profiler. Ranges nest.
+  virtual void push_range(const char* /*name*/) {}
+  virtual void pop_range() {}
 };
+
+class ScopedRange {
+ public:
+  ScopedRange(Backend& backend, const char* name) : backend_(backend) { backend.push_range(name); }
+  ScopedRange(const ScopedRange&) = delete;
+  ScopedRange& operator=(const ScopedRange&) = delete;
+  ~ScopedRange() { backend_.pop_range(); }
+
+ private:
+  Backend& backend_;
+};
+
+// Two kernels as one. They use the same scratch memory in turn.
+inline Kernel in_sequence(const Kernel& first, const Kernel& second) {
+  return {[first = first.run, second = second.run](const Launch& launch) {
+            first(launch);
+            second(launch);
+          },
+          std::max(first.scratch_bytes, second.scratch_bytes), first.implementation};
+}
 
 }  // namespace convoy

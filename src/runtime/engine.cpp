@@ -3,33 +3,40 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "plan/programs.h"
+#include "runtime/budget.h"
 
 namespace convoy {
 namespace {
 
-// Where one of the batch's tensors lies in a host copy of the whole batch.
+// Where one of the batch's tensors lies in a host copy of what is sent; empty if it is not sent.
 template <class T>
 std::span<T> host_part(std::byte* host, const BatchTensors& batch, const Tensor& tensor) {
-  return {reinterpret_cast<T*>(host + (tensor.offset - batch.all.offset)),
+  if (!tensor.overlaps(batch.sent)) {
+    return {};
+  }
+  return {reinterpret_cast<T*>(host + (tensor.offset - batch.sent.offset)),
           tensor.bytes() / sizeof(T)};
+}
+
+StateLayout layout_that_fits(Backend& backend, const Network& network, const StepConfig& config) {
+  require_fit(backend, network, config);
+  return {network, config};
 }
 
 }  // namespace
 
 Engine::Engine(Backend& backend, const Network& network, const StepConfig& config, int slots)
     : backend_(backend),
-      config_(config),
+      config_(adapted(config, backend.traits())),
       steps_in_flight_(backend.traits().steps_in_flight),
-      layout_(network, config),
-      training_(backend, training_program(network, config, layout_)),
-      evaluation_(backend, evaluation_program(network, config, layout_)),
+      layout_(layout_that_fits(backend, network, config_)),
+      training_(backend, training_program(network, config_, layout_)),
+      evaluation_(backend, evaluation_program(network, config_, layout_)),
       refresh_(backend, refresh_program(layout_)),
-      arena_(allocate_arena()),
+      arena_(backend.allocate(arena_bytes(), Place::device)),
       state_(backend, layout_),
-      staging_(backend.allocate(layout_.batch.all.bytes(), Place::device)),
+      staging_(backend.allocate(layout_.batch.sent.bytes(), Place::device)),
       staged_(backend.create_event()),
       unstaged_(backend.create_event()) {
   for (Executor* executor : {&training_, &evaluation_, &refresh_}) {
@@ -46,32 +53,26 @@ std::size_t Engine::arena_bytes() const {
 }
 
 std::size_t Engine::device_bytes() const {
-  return arena_bytes() + layout_.bytes() + layout_.batch.all.bytes();
-}
-
-Allocation Engine::allocate_arena() const {
-  if (const std::size_t available = backend_.free_bytes(); device_bytes() > available) {
-    throw InputError("a batch of {} needs {} of memory, and {} is free; lower the batch size",
-                     config_.batch, human_bytes(device_bytes()), human_bytes(available));
-  }
-  return backend_.allocate(arena_bytes(), Place::device);
+  return arena_bytes() + layout_.bytes() + layout_.batch.sent.bytes();
 }
 
 void Engine::add_slot() {
   const BatchTensors& batch = layout_.batch;
-  slots_.push_back({backend_.allocate(batch.all.bytes(), Place::host),
+  slots_.push_back({backend_.allocate(batch.sent.bytes(), Place::host),
                     backend_.allocate(sizeof(StepState), Place::host), backend_.create_event()});
   std::byte* host = slots_.back().batch.get();
-  std::memset(host, 0, batch.all.bytes());
+  std::memset(host, 0, batch.sent.bytes());
   batches_.push_back({host_part<std::uint8_t>(host, batch, batch.images),
                       host_part<std::int32_t>(host, batch, batch.labels),
-                      host_part<Pick>(host, batch, batch.picks)});
+                      host_part<Pick>(host, batch, batch.picks),
+                      host_part<Cursor>(host, batch, batch.cursor).data()});
 }
 
 void Engine::start(const NamedTensors& weights, const Normalisation& normalisation) {
-  if (backend_.traits().captures) {
+  if (config_.capture) {
     // Libraries load modules and connect to peers on first use, which capture forbids. Warming up
     // on the zeroed state, before anything is loaded, leaves nothing to restore.
+    state_.write_record(layout_.batch.cursor, Cursor{.samples = config_.batch});
     for (Executor* executor : {&training_, &evaluation_}) {
       executor->run();
       state_.finish();
@@ -96,16 +97,20 @@ void Engine::start(const NamedTensors& weights, const Normalisation& normalisati
 
 void Engine::train(int slot, double lr) {
   host_part<double>(slots_[slot].batch.get(), layout_.batch, layout_.batch.lr)[0] = lr;
+  const ScopedRange range(backend_, "train");
   run(training_, slot);
 }
 
-void Engine::evaluate(int slot) { run(evaluation_, slot); }
+void Engine::evaluate(int slot) {
+  const ScopedRange range(backend_, "evaluate");
+  run(evaluation_, slot);
+}
 
 // A captured program reads its batch from a fixed address. So the upload goes to a staging buffer,
 // beside the previous step, and only a copy within the device precedes the step itself.
 void Engine::run(Executor& executor, int slot) {
   const BatchSlot& host = slots_[slot];
-  const Tensor& batch = layout_.batch.all;
+  const Tensor& batch = layout_.batch.sent;
   backend_.await(unstaged_, Lane::transfer);
   backend_.copy(staging_.get(), host.batch.get(), batch.bytes(), Direction::upload, Lane::transfer);
   backend_.signal(staged_, Lane::transfer);
@@ -121,6 +126,7 @@ void Engine::run(Executor& executor, int slot) {
 }
 
 StepState Engine::collect(int slot) {
+  const ScopedRange range(backend_, "wait");
   backend_.wait(slots_[slot].done);
   return *reinterpret_cast<const StepState*>(slots_[slot].result.get());
 }

@@ -28,6 +28,7 @@ class Engine {
   // What evaluate() has summed on this rank since the last call.
   EvalTotals take_totals();
 
+  bool holds_dataset() const { return config_.resident_samples > 0; }
   int steps_in_flight() const { return steps_in_flight_; }
   const StateLayout& layout() const { return layout_; }
   DeviceState& state() { return state_; }
@@ -42,7 +43,7 @@ class Engine {
   };
 
   std::size_t arena_bytes() const;
-  Allocation allocate_arena() const;
+
   void add_slot();
   void run(Executor& executor, int slot);
 

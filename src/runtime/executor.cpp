@@ -48,8 +48,13 @@ void Executor::launch(std::size_t index) {
 }
 
 void Executor::launch_all() {
-  for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    launch(i);
+  const std::vector<Instruction>& all = program_.instructions;
+  for (std::size_t i = 0; i < all.size();) {
+    const std::string_view phase = all[i].phase;
+    const ScopedRange range(backend_, all[i].phase);
+    for (; i < all.size() && all[i].phase == phase; ++i) {
+      launch(i);
+    }
   }
 }
 

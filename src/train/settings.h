@@ -22,6 +22,7 @@ struct TrainSettings {
   Schedule schedule;
   Sampling sampling;
   Normalisation normalisation;  // either part may be empty, for the dataset's, or one value for all
+  bool stream_data = false;     // even if it would fit on the device
   int workers = 1;
   std::int64_t log_every = 1;
   std::int64_t eval_every = 1;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "kernels/common/random.h"
+#include "runtime/synthetic.h"
 #include "train/pipeline.h"
 
 namespace convoy {
@@ -13,18 +13,6 @@ namespace {
 
 constexpr int kWarmUpSteps = 3;
 constexpr double kLearningRate = 0.01;
-
-void fill_at_random(const HostBatch& batch, int classes, std::uint64_t stream) {
-  const kernels::Random random(0, kernels::Purpose::synthetic, stream);
-  std::uint64_t counter = 0;
-  for (std::uint8_t& pixel : batch.images) {
-    pixel = static_cast<std::uint8_t>(random.bits(counter++));
-  }
-  for (int i = 0; i < std::ssize(batch.labels); ++i) {
-    batch.labels[i] = random.below(counter++, classes);
-    batch.picks[i] = {.row = i};
-  }
-}
 
 }  // namespace
 
@@ -42,13 +30,7 @@ StepBenchmark::StepBenchmark(Backend& backend, const Network& network, const Ste
       engine_(backend, network, config, backend.traits().steps_in_flight) {}
 
 void StepBenchmark::warm_up() {
-  const std::size_t channels = network_.image().c;
-  engine_.start(initial_weights(network_, 0),
-                {std::vector(channels, 0.5), std::vector(channels, 0.29)});
-  std::uint64_t stream = 0;
-  for (const HostBatch& batch : engine_.batches()) {
-    fill_at_random(batch, network_.classes(), stream++);
-  }
+  start_synthetic(engine_, network_, 0);
   time_steps(kWarmUpSteps);
 }
 

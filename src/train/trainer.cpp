@@ -6,9 +6,9 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "comm/agreement.h"
-#include "data/loader.h"
 #include "model/zoo.h"
 #include "plan/verify.h"
+#include "train/feed.h"
 #include "train/pipeline.h"
 
 namespace convoy {
@@ -61,7 +61,9 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
       horizon_(std::max(length_.steps, settings.epochs.value_or(0) * steps_per_epoch_)),
       normalisation_(resolve(settings.normalisation, data.normalisation())),
       network_(build_model(settings.model, data.image(), static_cast<int>(data.classes().size()))),
-      engine_(backend, network_, settings.step,
+      engine_(backend, network_,
+              settings.stream_data ? settings.step
+                                   : with_resident_data(settings.step, data, network_, backend),
               backend.traits().steps_in_flight + settings.workers + 1),
       guard_(settings.step.scaling) {}
 
@@ -96,16 +98,17 @@ void Trainer::start(const std::string& config) {
     }
   });
   engine_.start(initial_weights(network_, settings_.sampling.seed), normalisation_);
+  together(world_, [&] { upload_resident_data(data_, engine_); });
 }
 
 void Trainer::announce() const {
   const Shape& image = data_.image();
   fmt::print(stderr, "model  {}, {} parameters, {}\n", network_.name(),
              with_commas(count_parameters(network_)), name_of(settings_.step.precision));
-  fmt::print(stderr, "data   {} train and {} val images of {}x{}x{}, {} classes\n",
+  fmt::print(stderr, "data   {} train and {} val images of {}x{}x{}, {} classes{}\n",
              with_commas(data_.train().size()),
              with_commas(data_.val() != nullptr ? data_.val()->size() : 0), image.h, image.w,
-             image.c, data_.classes().size());
+             image.c, data_.classes().size(), engine_.holds_dataset() ? ", kept on the GPU" : "");
   fmt::print(stderr, "ranks  {} on {}, {} each, global batch {}\n", world_.size(),
              backend_.traits().description, human_bytes(engine_.device_bytes()),
              share_.global_batch);
@@ -119,15 +122,12 @@ void Trainer::train_epoch(std::int64_t epoch) {
   const auto lr = [&](std::int64_t i) {
     return settings_.schedule.at(first + i, steps_per_epoch_, horizon_);
   };
-  Loader loader(data_.train(), sampler, steps, engine_.batches(), settings_.workers);
+  Feed feed(engine_, data_, data_.train(), sampler, steps, settings_.workers);
   Stopwatch watch;
-  const auto submit = [&](std::int64_t i) {
-    loader.await(i);
-    engine_.train(loader.slot_of(i), lr(i));
-  };
+  const auto submit = [&](std::int64_t i) { engine_.train(feed.acquire(i), lr(i)); };
   const auto retire = [&](std::int64_t i) {
-    const StepState state = engine_.collect(loader.slot_of(i));
-    loader.release();
+    const StepState state = engine_.collect(feed.slot_of(i));
+    feed.release();
     const double seconds = watch.lap();
     const StepRecord record{.step = ++steps_done_,
                             .epoch = epoch,
@@ -154,14 +154,11 @@ EvalRecord Trainer::evaluate(const Split& split, std::int64_t epoch) {
   engine_.state().write_bytes(running, statistics);
 
   const Sampler sampler = Sampler::evaluation(split.size(), share_);
-  Loader loader(split, sampler, sampler.steps(), engine_.batches(), settings_.workers);
-  const auto submit = [&](std::int64_t i) {
-    loader.await(i);
-    engine_.evaluate(loader.slot_of(i));
-  };
+  Feed feed(engine_, data_, split, sampler, sampler.steps(), settings_.workers);
+  const auto submit = [&](std::int64_t i) { engine_.evaluate(feed.acquire(i)); };
   const auto retire = [&](std::int64_t i) {
-    engine_.collect(loader.slot_of(i));
-    loader.release();
+    engine_.collect(feed.slot_of(i));
+    feed.release();
   };
   run_pipelined(sampler.steps(), engine_.steps_in_flight(), submit, retire);
 

@@ -37,6 +37,9 @@ class CpuBackend final : public HostBackend {
 
  private:
   Kernel prepare_compute(const Op& op) override {
+    if (const auto* fused = std::get_if<ConvStats>(&op)) {
+      return in_sequence(prepare_compute(fused->conv), prepare_compute(fused->statistics()));
+    }
     if (needs_widening(op)) {
       return prepare_widened(op, [this](const Op& wide) { return prepare_compute(wide); });
     }

@@ -51,10 +51,9 @@ bool needs_widening(const Op& op) {
 Kernel prepare_widened(Op op, const std::function<Kernel(const Op&)>& prepare_fp32) {
   std::vector<Staged> operands;
   std::size_t copies_bytes = 0;
+  const std::vector<Use> originals = isolate(op);
   for (const auto& [tensor, access] : operands_of(op)) {
-    operands.push_back({*tensor, access, copies_bytes});
-    tensor->buffer = static_cast<int>(operands.size()) - 1;
-    tensor->offset = 0;
+    operands.push_back({originals[tensor->buffer].tensor, access, copies_bytes});
     if (is_16_bit(tensor->type)) {
       tensor->type = DType::f32;
       copies_bytes += round_up(tensor->bytes(), kAlignment);

@@ -1,20 +1,26 @@
 #include "backend/cuda/cuda_backend.h"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <array>
 #include <chrono>
 #include <thread>
 
 #include "backend/cuda/convolutions.h"
+#include "backend/cuda/graph.h"
 #include "backend/cuda/handles.h"
 #include "backend/cuda/nccl_communicator.h"
-#include "backend/kernel_args.h"
+#include "backend/cuda/own_kernel.h"
 #include "base/text.h"
-#include "kernels/cuda/kernels.h"
 
 namespace convoy {
 namespace {
 
 using cuda::check;
+
+// What is yet to be allocated behind our back: kernels load and NCCL connects on first use, and
+// graphs take memory.
+constexpr std::size_t kLibraryReserve = std::size_t{512} << 20;
 
 // All-reduces come first when the GPU picks blocks to run, or they would wait for backward to end.
 cuda::OwnedStream make_stream(Lane lane) {
@@ -30,9 +36,12 @@ cuda::OwnedStream make_stream(Lane lane) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(World& world, Gpu gpu) : gpu_(std::move(gpu)), convolutions_(stream(Lane::compute)) {
+  CudaBackend(World& world, Gpu gpu, const CudaOptions& options)
+      : gpu_(std::move(gpu)),
+        deterministic_(options.deterministic),
+        convolutions_(stream(Lane::compute), gpu_, options, world.is_root()) {
     if (world.size() > 1) {
-      nccl_ = std::make_unique<cuda::NcclCommunicator>(world);
+      nccl_ = std::make_unique<cuda::NcclCommunicator>(world, options.share_gpu);
     }
   }
 
@@ -41,10 +50,20 @@ class CudaBackend final : public Backend {
     return {.description = gpu_.name,
             .image_channel_multiple = kChannelGroup,
             .steps_in_flight = 3,
-            .captures = true};
+            .captures = true,
+            .fuses_statistics = !deterministic_,
+            .keeps_datasets = true};
+  }
+
+  std::size_t scratch_bound(const Op& op) override {
+    const auto problem = conv_problem(op);
+    return problem ? cuda::Convolutions::scratch_bound(*problem) : prepare(op).scratch_bytes;
   }
 
   Kernel prepare(const Op& op) override {
+    if (const auto* fused = std::get_if<ConvStats>(&op)) {
+      return convolutions_.prepare(*fused);
+    }
     if (const auto problem = conv_problem(op)) {
       return convolutions_.prepare(*problem);
     }
@@ -55,7 +74,8 @@ class CudaBackend final : public Backend {
         }
       }};
     }
-    return std::visit([this](const auto& kind) { return own_kernel(kind); }, op);
+    return std::visit(
+        [this](const auto& kind) { return cuda::own_kernel(kind, stream(Lane::compute)); }, op);
   }
 
   Allocation allocate(std::size_t bytes, Place place) override {
@@ -75,7 +95,7 @@ class CudaBackend final : public Backend {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-    return free;
+    return free - std::min(free, kLibraryReserve);
   }
 
   void copy(void* to, const void* from, std::size_t bytes, Direction direction,
@@ -122,44 +142,17 @@ class CudaBackend final : public Backend {
     check(status, "a step on the GPU");
   }
 
-  Work capture(Work work) override {
-    cudaStream_t origin = stream(Lane::compute);
-    // The default mode would forbid calls in other threads too.
-    check(cudaStreamBeginCapture(origin, cudaStreamCaptureModeThreadLocal),
-          "cudaStreamBeginCapture");
-    work();
-    cudaGraph_t captured = nullptr;
-    check(cudaStreamEndCapture(origin, &captured), "cudaStreamEndCapture");
-    const cuda::Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
-    cudaGraphExec_t instance = nullptr;
-    check(
-        cudaGraphInstantiateWithFlags(&instance, captured, cudaGraphInstantiateFlagUseNodePriority),
-        "cudaGraphInstantiateWithFlags");
-    const std::shared_ptr<CUgraphExec_st> replay(instance, cudaGraphExecDestroy);
-    return [replay, origin] { check(cudaGraphLaunch(replay.get(), origin), "cudaGraphLaunch"); };
-  }
+  Work capture(Work work) override { return cuda::record_graph(stream(Lane::compute), work); }
+
+  void push_range(const char* name) override { nvtxRangePushA(name); }
+  void pop_range() override { nvtxRangePop(); }
 
  private:
   cudaStream_t stream(Lane lane) const { return streams_[static_cast<int>(lane)].get(); }
   cudaEvent_t handle(Event event) const { return events_[static_cast<int>(event)].get(); }
 
-  template <class Kind>
-  Kernel own_kernel(const Kind& op) const {
-    if constexpr (!HasKernel<Kind>) {
-      throw Error("the CUDA back end has no kernel for {}", Kind::kName);
-    } else if constexpr (requires { kernels::cuda::scratch_bytes(args_of(op, {})); }) {
-      return {[this, op](const Launch& launch) {
-                kernels::cuda::run(args_of(op, launch), launch.scratch, stream(launch.lane));
-              },
-              kernels::cuda::scratch_bytes(args_of(op, {}))};
-    } else {
-      return {[this, op](const Launch& launch) {
-        kernels::cuda::run(args_of(op, launch), stream(launch.lane));
-      }};
-    }
-  }
-
   Gpu gpu_;
+  bool deterministic_;
   std::array<cuda::OwnedStream, 3> streams_ = {
       make_stream(Lane::compute), make_stream(Lane::communication), make_stream(Lane::transfer)};
   std::vector<cuda::OwnedEvent> events_;
@@ -169,8 +162,9 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_backend(World& world, const Gpu& gpu) {
-  return std::make_unique<CudaBackend>(world, gpu);
+std::unique_ptr<Backend> make_cuda_backend(World& world, const Gpu& gpu,
+                                           const CudaOptions& options) {
+  return std::make_unique<CudaBackend>(world, gpu, options);
 }
 
 }  // namespace convoy

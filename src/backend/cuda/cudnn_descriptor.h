@@ -68,6 +68,8 @@ class Descriptor {
   static auto type_of(cudnnHandle_t /*value*/) { return CUDNN_TYPE_HANDLE; }
   static auto type_of(cudnnDataType_t /*value*/) { return CUDNN_TYPE_DATA_TYPE; }
   static auto type_of(cudnnConvolutionMode_t /*value*/) { return CUDNN_TYPE_CONVOLUTION_MODE; }
+  static auto type_of(cudnnGenStatsMode_t /*value*/) { return CUDNN_TYPE_GENSTATS_MODE; }
+  static auto type_of(cudnnBackendKnobType_t /*value*/) { return CUDNN_TYPE_KNOB_TYPE; }
   static auto type_of(cudnnBackendHeurMode_t /*value*/) { return CUDNN_TYPE_HEUR_MODE; }
   static auto type_of(cudnnBackendNumericalNote_t /*value*/) { return CUDNN_TYPE_NUMERICAL_NOTE; }
   static auto type_of(cudnnBackendBehaviorNote_t /*value*/) { return CUDNN_TYPE_BEHAVIOR_NOTE; }

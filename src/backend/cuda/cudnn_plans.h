@@ -12,9 +12,11 @@
 
 namespace convoy::cuda {
 
-// The ids of x, w and y in a plan's variant pack.
-inline constexpr std::array<std::int64_t, 3> kTensorIds = {'x', 'w', 'y'};
-inline constexpr std::size_t kWorkspaceCap = std::size_t{512} << 20;
+// The ids in a plan's variant pack: x, w and y, and with statistics y's sums and sums of squares.
+inline constexpr std::array<std::int64_t, 5> kTensorIds = {'x', 'w', 'y', 's', 'q'};
+
+// 512 MiB. TF32 engines work on rounded copies of their operands, and get room for those too.
+std::size_t workspace_cap(const ConvProblem& problem);
 
 // What to plan for: the GPU of a handle, or else one that is only described.
 struct PlanTarget {
@@ -22,17 +24,24 @@ struct PlanTarget {
   std::optional<Descriptor> properties;
 };
 
+struct PlanRequest {
+  std::size_t most = 1;
+  bool deterministic = false;
+  bool statistics = false;  // the forward pass also writes two fp32 vectors of sums
+  std::string name;         // if set, only the plan of this name will do
+};
+
 struct ConvPlan {
   Descriptor descriptor;
   std::size_t workspace_bytes = 0;
   bool tensor_cores = false;
-  std::string name;  // "engine 5"
+  std::string name;  // the engine and its knobs: "engine 5 2=3 14=0"
 };
 
-// Up to `most` plans within the workspace cap, the best first by cuDNN's heuristics. Every one sums
-// in fp32, and in true fp32 none uses tensor cores.
+// Plans within the workspace cap: the best on tensor cores, and then the rest as cuDNN's heuristics
+// rank them. All multiply directly and sum in fp32, and in true fp32 none uses tensor cores.
 std::vector<ConvPlan> list_plans(const ConvProblem& problem, const PlanTarget& target,
-                                 std::size_t most);
+                                 const PlanRequest& request);
 
 // "forward bf16 x=256x56x56x64 w=64x3x3x64 stride=1 pad=1": all that a plan depends on.
 std::string signature_of(const ConvProblem& problem);

@@ -47,7 +47,8 @@ Gpu describe_gpu(int index) {
   std::array<char, 32> address{};
   cuda::check(cudaDeviceGetPCIBusId(address.data(), address.size(), index),
               "cudaDeviceGetPCIBusId");
-  return {index, properties.name, address.data(), 10 * properties.major + properties.minor};
+  return {index, properties.name, address.data(), 10 * properties.major + properties.minor,
+          properties.multiProcessorCount};
 }
 
 void open_gpu(const Gpu& gpu) {

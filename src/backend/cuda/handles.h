@@ -37,4 +37,6 @@ inline OwnedEvent make_event(unsigned flags) {
   return OwnedEvent(event);
 }
 
+using DeviceMemory = Owned<std::byte*, cudaFree>;
+
 }  // namespace convoy::cuda

@@ -2,7 +2,10 @@
 
 #include <nccl.h>
 
-#include "base/error.h"
+#include <algorithm>
+#include <cstdlib>
+
+#include "comm/agreement.h"
 
 namespace convoy::cuda {
 namespace {
@@ -19,9 +22,23 @@ void check(ncclResult_t result, const char* call) {
               ncclGetLastError(nullptr), hint);
 }
 
+// NCCL refuses two ranks on one GPU of one host, and takes the host's identity from NCCL_HOSTID.
+// They then talk over sockets. Choices that the user has made of the network stand.
+void pose_as_separate_hosts(World& world) {
+  const std::string host = host_name();
+  ::setenv("NCCL_HOSTID", fmt::format("{}-rank-{}", host, world.rank()).c_str(), 1);
+  if (std::ranges::count(world.gather(host), host) == world.size()) {
+    ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+    ::setenv("NCCL_IB_DISABLE", "1", 0);
+  }
+}
+
 }  // namespace
 
-NcclCommunicator::NcclCommunicator(World& world) {
+NcclCommunicator::NcclCommunicator(World& world, bool share_gpu) {
+  if (share_gpu) {
+    pose_as_separate_hosts(world);
+  }
   ncclUniqueId id{};
   if (world.is_root()) {
     check(ncclGetUniqueId(&id), "ncclGetUniqueId");

@@ -12,7 +12,7 @@ namespace convoy::cuda {
 class NcclCommunicator {
  public:
   // Rank 0 makes the unique id and broadcasts it to the world.
-  explicit NcclCommunicator(World& world);
+  NcclCommunicator(World& world, bool share_gpu);
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
   // Waits until every graph that captured a sum has been destroyed.

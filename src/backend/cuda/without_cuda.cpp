@@ -16,7 +16,8 @@ Gpu describe_gpu(int /*index*/) { throw Error("{}", kObstacle); }
 
 void open_gpu(const Gpu& /*gpu*/) { throw Error("{}", kObstacle); }
 
-std::unique_ptr<Backend> make_cuda_backend(World& /*world*/, const Gpu& /*gpu*/) {
+std::unique_ptr<Backend> make_cuda_backend(World& /*world*/, const Gpu& /*gpu*/,
+                                           const CudaOptions& /*options*/) {
   throw Error("{}", kObstacle);
 }
 

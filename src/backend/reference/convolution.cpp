@@ -30,6 +30,11 @@ void run(const Conv& op, const Memory& memory) {
   memory.write(op.y, y);
 }
 
+void run(const ConvStats& op, const Memory& memory) {
+  run(op.conv, memory);
+  run(op.statistics(), memory);
+}
+
 void run(const ConvDgrad& op, const Memory& memory) {
   const Values dy = memory.read(op.dy);
   const Values w = memory.read(op.w);

@@ -38,6 +38,7 @@ class Memory {
 Values evaluate(const Affine& affine, const Memory& memory);
 
 void run(const Conv& op, const Memory& memory);
+void run(const ConvStats& op, const Memory& memory);
 void run(const ConvDgrad& op, const Memory& memory);
 void run(const ConvWgrad& op, const Memory& memory);
 
@@ -48,6 +49,8 @@ void run(const BnApply& op, const Memory& memory);
 void run(const BnGradReduce& op, const Memory& memory);
 void run(const BnGradApply& op, const Memory& memory);
 void run(const BiasGrad& op, const Memory& memory);
+
+void run(const Sample& op, const Memory& memory);
 
 void run(const Augment& op, const Memory& memory);
 void run(const MaxPool& op, const Memory& memory);

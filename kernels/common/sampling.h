@@ -1,0 +1,43 @@
+// Sampling and augmentation draws, the same on the loader's threads and on a device.
+#pragma once
+
+#include "kernels/common/args.h"
+#include "kernels/common/random.h"
+
+namespace convoy::kernels {
+
+inline constexpr std::int64_t kNoSample = -1;
+
+// kNoSample past the end of the split.
+CONVOY_HOST_DEVICE inline std::int64_t sample_at(const Cursor& cursor, int position) {
+  const std::int64_t place = cursor.place + position;
+  if (place >= cursor.samples) {
+    return kNoSample;
+  }
+  const Random random(cursor.seed, Purpose::shuffle, cursor.epoch);
+  return cursor.shuffle != 0 ? static_cast<std::int64_t>(random.permute(place, cursor.samples))
+                             : place;
+}
+
+// How `sample`, which is stored in `row`, is shown in the cursor's epoch.
+CONVOY_HOST_DEVICE inline Pick pick_for(const Cursor& cursor, std::int64_t sample, int row) {
+  if (cursor.crop_flip == 0 || sample == kNoSample) {
+    return {row};
+  }
+  constexpr int kDrawsPerSample = 64;  // room for more augmentations without changing these draws
+  const Random random(cursor.seed, Purpose::augment, cursor.epoch);
+  const std::uint64_t first = sample * kDrawsPerSample;
+  return {row, random.below(first, 2 * kCropPadding + 1) - kCropPadding,
+          random.below(first + 1, 2 * kCropPadding + 1) - kCropPadding, random.below(first + 2, 2)};
+}
+
+// One position of the Sample operation.
+CONVOY_HOST_DEVICE inline void sample_position(const SampleArgs& args, int position) {
+  const Cursor cursor = *args.cursor;
+  const std::int64_t sample = sample_at(cursor, position);
+  const auto row = static_cast<int>(sample == kNoSample ? 0 : cursor.first_row + sample);
+  args.picks[position] = pick_for(cursor, sample, row);
+  args.labels[position] = sample == kNoSample ? kNoLabel : args.all_labels[row];
+}
+
+}  // namespace convoy::kernels

@@ -1,0 +1,82 @@
+#include "train/feed.h"
+
+#include <limits>
+
+#include "runtime/budget.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::int64_t kUploadBytes = std::int64_t{32} << 20;
+
+void upload_split(const Split& split, std::int64_t first_row, Engine& engine) {
+  const BatchTensors& batch = engine.layout().batch;
+  Shape chunk = split.header().image;
+  const std::int64_t image_bytes = chunk.elements();
+  for (std::int64_t first = 0; first < split.size(); first += chunk.n) {
+    chunk.n = static_cast<int>(std::min(ceil_div(kUploadBytes, image_bytes), split.size() - first));
+    std::vector<std::uint8_t> pixels(chunk.elements());
+    std::vector<std::int32_t> labels(chunk.n);
+    for (int i = 0; i < chunk.n; ++i) {
+      labels[i] = split.read(first + i, std::span(pixels).subspan(i * image_bytes, image_bytes));
+    }
+    const std::int64_t row = first_row + first;
+    engine.state().write_bytes(batch.images.view(row * image_bytes, chunk),
+                               std::as_bytes(std::span(pixels)));
+    engine.state().write_bytes(batch.all_labels.slice(row, chunk.n),
+                               std::as_bytes(std::span(labels)));
+  }
+}
+
+}  // namespace
+
+StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
+                              Backend& backend) {
+  const std::int64_t samples =
+      data.train().size() + (data.val() != nullptr ? data.val()->size() : 0);
+  if (!backend.traits().keeps_datasets || samples > std::numeric_limits<int>::max()) {
+    return config;
+  }
+  StepConfig resident = adapted(config, backend.traits());
+  resident.resident_samples = static_cast<int>(samples);
+  return bytes_needed(backend, network, resident) <= backend.free_bytes() ? resident : config;
+}
+
+void upload_resident_data(const Dataset& data, Engine& engine) {
+  if (!engine.holds_dataset()) {
+    return;
+  }
+  upload_split(data.train(), 0, engine);
+  if (const Split* val = data.val()) {
+    upload_split(*val, data.train().size(), engine);
+  }
+}
+
+Feed::Feed(Engine& engine, const Dataset& data, const Split& split, const Sampler& sampler,
+           std::int64_t steps, int workers)
+    : slots_(engine.batches()),
+      sampler_(sampler),
+      first_row_(&split == data.val() ? data.train().size() : 0) {
+  if (!engine.holds_dataset()) {
+    loader_.emplace(split, sampler, steps, slots_, workers);
+  }
+}
+
+int Feed::acquire(std::int64_t step) {
+  const int slot = slot_of(step);
+  if (loader_) {
+    loader_->await(step);
+  } else {
+    *slots_[slot].cursor = sampler_.cursor(step);
+    slots_[slot].cursor->first_row = first_row_;
+  }
+  return slot;
+}
+
+void Feed::release() {
+  if (loader_) {
+    loader_->release();
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,36 @@
+// Supplies an engine with batches: from loader threads, or from a dataset that lives on the device.
+#pragma once
+
+#include <optional>
+
+#include "data/loader.h"
+#include "runtime/engine.h"
+
+namespace convoy {
+
+// `config`, with the dataset resident if the back end likes that and there is room for it.
+StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
+                              Backend& backend);
+
+// Copies the training split and then the validation split to the device, if they are to live there.
+void upload_resident_data(const Dataset& data, Engine& engine);
+
+// One pass over a split. Steps are acquired and released in order.
+class Feed {
+ public:
+  Feed(Engine& engine, const Dataset& data, const Split& split, const Sampler& sampler,
+       std::int64_t steps, int workers);
+
+  int slot_of(std::int64_t step) const { return static_cast<int>(step % std::ssize(slots_)); }
+  // Returns the step's slot, once its batch is in it.
+  int acquire(std::int64_t step);
+  void release();
+
+ private:
+  std::span<const HostBatch> slots_;
+  Sampler sampler_;
+  std::int64_t first_row_;
+  std::optional<Loader> loader_;
+};
+
+}  // namespace convoy
