@@ -1,4 +1,4 @@
-# Labels: unit, e2e, slurm, pytorch, gpu. `ctest -L unit` takes seconds.
+# Labels: unit, e2e and cuda-host. `ctest -L unit` takes seconds.
 if(NOT CONVOY_ONEDNN)
   message(FATAL_ERROR "The tests need the CPU back end: set CONVOY_ONEDNN=ON")
 endif()
@@ -11,24 +11,36 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 convoy_module(test_support SOURCES support/*.cpp USES check cli)
 target_link_libraries(convoy_test_support PUBLIC GTest::gmock GTest::gtest_main)
 
-function(convoy_test_program name)
+function(convoy_test_program name label)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE convoy_test_support)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 300)
+  gtest_discover_tests(${name} TEST_PREFIX ${label}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES LABELS ${label} TIMEOUT 600)
 endfunction()
 
-file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
-list(FILTER unit_sources EXCLUDE REGEX "/allocation_test\\.cpp$")
-convoy_test_program(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE HWY::HWY)
-target_compile_definitions(unit_tests PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
-convoy_test_program(allocation_tests train/allocation_test.cpp)
+# One test for each Python file in the folder. One that skips anything exits with 77. Further
+# arguments are variables for the tests.
+function(convoy_python_tests label folder)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(file IN LISTS files)
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "${label}.\\1" name ${file})
+    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/run-pytest ${file})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "TESTED_CONVOY=$<TARGET_FILE:convoy>;${ARGN}"
+      LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 1200)
+  endforeach()
+endfunction()
 
-# One test for each Python file. One that skips anything exits with 77.
-file(GLOB python_tests CONFIGURE_DEPENDS e2e/test_*.py)
-foreach(file IN LISTS python_tests)
-  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" topic ${file})
-  add_test(NAME e2e.${topic} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/run ${file})
-  set_tests_properties(e2e.${topic} PROPERTIES
-    ENVIRONMENT "TESTED_CONVOY=$<TARGET_FILE:convoy>" LABELS "e2e;${topic}" SKIP_RETURN_CODE 77 TIMEOUT 900)
-endforeach()
+# These run on whatever devices the program that links them lists in all_targets().
+file(GLOB shared_sources CONFIGURE_DEPENDS every_device/*_test.cpp)
+add_library(shared_device_tests OBJECT ${shared_sources})
+target_link_libraries(shared_device_tests PRIVATE convoy_test_support)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER unit_sources EXCLUDE REGEX "/(cuda_host|every_device)/[^/]*$|/allocation_test\\.cpp$")
+convoy_test_program(unit_tests unit ${unit_sources} every_device/targets.cpp)
+target_link_libraries(unit_tests PRIVATE shared_device_tests convoy_cuda_backend HWY::HWY)
+target_compile_definitions(unit_tests PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+convoy_test_program(allocation_tests unit train/allocation_test.cpp)
+
+convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+add_subdirectory(cuda_host)

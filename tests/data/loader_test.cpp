@@ -3,6 +3,7 @@
 #include <array>
 
 #include "data/pack.h"
+#include "kernels/common/sampling.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -42,8 +43,8 @@ TEST_F(Loading, DeliversTheSamplersBatchesAcrossShardsWithAnyNumberOfWorkers) {
       loader.await(step);
       const HostBatch& batch = slots[loader.slot_of(step)];
       for (int i = 0; i < kBatch; ++i) {
-        const std::int64_t sample = sampler.sample(step, i).value_or(-1);
-        const Pick drawn = sampler.augmentation(sample);
+        const std::int64_t sample = kernels::sample_at(sampler.cursor(step), i);
+        const Pick drawn = kernels::pick_for(sampler.cursor(step), sample, i);
         ASSERT_EQ(batch.images[i * kImageBytes] + 256 * batch.images[i * kImageBytes + 1], sample);
         ASSERT_EQ(batch.labels[i], sample % 3);
         ASSERT_THAT(batch.picks[i],

@@ -7,6 +7,8 @@
 #include <numeric>
 #include <set>
 
+#include "kernels/common/sampling.h"
+
 namespace convoy {
 namespace {
 
@@ -20,8 +22,9 @@ Samples taken(int global_batch, int ranks, Make make) {
     for (int rank = 0; rank < ranks; ++rank) {
       const Share share = Share::of(global_batch, rank, ranks);
       for (int position = 0; position < share.count; ++position) {
-        if (const auto sample = make(share).sample(step, position)) {
-          all.push_back(*sample);
+        const std::int64_t sample = kernels::sample_at(make(share).cursor(step), position);
+        if (sample != kernels::kNoSample) {
+          all.push_back(sample);
         }
       }
     }
@@ -91,7 +94,7 @@ TEST(Sampler, DrawsEveryCropAndFlipAndNoOther) {
   const Sampler sampler = Sampler::training(5000, {}, {.augmentation = Augmentation::crop_flip}, 1);
   std::set<std::array<int, 3>> seen;
   for (int sample = 0; sample < 5000; ++sample) {
-    const Pick pick = sampler.augmentation(sample);
+    const Pick pick = kernels::pick_for(sampler.cursor(0), sample, 0);
     seen.insert({pick.shift_y, pick.shift_x, pick.flip});
   }
   EXPECT_EQ(seen.size(), 9 * 9 * 2);

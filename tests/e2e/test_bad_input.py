@@ -104,7 +104,7 @@ def test_a_granted_gpu_that_cannot_be_opened(refused, small):
 
 def test_a_batch_beyond_memory():
     result = convoy("bench", "step", "--model", "resnet152", "--batch-size", 200000)
-    assert_refused(result, "a batch of 200000 needs", "lower the batch size")
+    assert_refused(result, "a batch of 200000 needs", "the largest that fits is --batch-size")
 
 
 def test_unknown_and_incomplete_commands():

@@ -70,7 +70,7 @@ TEST(GpuChoice, IsTheCpuOnlyWhereNoGpuWasPromised) {
   EXPECT_THAT([&] { choose({0, "too old", "update it"}); }, refuses("too old; update it"));
 }
 
-void place(const std::vector<Placement>& by_rank) { check_placements(by_rank); }
+void place(const std::vector<Placement>& by_rank) { check_placements(by_rank, false); }
 
 TEST(Placements, MayRepeatAnAddressOnAnotherHostOnly) {
   EXPECT_NO_THROW(place({{"a", "41"}, {"b", "41"}, {"b", "42"}}));

@@ -6,12 +6,6 @@
 
 namespace convoy::test {
 
-std::vector<Target> all_targets() {
-  using enum Precision;
-  return {{"cpu", fp32},  {"cpu", bf16},  {"cpu", fp16}, {"cuda", fp32},
-          {"cuda", tf32}, {"cuda", bf16}, {"cuda", fp16}};
-}
-
 void DeviceTest::SetUp() {
   reference = make_reference_backend(*world);
   if (GetParam().device == "cpu") {
@@ -27,7 +21,7 @@ void DeviceTest::SetUp() {
     GTEST_SKIP() << gpu.name << " has no " << name_of(precision());
   }
   open_gpu(gpu);
-  subject = make_cuda_backend(*world, gpu);
+  subject = make_cuda_backend(*world, gpu, {});
 }
 
 }  // namespace convoy::test

@@ -19,6 +19,7 @@ inline std::ostream& operator<<(std::ostream& out, const Target& target) {
   return out << target.device << "_" << name_of(target.precision);
 }
 
+// Each test program defines this.
 std::vector<Target> all_targets();
 
 // Skips where the device is absent.

@@ -2,14 +2,13 @@
 
 #include <cstdlib>
 
-#include "kernels/common/random.h"
+#include "runtime/synthetic.h"
 
 namespace convoy::test {
 namespace {
 
-StepConfig for_backend(StepConfig config, const Backend& backend) {
+StepConfig alone(StepConfig config) {
   config.global_batch = config.batch;
-  config.image_channel_multiple = backend.traits().image_channel_multiple;
   return config;
 }
 
@@ -69,25 +68,11 @@ Network tiny_cnn() {
 }
 
 Rig::Rig(Backend& backend, const Network& network, StepConfig config)
-    : engine(backend, network, for_backend(config, backend), 1), classes_(network.classes()) {
-  const std::size_t channels = network.image().c;
-  engine.start(initial_weights(network, 1),
-               {std::vector(channels, 0.5), std::vector(channels, 0.3)});
-  fill(0);
+    : engine(backend, network, alone(config), 1), classes_(network.classes()) {
+  start_synthetic(engine, network, 1);
 }
 
-void Rig::fill(std::uint64_t seed) {
-  const kernels::Random random(seed, kernels::Purpose::synthetic, 0);
-  const HostBatch& batch = engine.batches()[0];
-  std::uint64_t counter = 0;
-  for (std::uint8_t& pixel : batch.images) {
-    pixel = random.below(counter++, 256);
-  }
-  for (int i = 0; i < std::ssize(batch.labels); ++i) {
-    batch.labels[i] = random.below(counter++, classes_);
-    batch.picks[i] = {.row = i, .flip = i % 2};
-  }
-}
+void Rig::fill(std::uint64_t seed) { fill_at_random(engine.batches()[0], classes_, seed); }
 
 StepState Rig::step(double lr) {
   engine.train(0, lr);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 CONVOY = Path(os.environ.get("TESTED_CONVOY", ROOT / "build/convoy"))
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 # Only a hang takes this long.

@@ -1,0 +1,31 @@
+// Takes the place of the kernels' own launch.cuh: queues the kernel to run on fibers.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <vector>
+
+#include "kernels/cuda/grid.h"
+#include "tests/cuda_host/stand_in/fibers.h"
+
+namespace convoy::kernels::cuda {
+
+// Appends the argument's aligned words, among which are all its pointers. Padding could look like
+// one. g++ 12.2 fails to clear any that follows a large array, so argument records end with theirs.
+template <class Argument>
+void collect_words(Argument argument, std::vector<std::uint64_t>& words) {
+  __builtin_clear_padding(&argument);
+  const std::size_t first = words.size();
+  words.resize(first + sizeof argument / 8);
+  std::memcpy(words.data() + first, &argument, sizeof argument / 8 * 8);
+}
+
+template <class... Parameters>
+void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
+            std::type_identity_t<Parameters>... arguments) {
+  std::vector<std::uint64_t> words;
+  (collect_words(arguments, words), ...);
+  stand_in::launch_kernel(grid.blocks, grid.threads, stream, words, [=] { kernel(arguments...); });
+}
+
+}  // namespace convoy::kernels::cuda

@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Shows that the cuda-host tests bite: plants one fault at a time, and names the tests that fail.
+
+It edits the checkout, builds in build/ and restores each file. It is too slow for CI.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TABLE = "Operations.MatchTheReference/cuda_bf16"
+
+# For each: the ctest tests to try, and (file, text, replacement) edits.
+FAULTS = {
+    "a wrong index": (
+        TABLE,
+        [("kernels/cuda/pool.cu", "(y - top) * window.width", "(y - rows.begin) * window.width")],
+    ),
+    "a missing barrier": (
+        TABLE,
+        [("kernels/cuda/channel_sums.cuh", "total;\n    }\n    __syncthreads();", "total;\n    }")],
+    ),
+    "a missing wait for the upload": (
+        "cuda-host.training",
+        [("src/runtime/engine.cpp", "backend_.await(staged_, Lane::compute);", "")],
+    ),
+    "a missing wait for the staging buffer": (
+        "cuda-host.training",
+        [("src/runtime/engine.cpp", "backend_.await(unstaged_, Lane::transfer);", "")],
+    ),
+    "a missing wait for the all-reduce": (
+        "cuda-host.training",
+        [
+            (
+                "src/runtime/executor.cpp",
+                "if (instruction.after) {\n    backend_.await",
+                "if (instruction.after && instruction.lane != Lane::compute) {\n    backend_.await",
+            )
+        ],
+    ),
+    "a swapped stride": (
+        TABLE,
+        [
+            (
+                "src/backend/cuda/cudnn_plans.cpp",
+                "channels * shape.w, channels}",
+                "channels, channels * shape.h}",
+            )
+        ],
+    ),
+    "a learning rate passed by value": (
+        "Training.FollowsTheReference.*/cuda_fp32",
+        [
+            ("src/runtime/engine.cpp", "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
+            ("src/runtime/engine.cpp", "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
+            ("kernels/cuda/update.cu", "namespace convoy::kernels::cuda {", "namespace convoy { extern double host_lr; }\nnamespace convoy::kernels::cuda {"),
+            ("kernels/cuda/update.cu", " update(UpdateArgs args) {", " update(UpdateArgs args, double lr) { args.lr = &lr;"),
+            ("kernels/cuda/update.cu", "(update<T>, group_grid(args.count), stream, args", "(update<T>, group_grid(args.count), stream, args, host_lr"),
+        ],
+    ),
+}
+
+
+def build():
+    targets = ["--target", "cuda_host_tests", "convoy-on-stand-ins"]
+    result = subprocess.run(["cmake", "--build", ROOT / "build", *targets], capture_output=True)
+    if result.returncode != 0:
+        sys.exit(f"the build failed:\n{result.stdout.decode()}")
+
+
+def failing_tests(pattern):
+    command = ["ctest", "--test-dir", ROOT / "build", "-L", "cuda-host", "-R", pattern]
+    result = subprocess.run([*command, "--output-on-failure"], capture_output=True, text=True)
+    in_pytest = re.findall(r"^FAILED \S+::(\w+)", result.stdout, re.MULTILINE)
+    return sorted(set(in_pytest or re.findall(r"^\s+\d+ - (\S+)", result.stdout, re.MULTILINE)))
+
+
+def try_fault(pattern, edits):
+    originals = {name: (ROOT / name).read_text() for name, _, _ in edits}
+    try:
+        for name, text, replacement in edits:
+            source = (ROOT / name).read_text()
+            if source.count(text) != 1:
+                sys.exit(f"{name} no longer has {text!r} once; update this fault")
+            (ROOT / name).write_text(source.replace(text, replacement))
+        build()
+        return failing_tests(pattern)
+    finally:
+        for name, source in originals.items():
+            (ROOT / name).write_text(source)
+
+
+def main():
+    unnoticed = 0
+    for fault, (pattern, edits) in FAULTS.items():
+        failed = try_fault(pattern, edits)
+        unnoticed += not failed
+        print(f"{fault}: {', '.join(failed) or 'NOT NOTICED'}", flush=True)
+    build()
+    return unnoticed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

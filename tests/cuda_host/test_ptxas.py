@@ -1,0 +1,49 @@
+"""What nvcc makes of the kernels, on every architecture that is shipped."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, run, succeed
+
+NVCC = Path(os.environ["NVCC"])
+ARCHITECTURES = [75, 80, 86, 90]
+SOURCES = sorted((ROOT / "kernels/cuda").glob("*.cu"))
+# These handle one value for each channel or sample, and no activations.
+SCALAR_KERNELS = "finalize|fold|decide|total_loss|total_scores|sum_across_blocks|widen|draw_samples"
+
+
+@pytest.fixture(scope="module", params=SOURCES, ids=lambda source: source.name)
+def ptx(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ptx")
+    flags = ["-std=c++20", "-O3", "--expt-relaxed-constexpr", f"-I{ROOT}", f"-I{ROOT}/src"]
+    files = {architecture: folder / f"{architecture}.ptx" for architecture in ARCHITECTURES}
+    for architecture, file in files.items():
+        succeed(run([NVCC, *flags, f"-arch=sm_{architecture}", "-ptx", request.param, "-o", file]))
+    return files
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_no_kernel_spills_registers_or_keeps_arrays_in_memory(ptx, architecture):
+    ptxas = NVCC.resolve().with_name("ptxas")
+    command = [ptxas, "-v", f"-arch=sm_{architecture}", ptx[architecture], "-o", os.devnull]
+    report = succeed(run(command)).stderr
+    kernels = re.findall(
+        r"properties for (\S+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes",
+        report,
+    )
+    assert kernels
+    assert [kernel for kernel in kernels if kernel[1:] != ("0", "0", "0")] == []
+    # So that two blocks of 256 threads fit on a multiprocessor.
+    assert max(map(int, re.findall(r"Used (\d+) registers", report))) <= 128
+
+
+def test_activations_move_sixteen_bytes_at_a_time(ptx):
+    kernels = re.split(r"\.entry ", ptx[80].read_text())[1:]
+    assert kernels
+    for kernel in kernels:
+        name = kernel.split("(")[0]
+        if not re.search(SCALAR_KERNELS, name):
+            assert re.search(r"(ld|st)\.global(\.nc)?\.v4\.[ufb]32", kernel), name
+            assert not re.search(r"st\.global\.(v\d\.)?[ufb]16", kernel), name

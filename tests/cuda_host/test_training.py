@@ -1,0 +1,186 @@
+"""The whole program on stand-in GPUs: real ranks, the real back end, the real kernel sources."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+from harness import (
+    REPORT_STATUS,
+    Run,
+    assert_all_ranks_fail,
+    assert_refused,
+    convoy,
+    make_shards,
+    mpirun,
+    run,
+    succeed,
+    train,
+    train_line,
+)
+
+PROGRAM = os.environ["STAND_IN_CONVOY"]
+ALL_GPUS = {"CUDA_VISIBLE_DEVICES": None}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """Four steps an epoch at a global batch of 11, and a validation split that ends mid-batch."""
+    return make_shards(tmp_path_factory.mktemp("tiny"), train=45, test=14, shape=(8, 6, 3))
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def on_gpus(*arguments, ranks=1, **variables):
+    return convoy(*arguments, ranks=ranks, program=PROGRAM, env=ALL_GPUS | variables)
+
+
+def train_on_gpus(data, out, options, model="simple-cnn", **how):
+    succeed(on_gpus(*train_line(data, out, options, model), **how))
+    return Run(out)
+
+
+# The rate changes at every step, and is small: a fresh ResNet amplifies rounding differences.
+RECIPE = "--global-batch 11 --max-steps 6 --augment crop-flip --lr 0.0002 --warmup-epochs 1.5"
+
+
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [
+        ("--precision fp32", 1e-4),
+        ("--precision fp32 --stream-data --no-graph --deterministic", 1e-4),
+        ("--precision bf16 --stream-data --deterministic", 6e-2),
+        ("--precision fp16 --loss-scale 128", 2e-2),
+    ],
+)
+def test_two_ranks_follow_the_cpu_on_a_resnet(tiny, tmp_path, options, tolerance):
+    line = f"{RECIPE} {options}"
+    cpu = train(tiny, tmp_path / "cpu", line, "resnet20", ranks=2)
+    gpu = train_on_gpus(tiny, tmp_path / "gpu", line, "resnet20", ranks=2)
+    assert 'device = "cuda"' in (gpu.folder / "config.toml").read_text()
+    assert not any(step["skipped"] for step in gpu.steps)
+    assert gpu.losses == pytest.approx(cpu.losses, abs=tolerance)
+    assert [e["samples"] for e in gpu.evals] == [14, 14]
+    assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=tolerance)
+
+
+def test_no_schedule_of_streams_or_source_of_batches_changes_a_bit(tiny, tmp_path):
+    line = "--global-batch 5 --max-steps 18 --augment crop-flip --schedule cosine --deterministic"
+    variants = ["", "--no-graph", "--stream-data", "--stream-data --workers 1 --no-graph"]
+    runs = [
+        train_on_gpus(tiny, tmp_path / str(i), f"{line} {more}", ranks=2, STAND_IN_SEED=i)
+        for i, more in enumerate(variants)
+    ]
+    for other in runs[1:]:
+        assert (other.losses, other.evals) == (runs[0].losses, runs[0].evals)
+        np.testing.assert_equal(other.weights, runs[0].weights)
+    cpu = train(tiny, tmp_path / "cpu", f"{line} --precision bf16", ranks=2)
+    assert runs[0].losses == pytest.approx(cpu.losses, abs=5e-3)
+
+
+def traced_steps(tiny, tmp_path, options):
+    """Rank 0's calls from its first step until evaluation."""
+    line = train_line(tiny, tmp_path / "run", f"--global-batch 4 --max-steps 8 {options}")
+    trace = ["env", f"STAND_IN_TRACE={tmp_path}/trace"]
+    succeed(run([*mpirun(1), *trace, PROGRAM, *line, ":", "-np", 1, PROGRAM, *line], ALL_GPUS))
+    text = (tmp_path / "trace").read_text()
+    start = text.index("range train")
+    return text[start : text.index("range evaluate", start)].splitlines()
+
+
+@pytest.mark.parametrize(("options", "bytes_sent"), [("", 512), ("--stream-data", 1536)])
+def test_a_step_is_one_upload_and_one_graph_and_is_read_late(tiny, tmp_path, options, bytes_sent):
+    calls = traced_steps(tiny, tmp_path, options)
+    submit = [
+        "range train",
+        f"pinned upload of {bytes_sent} bytes on stream 2",
+        "copy on stream 0",
+        "graph on stream 0",
+        "pinned download of 72 bytes on stream 0",
+        "end of range",
+    ]
+    read = ["range wait", "wait for an event", "end of range"]
+    assert calls == submit * 2 + (submit + read) * 6 + read * 2
+
+
+def test_eager_steps_mark_their_phases_and_sum_during_backward(tiny, tmp_path):
+    calls = traced_steps(tiny, tmp_path, "--no-graph")
+    step = calls[: calls.index("range train", 1)]
+    assert not any(call.startswith("graph") for call in calls)
+    phases = [call.split()[1] for call in step if call.startswith("range")]
+    assert phases == ["train", "input", "forward", "backward", "update"]
+    assert step.index("range backward") < step.index("all-reduce on stream 1")
+
+
+def test_a_batch_that_cannot_fit_names_the_largest_that_does(tmp_path):
+    data = make_shards(tmp_path, train=2000)
+
+    def attempt(batch):
+        options = f"--batch-size {batch} --max-steps 1 --deterministic"
+        return on_gpus(*train_line(data, tmp_path / str(batch), options), STAND_IN_MEMORY_MB=1028)
+
+    refusal = attempt(240)
+    assert_refused(refusal, "a batch of 240 needs")
+    largest = int(re.search(r"the largest that fits is --batch-size (\d+)", refusal.stderr)[1])
+    assert_refused(attempt(largest + 1), f"--batch-size {largest}")
+    # There is no room left for the dataset.
+    assert "kept on the GPU" not in succeed(attempt(largest)).stderr
+    assert "kept on the GPU" in succeed(attempt(2)).stderr
+
+
+@pytest.mark.parametrize(("gpu", "precision"), [("T4", "fp16"), ("H100", "bf16")])
+def test_auto_precision_follows_the_gpu(tiny, tmp_path, gpu, precision):
+    result = on_gpus(*train_line(tiny, tmp_path, "--batch-size 4 --max-steps 1"), STAND_IN_GPU=gpu)
+    assert f"parameters, {precision}" in succeed(result).stderr
+
+
+def test_a_task_that_sees_one_gpu_takes_that_one(tiny, tmp_path):
+    line = [PROGRAM, *train_line(tiny, tmp_path, "--batch-size 4 --max-steps 1 --deterministic")]
+    first, second = (["env", f"CUDA_VISIBLE_DEVICES={gpu}", *line] for gpu in (2, 3))
+    succeed(run([*mpirun(1), *first, ":", "-np", 1, *second]))
+
+
+@pytest.mark.parametrize(
+    ("variables", "options", "words"),
+    [
+        ({"STAND_IN_GPUS": 1}, "", "ranks 0 and 1 on"),
+        ({"CUDA_VISIBLE_DEVICES": 3}, "", "both chose GPU 0000:43:00.0"),
+        ({"STAND_IN_FAULT": "old-driver"}, "", "driver is too old: it supports CUDA 11.4"),
+        ({"STAND_IN_FAULT": "busy-gpu"}, "", "CUDA cannot open GPU"),
+        ({"STAND_IN_GPU": "T4"}, "--precision bf16", "has no bf16"),
+    ],
+)
+def test_an_unusable_gpu_stops_all_ranks_with_one_message(
+    tiny, tmp_path, variables, options, words
+):
+    line = [*mpirun(2), *REPORT_STATUS, PROGRAM, *train_line(tiny, tmp_path / "run", options)]
+    assert_all_ranks_fail(run(line, ALL_GPUS | variables), 2, words)
+    assert not (tmp_path / "run").exists()
+
+
+def test_ranks_may_share_a_gpu_when_told_to(tiny, tmp_path):
+    options = "--batch-size 4 --max-steps 2 --share-gpu --deterministic"
+    assert len(train_on_gpus(tiny, tmp_path, options, ranks=2, STAND_IN_GPUS=1).steps) == 2
+
+
+def test_doctor_checks_operations_collectives_and_replay():
+    result = succeed(on_gpus("doctor", "--precision", "bf16", "--deterministic", ranks=2))
+    assert re.fullmatch(
+        r"rank 0 of 2 on .*: Stand-in A100 at 0000:40:00.0\n"
+        r"rank 1 of 2 on .*: Stand-in A100 at 0000:41:00.0\n"
+        r"ok +all-reduce\n"
+        r"ok +\d+ cases against the reference in bf16\n"
+        r"ok +graph replay against eager launch in bf16\n"
+        r"All checks passed.\n",
+        result.stdout,
+    )
+
+
+def test_doctor_names_what_a_faulty_gpu_gets_wrong():
+    options = ["--precision", "fp32", "--deterministic"]
+    result = on_gpus("doctor", *options, STAND_IN_FAULT="wrong-convolution")
+    assert result.returncode == 1
+    assert re.search(r"FAILED +\d+ cases.*\n +rank 0 .*Conv \(3x3\) in fp32", result.stdout)
