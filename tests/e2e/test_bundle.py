@@ -1,0 +1,75 @@
+"""The bundle, unpacked in a root that has BusyBox and nothing else of a Linux system."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import CONVOY, ROOT, Run, run, succeed
+
+WHEELS = "usr/local/lib/python3.12/site-packages/nvidia"
+# A private /proc, /dev and /sys, and then the command inside the root.
+ENTER = """mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" &&
+mount --rbind /sys "$0/sys" && exec chroot "$0" /bin/env -i PATH=/bin HOME=/tmp "$@" """
+NAMESPACES = ["unshare", "--mount", "--pid", "--fork"]
+if os.geteuid() != 0:
+    NAMESPACES.append("--map-root-user")
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    if not shutil.which("busybox") or run([*NAMESPACES, "true"]).returncode != 0:
+        pytest.skip("needs busybox-static, and a system that allows namespaces")
+    root = tmp_path_factory.mktemp("root")
+    archive = tmp_path_factory.mktemp("archive") / "bundle.tar.xz"
+    succeed(run([ROOT / "scripts/bundle", archive, CONVOY]))
+    assert archive.stat().st_size < 30_000_000
+    for folder in ("bin", "proc", "dev", "sys", "tmp", "any place"):
+        (root / folder).mkdir()
+    succeed(run(["tar", "-xf", archive, "-C", root / "any place"]))
+    shutil.copy(shutil.which("busybox"), root / "bin")
+    for applet in set(succeed(run(["busybox", "--list"])).stdout.split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+    for path, name in re.findall(r"(/\S+/lib(cudnn|nccl)\.so\S*)", run(["ldd", CONVOY]).stdout):
+        (root / WHEELS / name / "lib").mkdir(parents=True)
+        shutil.copy(path, root / WHEELS / name / "lib" / Path(path).name)
+    return root
+
+
+BIN = "any place/convoy-bundle/bin"
+
+
+def inside(root, *command):
+    return run([*NAMESPACES, "sh", "-c", ENTER, root, *command], {"PATH": "/usr/sbin:/usr/bin:/bin"})
+
+
+def test_two_ranks_train_in_a_bare_root(root):
+    convoy = f"/{BIN}/convoy"
+    succeed(inside(root, convoy, "pack", f"/{BIN}/../share/fashion-mnist", "/tmp/data"))
+    options = "--data /tmp/data --model simple-cnn --out /tmp/run --optimizer adam --epochs 1"
+    line = [convoy, "train", *options.split(), "--device", "cpu"]
+    assert "ranks  2" in succeed(inside(root, f"/{BIN}/mpirun", "-np", 2, *line)).stderr
+    (evaluation,) = Run(root / "tmp/run").evals
+    assert evaluation["samples"] == 2000
+    assert evaluation["top1"] > 60
+
+
+def summary(result_file):
+    lines = result_file.read_text().split("== summary\n")[1].splitlines()
+    return {line.split()[0]: line.split()[1].rstrip(":") for line in lines}
+
+
+def test_the_check_rehearses_on_the_cpu(root, tmp_path):
+    parts = ["versions", "doctor", "train-fp16", "two-ranks", "profile"]
+    only = "|".join([*parts, "sanitizer"])
+    succeed(run([root / BIN / "check", "--device", "cpu", "--only", only, tmp_path / "result"]))
+    assert summary(tmp_path / "result") == dict.fromkeys(parts, "passed") | {"sanitizer": "skipped"}
+
+
+def test_the_check_goes_on_past_failures(root):
+    # There is no driver in the root, so every part that needs the GPU fails.
+    assert inside(root, f"/{BIN}/check", "/tmp/result").returncode == 1
+    outcomes = summary(root / "tmp/result")
+    assert outcomes["doctor"] == outcomes["two-ranks"] == outcomes["profile"] == "FAILED"
+    assert outcomes["compare-compiled-simple-cnn"] == "skipped"
