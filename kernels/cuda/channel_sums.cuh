@@ -2,6 +2,7 @@
 //
 // A Sum says what to add up:
 //   kTerms                                  sums for each channel
+//   kRowsTogether                           for for_each_row
 //   Sum(args, channel)                      a thread's coefficients
 //   void add(args, at, Group* sums)         adds the group at element `at`
 //   static void finish(args, c, totals)     writes channel c's results
@@ -26,10 +27,8 @@ __global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Args args, flo
   Group sums[Sum::kTerms] = {};
   if (channel < channels) {
     const Sum sum(args, channel);
-#pragma unroll 4
-    for (std::int64_t row = first_row(); row < args.size.rows; row += row_step()) {
-      sum.add(args, row * channels + channel, sums);
-    }
+    for_each_row<Sum::kRowsTogether>(args.size, channel,
+                                     [&](std::int64_t at) { sum.add(args, at, sums); });
   }
 
   // The block's threads, as rows of `width` channels; then each of `width` threads sums a column.

@@ -23,16 +23,20 @@ struct Grid {
   dim3 threads;
 };
 
-// One thread an item, up to kMostBlocks.
+// A thread takes at least this many items or rows. That spreads the cost of its set-up, and means
+// that small cases test the same loops as large runs.
+inline constexpr int kLeastEach = 2;
+
 inline Grid flat_grid(std::int64_t items) {
-  const auto blocks =
-      std::min<std::int64_t>(ceil_div<std::int64_t>(items, kBlockThreads), kMostBlocks);
-  return {dim3(static_cast<unsigned>(blocks)), dim3(kBlockThreads)};
+  const std::int64_t blocks = ceil_div(items, std::int64_t{kBlockThreads} * kLeastEach);
+  return {dim3(static_cast<unsigned>(std::min<std::int64_t>(blocks, kMostBlocks))),
+          dim3(kBlockThreads)};
 }
 
 // For a matrix: x runs over channel groups and y over rows. A thread keeps its group, and so its
 // coefficients, while it steps through at least `rows_each` rows. A warp reads adjacent memory.
-inline Grid matrix_grid(const Matrix& size, int rows_each = 1, int most_blocks = kMostBlocks) {
+inline Grid matrix_grid(const Matrix& size, int rows_each = kLeastEach,
+                        int most_blocks = kMostBlocks) {
   const unsigned groups = size.channels / kChannelGroup;
   const unsigned width = std::min<unsigned>(std::bit_ceil(groups), kWarpThreads);
   const unsigned height = kBlockThreads / width;

@@ -136,6 +136,26 @@ __device__ __forceinline__ int first_row() {
 }
 __device__ __forceinline__ int row_step() { return static_cast<int>(gridDim.y * blockDim.y); }
 
+// Calls visit(first element) for a matrix_grid thread's groups, in order. `Together` of them share
+// one test of the bounds, which lets their loads be in flight at once: unrolling alone would not.
+template <int Together, class Visit>
+__device__ __forceinline__ void for_each_row(const Matrix& size, int channel, Visit visit) {
+  const std::int64_t end = size.rows * size.channels;
+  const std::int64_t step = std::int64_t{row_step()} * size.channels;
+  std::int64_t at = std::int64_t{first_row()} * size.channels + channel;
+#pragma unroll 1
+  for (; at + (Together - 1) * step < end; at += Together * step) {
+#pragma unroll
+    for (int i = 0; i < Together; ++i) {
+      visit(at + i * step);
+    }
+  }
+#pragma unroll 1
+  for (; at < end; at += step) {
+    visit(at);
+  }
+}
+
 // A thread's place in a flat_grid.
 __device__ __forceinline__ int first_item() {
   return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);

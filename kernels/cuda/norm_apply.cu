@@ -25,16 +25,14 @@ __global__ void fold(BnFoldArgs args) {
 
 // A matrix_grid.
 template <class T, bool Residual>
-__global__ void __launch_bounds__(kBlockThreads) apply(BnApplyArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 2) apply(BnApplyArgs args) {
   const int channel = thread_channel();
   if (channel >= args.size.channels) {
     return;
   }
   const AffineReader<T> main(args.main, channel);
   const AffineReader<T> residual(args.residual, channel);
-#pragma unroll 2
-  for (std::int64_t row = first_row(); row < args.size.rows; row += row_step()) {
-    const std::int64_t at = row * args.size.channels + channel;
+  for_each_row<Residual ? 2 : 4>(args.size, channel, [&](std::int64_t at) {
     const Group sum = main(at);
     const Group bypass = Residual ? residual(at) : Group{};
     unsigned bits = 0;
@@ -48,7 +46,7 @@ __global__ void __launch_bounds__(kBlockThreads) apply(BnApplyArgs args) {
     if (args.mask != nullptr) {
       args.mask[at >> 3] = static_cast<std::uint8_t>(bits);
     }
-  }
+  });
 }
 
 // One norm's dx = scale * g + slope * x + offset, for one channel group.
@@ -88,7 +86,7 @@ class NormGradient {
 
 // A matrix_grid.
 template <class T, int Norms>
-__global__ void __launch_bounds__(kBlockThreads) apply_gradient(BnGradApplyArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 2) apply_gradient(BnGradApplyArgs args) {
   const int channel = thread_channel();
   if (channel >= args.size.channels) {
     return;
@@ -98,8 +96,7 @@ __global__ void __launch_bounds__(kBlockThreads) apply_gradient(BnGradApplyArgs 
   for (int n = 0; n < Norms; ++n) {
     norms[n] = {args.norms[n], channel, args.inverse_count};
   }
-  for (std::int64_t row = first_row(); row < args.size.rows; row += row_step()) {
-    const std::int64_t at = row * args.size.channels + channel;
+  for_each_row<Norms == 1 ? 2 : 1>(args.size, channel, [&](std::int64_t at) {
     const Group gradient = load_masked<T>(args.dy, args.mask, at);
 #pragma unroll
     for (int n = 0; n < Norms; ++n) {
@@ -108,7 +105,7 @@ __global__ void __launch_bounds__(kBlockThreads) apply_gradient(BnGradApplyArgs 
     if (args.dresidual != nullptr) {
       store<T>(gradient, args.dresidual, at);
     }
-  }
+  });
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ __device__ __forceinline__ void add_to(Group& sum, const Group& term) {
 template <class T>
 struct Statistics {
   static constexpr int kTerms = 2;
+  static constexpr int kRowsTogether = 4;
   Group pivot;
 
   __device__ Statistics(const BnStatsArgs& args, int channel) : pivot(load<T>(args.x, channel)) {}
@@ -33,6 +34,7 @@ struct Statistics {
 template <class T, int Norms>
 struct NormGradients {
   static constexpr int kTerms = 1 + Norms;
+  static constexpr int kRowsTogether = 2;
   Group means[Norms];
 
   __device__ NormGradients(const BnGradReduceArgs& args, int channel) {
@@ -65,6 +67,7 @@ struct NormGradients {
 template <class T>
 struct BiasGradient {
   static constexpr int kTerms = 1;
+  static constexpr int kRowsTogether = 2;
 
   __device__ BiasGradient(const BiasGradArgs& /*args*/, int /*channel*/) {}
 

@@ -29,9 +29,9 @@ Tolerance tolerance_for(const Op& op, DType type) {
   }
   const auto conv = conv_problem(op);
   const double arithmetic = conv && conv->geometry.tf32 ? 2e-3 : 1e-5;
-  if (type == DType::f64 &&
-      conv) {  // before or after rounding, which moves a square by up to a unit
-    return {.relative = is_16_bit(conv->y.type) ? unit_in_last_place(conv->y.type) : arithmetic};
+  if (type == DType::f64 && conv) {  // sums of squares, which have twice the error of the output
+    return {.relative =
+                is_16_bit(conv->y.type) ? unit_in_last_place(conv->y.type) : 2 * arithmetic};
   }
   if (type == DType::f64) {  // records, whose fields differ widely in size
     return {.relative = 1e-6};

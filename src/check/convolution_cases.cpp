@@ -11,7 +11,9 @@ struct Problem {
 
   bool is_stem() const { return x.c < kChannelGroup; }
   // With this many terms no channel's sum is near zero, so sums can be compared relatively.
-  bool has_steady_sums() const { return x.h > 1 && window.height * window.width * x.c > 100; }
+  bool has_steady_sums() const {
+    return window.slide(x, 1).rows() > 50 && window.height * window.width * x.c > 100;
+  }
 };
 
 constexpr Problem kProblems[] = {

@@ -109,6 +109,10 @@ void add_backward(Cases& cases, const std::string& size, Shape shape) {
 }
 
 void add_variants(Cases& cases) {
+  cases.push_back({"many blocks of rows", [](CaseBuilder& b) {
+                     return BnStats{b.random(b.compute(), {7, 101, 103, 8}, 0.5, 3),
+                                    b.output(DType::f64, {.n = 2, .c = 8})};
+                   }});
   cases.push_back({"bias alone", [](CaseBuilder& b) {
                      return BnApply{.main = {.x = b.activation(kOdd), .shift = b.vector(kOdd.c)},
                                     .y = b.result(kOdd)};

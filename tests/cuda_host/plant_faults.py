@@ -2,6 +2,7 @@
 """Shows that the cuda-host tests bite: plants one fault at a time, and names the tests that fail.
 
 It edits the checkout, builds in build/ and restores each file. It is too slow for CI.
+Arguments choose the faults whose names contain them.
 """
 
 import re
@@ -10,6 +11,9 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+ENGINE = "src/runtime/engine.cpp"
+UPDATE = "kernels/cuda/update.cu"
+LAUNCH_UPDATE = "launch(update<T>, group_grid(args.count), stream, args"
 TABLE = "Operations.MatchTheReference/cuda_bf16"
 
 # For each: the ctest tests to try, and (file, text, replacement) edits.
@@ -24,11 +28,11 @@ FAULTS = {
     ),
     "a missing wait for the upload": (
         "cuda-host.training",
-        [("src/runtime/engine.cpp", "backend_.await(staged_, Lane::compute);", "")],
+        [(ENGINE, "backend_.await(staged_, Lane::compute);", "")],
     ),
     "a missing wait for the staging buffer": (
         "cuda-host.training",
-        [("src/runtime/engine.cpp", "backend_.await(unstaged_, Lane::transfer);", "")],
+        [(ENGINE, "backend_.await(unstaged_, Lane::transfer);", "")],
     ),
     "a missing wait for the all-reduce": (
         "cuda-host.training",
@@ -45,19 +49,20 @@ FAULTS = {
         [
             (
                 "src/backend/cuda/cudnn_plans.cpp",
-                "channels * shape.w, channels}",
-                "channels, channels * shape.h}",
+                "strides = {channels * shape.w * shape.h, 1, channels * shape.w,",
+                "strides = {channels * shape.w * shape.h, 1, channels, shape.h *",
             )
         ],
     ),
     "a learning rate passed by value": (
         "Training.FollowsTheReference.*/cuda_fp32",
         [
-            ("src/runtime/engine.cpp", "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
-            ("src/runtime/engine.cpp", "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
-            ("kernels/cuda/update.cu", "namespace convoy::kernels::cuda {", "namespace convoy { extern double host_lr; }\nnamespace convoy::kernels::cuda {"),
-            ("kernels/cuda/update.cu", " update(UpdateArgs args) {", " update(UpdateArgs args, double lr) { args.lr = &lr;"),
-            ("kernels/cuda/update.cu", "(update<T>, group_grid(args.count), stream, args", "(update<T>, group_grid(args.count), stream, args, host_lr"),
+            (ENGINE, "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
+            (ENGINE, "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
+            (UPDATE, 'kernels.h"\n', 'kernels.h"\nnamespace convoy { extern double host_lr; }\n'),
+            (UPDATE, " update(UpdateArgs args) {", " update(UpdateArgs args, double lr) {"),
+            (UPDATE, "  const UpdateCoefficients k", "args.lr = &lr; const UpdateCoefficients k"),
+            (UPDATE, LAUNCH_UPDATE, f"{LAUNCH_UPDATE}, host_lr"),
         ],
     ),
 }
@@ -95,6 +100,8 @@ def try_fault(pattern, edits):
 def main():
     unnoticed = 0
     for fault, (pattern, edits) in FAULTS.items():
+        if sys.argv[1:] and not any(word in fault for word in sys.argv[1:]):
+            continue
         failed = try_fault(pattern, edits)
         unnoticed += not failed
         print(f"{fault}: {', '.join(failed) or 'NOT NOTICED'}", flush=True)

@@ -41,7 +41,9 @@ BIN = "any place/convoy-bundle/bin"
 
 
 def inside(root, *command):
-    return run([*NAMESPACES, "sh", "-c", ENTER, root, *command], {"PATH": "/usr/sbin:/usr/bin:/bin"})
+    return run(
+        [*NAMESPACES, "sh", "-c", ENTER, root, *command], {"PATH": "/usr/sbin:/usr/bin:/bin"}
+    )
 
 
 def test_two_ranks_train_in_a_bare_root(root):

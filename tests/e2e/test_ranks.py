@@ -14,7 +14,9 @@ def test_three_ranks_with_unequal_shares_follow_one(fashion, tmp_path):
 
 def test_evaluation_counts_every_sample_once_at_any_number_of_ranks(fashion, tmp_path):
     results = [
-        train(fashion, tmp_path / str(n), "--global-batch 97 --max-steps 1 --lr 0", ranks=n).evals[0]
+        train(fashion, tmp_path / str(n), "--global-batch 97 --max-steps 1 --lr 0", ranks=n).evals[
+            0
+        ]
         for n in (1, 2, 3, 7)
     ]
     assert [result["samples"] for result in results] == [10000] * 4

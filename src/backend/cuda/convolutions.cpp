@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kPlansToTime = 10;
 constexpr std::size_t kFusedPlansToTime = 2;  // each may have to be compiled
+constexpr double kNoBar = std::numeric_limits<double>::infinity();
 constexpr const char* kNotFused = "apart";
 
 cudnnHandle_t create_handle() {
@@ -32,7 +33,7 @@ std::optional<ConvPlan> race(const std::vector<ConvPlan>& plans,
   std::optional<ConvPlan> winner;
   for (const ConvPlan& plan : plans) {
     const Kernel kernel = make_kernel(plan);
-    if (const double seconds = testbed.seconds(kernel); seconds < bar && is_right(kernel)) {
+    if (const double seconds = testbed.seconds(kernel, bar); seconds < bar && is_right(kernel)) {
       bar = seconds;
       winner = plan;
     }
@@ -126,8 +127,8 @@ std::optional<ConvPlan> Convolutions::fastest(ConvProblem problem) {
   const std::vector<ConvPlan> plans = list_plans(problem, {handle_.get()}, {.most = kPlansToTime});
   Testbed testbed({&problem.x, &problem.w, &problem.y}, stream_);
   return race(
-      plans, [&](const ConvPlan& plan) { return kernel(plan, problem); }, testbed,
-      std::numeric_limits<double>::infinity(), [](const Kernel& /*kernel*/) { return true; });
+      plans, [&](const ConvPlan& plan) { return kernel(plan, problem); }, testbed, kNoBar,
+      [](const Kernel& /*kernel*/) { return true; });
 }
 
 std::optional<ConvPlan> Convolutions::fastest_fused(ConvStats op) {
@@ -142,7 +143,7 @@ std::optional<ConvPlan> Convolutions::fastest_fused(ConvStats op) {
   const Kernel statistics = own_kernel(op.statistics(), stream_);
   return race(
       plans, [&](const ConvPlan& plan) { return kernel(plan, problem_of(op.conv), op.sums); },
-      testbed, testbed.seconds(trusted),
+      testbed, testbed.seconds(trusted, kNoBar),
       [&](const Kernel& fused) {
         return fusion_is_right(op, fused, trusted, statistics, testbed);
       });

@@ -17,7 +17,8 @@ class Convolutions {
     return workspace_cap(problem) + (std::size_t{1} << 20);
   }
 
-  // The kernels run on `stream`, and must not outlive this.
+  // The kernels run on `stream`, and must not outlive this. Timings are fit to be
+  // cached only if no other rank is using the GPU.
   Convolutions(cudaStream_t stream, const Gpu& gpu, const CudaOptions& options, bool writes_cache);
 
   Kernel prepare(const ConvProblem& problem);

@@ -12,6 +12,7 @@
 #include "backend/cuda/nccl_communicator.h"
 #include "backend/cuda/own_kernel.h"
 #include "base/text.h"
+#include "comm/agreement.h"
 
 namespace convoy {
 namespace {
@@ -39,9 +40,10 @@ class CudaBackend final : public Backend {
   CudaBackend(World& world, Gpu gpu, const CudaOptions& options)
       : gpu_(std::move(gpu)),
         deterministic_(options.deterministic),
-        convolutions_(stream(Lane::compute), gpu_, options, world.is_root()) {
+        convolutions_(stream(Lane::compute), gpu_, options, world.is_root() && !options.share_gpu) {
     if (world.size() > 1) {
-      nccl_ = std::make_unique<cuda::NcclCommunicator>(world, options.share_gpu);
+      nccl_ = std::make_unique<cuda::NcclCommunicator>(world, options);
+      or_abort(world, [this] { connect(); });
     }
   }
 
@@ -88,7 +90,11 @@ class CudaBackend final : public Backend {
                        pinned ? "pinned host" : "GPU");
     }
     check(status, pinned ? "cudaMallocHost" : "cudaMalloc");
-    return {static_cast<std::byte*>(memory), pinned ? cudaFreeHost : cudaFree};
+    return {static_cast<std::byte*>(memory), [this, pinned](std::byte* block) {
+              if (!waiting_) {
+                pinned ? cudaFreeHost(block) : cudaFree(block);
+              }
+            }};
   }
 
   std::size_t free_bytes() const override {
@@ -129,6 +135,7 @@ class CudaBackend final : public Backend {
     using namespace std::chrono_literals;
     const auto patient_from = std::chrono::steady_clock::now() + 2ms;
     cudaError_t status = cudaSuccess;
+    waiting_ = true;
     while ((status = cudaEventQuery(handle(event))) == cudaErrorNotReady) {
       if (nccl_) {
         nccl_->check_health();
@@ -140,6 +147,7 @@ class CudaBackend final : public Backend {
       }
     }
     check(status, "a step on the GPU");
+    waiting_ = false;
   }
 
   Work capture(Work work) override { return cuda::record_graph(stream(Lane::compute), work); }
@@ -151,8 +159,20 @@ class CudaBackend final : public Backend {
   cudaStream_t stream(Lane lane) const { return streams_[static_cast<int>(lane)].get(); }
   cudaEvent_t handle(Event event) const { return events_[static_cast<int>(event)].get(); }
 
+  // NCCL reaches its peers at the first sum. If it cannot, that should show before anything slow.
+  void connect() {
+    const Allocation values = allocate(kAlignment, Place::device);
+    const Event done = create_event();
+    clear(values.get(), kAlignment, Lane::communication);
+    nccl_->sum(values.get(), kAlignment / sizeof(float), DType::f32, stream(Lane::communication));
+    signal(done, Lane::communication);
+    wait(done);
+  }
+
   Gpu gpu_;
   bool deterministic_;
+  // Stays set if a wait fails. Freeing memory would then wait for ever, for a stuck all-reduce.
+  bool waiting_ = false;
   std::array<cuda::OwnedStream, 3> streams_ = {
       make_stream(Lane::compute), make_stream(Lane::communication), make_stream(Lane::transfer)};
   std::vector<cuda::OwnedEvent> events_;

@@ -35,8 +35,11 @@ void pose_as_separate_hosts(World& world) {
 
 }  // namespace
 
-NcclCommunicator::NcclCommunicator(World& world, bool share_gpu) {
-  if (share_gpu) {
+NcclCommunicator::NcclCommunicator(World& world, const CudaOptions& options) {
+  if (options.deterministic) {
+    ::setenv("NCCL_ALGO", "^NVLS,NVLSTree", 0);  // an NVSwitch sums in whatever order data arrives
+  }
+  if (options.share_gpu) {
     pose_as_separate_hosts(world);
   }
   ncclUniqueId id{};

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "comm/world.h"
+#include "backend/cuda/cuda_backend.h"
 
 struct ncclComm;
 
@@ -12,7 +12,7 @@ namespace convoy::cuda {
 class NcclCommunicator {
  public:
   // Rank 0 makes the unique id and broadcasts it to the world.
-  NcclCommunicator(World& world, bool share_gpu);
+  NcclCommunicator(World& world, const CudaOptions& options);
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
   // Waits until every graph that captured a sum has been destroyed.

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::int64_t kPatternElements = 16381;  // a prime, so that it lines up with no row
 constexpr int kLaunchesInGraph = 3;
-constexpr int kTimings = 2;
+constexpr int kTimings = 3;
+constexpr double kGraphUploadSeconds = 1e-4;  // which the first timing may include
 
 DeviceMemory allocate(std::size_t bytes) {
   void* memory = nullptr;
@@ -80,7 +81,7 @@ std::vector<double> Testbed::read(const Tensor& tensor) const {
   return read_elements(tensor.type, bytes.data(), tensor.elements());
 }
 
-double Testbed::seconds(const Kernel& kernel) {
+double Testbed::seconds(const Kernel& kernel, double bar) {
   double best = std::numeric_limits<double>::infinity();
   Work replay;
   try {
@@ -97,7 +98,7 @@ double Testbed::seconds(const Kernel& kernel) {
   }
   const OwnedEvent start = make_event(cudaEventDefault);
   const OwnedEvent end = make_event(cudaEventDefault);
-  replay();  // the first launch also uploads the graph
+
   for (int i = 0; i < kTimings; ++i) {
     check(cudaEventRecord(start.get(), stream_), "cudaEventRecord");
     replay();
@@ -106,6 +107,9 @@ double Testbed::seconds(const Kernel& kernel) {
     float milliseconds = 0;
     check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "cudaEventElapsedTime");
     best = std::min(best, 1e-3 * milliseconds / kLaunchesInGraph);
+    if (best > 1.5 * bar + kGraphUploadSeconds) {
+      break;
+    }
   }
   return best;
 }

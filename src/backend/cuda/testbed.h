@@ -20,8 +20,8 @@ class Testbed {
   std::vector<double> read(const Tensor& tensor) const;
 
   // For one launch within a graph, which is how it will run. Infinite if the kernel fails, or
-  // cannot be captured.
-  double seconds(const Kernel& kernel);
+  // cannot be captured. A kernel that is clearly slower than `bar` seconds is timed only once.
+  double seconds(const Kernel& kernel, double bar);
 
  private:
   void fill_at_random(const Tensor& tensor);
