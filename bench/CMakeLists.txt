@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-foreach(name operations loader)
+foreach(name operations loader checkpoint)
   add_executable(bench_${name} ${name}_bench.cpp)
   target_link_libraries(bench_${name} PRIVATE convoy_check convoy_cli benchmark::benchmark)
 endforeach()

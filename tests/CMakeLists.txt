@@ -42,5 +42,6 @@ target_link_libraries(unit_tests PRIVATE shared_device_tests convoy_cuda_backend
 target_compile_definitions(unit_tests PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 convoy_test_program(allocation_tests unit train/allocation_test.cpp)
 
+add_library(faults MODULE support/faults/faults.cpp)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 add_subdirectory(cuda_host)

@@ -1,8 +1,23 @@
+import os
+import shutil
+import tempfile
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import FASHION_MNIST, convoy, make_shards, succeed  # noqa: E402
+from harness import (  # noqa: E402
+    CONVOY,
+    FASHION_MNIST,
+    ROOT,
+    can_unshare,
+    convoy,
+    make_shards,
+    run,
+    succeed,
+)
+
+CLUSTER = ROOT / "slurm/scratch-cluster"
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +33,22 @@ def fashion(tmp_path_factory):
     shards = tmp_path_factory.mktemp("fashion")
     succeed(convoy("pack", FASHION_MNIST, shards))
     return shards
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    """Runs a command on the login node of a real two-node Slurm, whose GPUs are pretend."""
+    if not shutil.which("srun"):
+        pytest.skip("needs Slurm: scripts/install-packages test")
+    if not can_unshare("--net", "--uts", "--mount"):
+        pytest.skip("the scratch cluster needs namespaces, which this system does not allow")
+    # munge wants a short path that all can search.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        succeed(run([CLUSTER, "up", folder]))
+        env = {"PATH": f"{CONVOY.parent}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None}
+        yield lambda line, *more: run([CLUSTER, "exec", folder, *line.split(), *more], env)
+        succeed(run([CLUSTER, "down", folder]))
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -1,16 +1,21 @@
 """Running the program as a user does, and reading what it leaves."""
 
+import contextlib
 import gzip
 import json
 import os
+import re
 import struct
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 CONVOY = Path(os.environ.get("TESTED_CONVOY", ROOT / "build/convoy"))
+FAULTS = CONVOY.parent / "tests/libfaults.so"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 # Only a hang takes this long.
 DEADLINE = 300
@@ -18,19 +23,64 @@ DEADLINE = 300
 REPORT_STATUS = ["sh", "-c", '"$@"; echo "status $?"', "sh"]
 
 
-def run(command, env=None):
-    """Runs with no variables of an outer job, and no GPU unless `env` says so."""
+def launch_arguments(command, env):
+    """No variables of an outer job, and no GPU unless `env` says so."""
     foreign = ("SLURM_", "OMPI_COMM", "PMIX_", "CONVOY_")
     clean = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     merged = clean | {"CUDA_VISIBLE_DEVICES": ""} | (env or {})
-    return subprocess.run(
-        [str(word) for word in command],
-        env={name: str(value) for name, value in merged.items() if value is not None},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=DEADLINE,
-    )
+    return {
+        "args": [str(word) for word in command],
+        "env": {name: str(value) for name, value in merged.items() if value is not None},
+        "stdin": subprocess.DEVNULL,
+        "text": True,
+    }
+
+
+def run(command, env=None):
+    return subprocess.run(**launch_arguments(command, env), capture_output=True, timeout=DEADLINE)
+
+
+@contextlib.contextmanager
+def in_background(command, env=None):
+    """Yields a process whose finish() waits for it, and returns what run() would."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = subprocess.Popen(**launch_arguments(command, env), stdout=out, stderr=err)
+
+        def finish():
+            status = process.wait(DEADLINE)
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(process.args, status, out.read(), err.read())
+
+        process.finish = finish
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(DEADLINE)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0):
+    """Variables that make a rank signal itself and sleep in its pread or fsync of a file.
+
+    Only calls count that come once the path `after` exists, and the first `skip` of them pass.
+    """
+    settings = {f"FAULT_{name.upper()}": value for name, value in locals().items()}
+    return settings | {"FAULT_SIGNAL": int(signal), "LD_PRELOAD": FAULTS}
+
+
+def can_unshare(*kinds):
+    """The words that start a command in new namespaces, or None if this system allows none."""
+    words = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), *kinds]
+    return words if run([*words, "true"]).returncode == 0 else None
 
 
 def mpirun(ranks):
@@ -85,6 +135,33 @@ def read_safetensors(path):
         dtype = {"F32": "<f4", "I64": "<i8"}[entry["dtype"]]
         tensors[name] = np.frombuffer(raw[begin:end], dtype).reshape(entry["shape"])
     return tensors, metadata
+
+
+def contents(folder):
+    """Every file's bytes, but for the lock, which names the last process that held it."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def saved_steps(folder):
+    files = Path(folder).glob("checkpoints/step-*.safetensors")
+    return sorted(int(path.stem.removeprefix("step-")) for path in files)
+
+
+def stop_step(result):
+    (step,) = re.findall(r"stopped at step (\d+)", result.stderr)
+    return int(step)
+
+
+def assert_same_run(folder, expected):
+    """Bit for bit: weights, best weights, and every record but for its speed."""
+    ours = Run(folder)
+    for name in ("model.safetensors", "best.safetensors"):
+        assert (ours.folder / name).read_bytes() == (expected.folder / name).read_bytes(), name
+    timeless = [[step | {"images_per_s": 0} for step in run.steps] for run in (ours, expected)]
+    assert timeless[0] == timeless[1]
+    assert ours.evals == expected.evals
+    assert not list(ours.folder.rglob("*.partial"))
 
 
 class Run:

@@ -186,6 +186,7 @@ struct FindOverflowArgs {
 
 struct DecideStepArgs {
   const float* loss;
+  const float* stop_votes;
   StepState* step;
   LossScaling scaling;
   Optimizer optimizer;

@@ -15,6 +15,7 @@ CONVOY_HOST_DEVICE inline void decide_step(const DecideStepArgs& args) {
   StepState& step = *args.step;
   const bool skip = step.overflow != 0 || !is_finite(*args.loss);
   step.loss = *args.loss;
+  step.stop = *args.stop_votes != 0 ? 1 : 0;
   step.overflow = 0;
   step.skipped = skip ? 1 : 0;
   step.unscale = 1 / step.loss_scale;

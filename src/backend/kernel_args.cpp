@@ -152,7 +152,8 @@ kernels::FindOverflowArgs args_of(const FindOverflow& op, const Launch& launch) 
 }
 
 kernels::DecideStepArgs args_of(const DecideStep& op, const Launch& launch) {
-  return {launch.at<float>(op.loss), launch.at<StepState>(op.step), op.scaling, op.optimizer};
+  return {launch.at<float>(op.loss), launch.at<float>(op.stop_votes), launch.at<StepState>(op.step),
+          op.scaling, op.optimizer};
 }
 
 kernels::UpdateArgs args_of(const Update& op, const Launch& launch) {

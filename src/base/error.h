@@ -10,6 +10,7 @@ namespace convoy {
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitStopped = 75;  // on request, with a checkpoint saved
 
 // A failure. Its message says what is wrong, where, and what to do.
 class Error : public std::runtime_error {
@@ -23,6 +24,12 @@ class Error : public std::runtime_error {
 class InputError : public Error {
  public:
   using Error::Error;
+};
+
+// A file whose contents are not what was written. The message is the reason alone.
+class Damage : public InputError {
+ public:
+  using InputError::InputError;
 };
 
 inline int exit_status(const std::exception& error) {

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,6 +36,14 @@ File File::open(const Path& path) {
 
 File File::create(const Path& path) {
   File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (file.descriptor_ < 0) {
+    fail_to_write(path, last_error());
+  }
+  return file;
+}
+
+File File::append(const Path& path) {
+  File file(path, O_WRONLY | O_CREAT | O_APPEND);
   if (file.descriptor_ < 0) {
     fail_to_write(path, last_error());
   }
@@ -84,6 +93,19 @@ void File::sync() const {
   }
 }
 
+void File::truncate(std::uint64_t bytes) {
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) {
+    fail_to_write(path_, last_error());
+  }
+}
+
+File::Lock File::try_lock() {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+    return Lock::taken;
+  }
+  return errno == EWOULDBLOCK ? Lock::busy : Lock::unsupported;
+}
+
 PendingFile::PendingFile(Path path)
     : path_(std::move(path)),
       temporary_(path_.parent_path() /
@@ -105,6 +127,23 @@ void PendingFile::publish() {
   }
   temporary_.clear();
   File::open(std::filesystem::absolute(path_).parent_path()).sync();
+}
+
+void remove_pending_files(const Path& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') && name.ends_with(".partial")) {
+      std::filesystem::remove(entry.path(), ignored);
+    }
+  }
+}
+
+std::vector<std::byte> read_file(const Path& path) {
+  const File file = File::open(path);
+  std::vector<std::byte> bytes(file.size());
+  file.read_at(0, bytes);
+  return bytes;
 }
 
 void write_file(const Path& path, std::string_view text) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace convoy {
 
@@ -15,6 +16,8 @@ class File {
  public:
   static File open(const Path& path);
   static File create(const Path& path);
+  // Keeps what the file holds, if it exists, and writes after it.
+  static File append(const Path& path);
 
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
@@ -27,6 +30,11 @@ class File {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void sync() const;
+  void truncate(std::uint64_t bytes);
+
+  enum class Lock : std::uint8_t { taken, busy, unsupported };
+  // An exclusive lock, which ends when the file is closed or the process dies.
+  Lock try_lock();
 
  private:
   File(Path path, int flags);
@@ -52,6 +60,10 @@ class PendingFile {
   Path temporary_;
 };
 
+// Removes what killed processes' PendingFiles left. Nobody else may be writing to the folder.
+void remove_pending_files(const Path& folder);
+
+std::vector<std::byte> read_file(const Path& path);
 void write_file(const Path& path, std::string_view text);
 
 // Creates `folder` and proves that it takes files. `remedy` ends the error message.

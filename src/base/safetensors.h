@@ -1,7 +1,8 @@
-// Named host tensors, and writing them as a safetensors file.
+// Named host tensors, and safetensors files of them.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ struct HostTensor {
   std::vector<std::byte> bytes;
 
   static HostTensor zeros(DType type, std::vector<std::int64_t> dims);
+  HostTensor converted(DType to) const;
 
   template <class T>
   std::span<T> as() {
@@ -32,7 +34,19 @@ struct HostTensor {
 using NamedTensors = std::map<std::string, HostTensor>;
 using Metadata = std::map<std::string, std::string>;
 
-// Replaces `path` atomically.
-void write_safetensors(const Path& path, const NamedTensors& tensors, const Metadata& metadata);
+// Tensors that are held elsewhere.
+using TensorList = std::map<std::string, const HostTensor*>;
+TensorList list_of(const NamedTensors& tensors);
+
+// Replaces `path` atomically. `tick` is called after every few megabytes.
+void write_safetensors(
+    const Path& path, const TensorList& tensors, const Metadata& metadata,
+    const std::function<void()>& tick = [] {});
+
+// These throw Damage if the bytes are no safetensors file.
+NamedTensors parse_tensors(std::span<const std::byte> file);
+Metadata parse_metadata(std::span<const std::byte> file);
+// Reads no more than the header.
+Metadata read_metadata(const Path& path);
 
 }  // namespace convoy

@@ -49,6 +49,7 @@ struct StepState {
   double unscale = 1;            // undoes the scale that the gradients carry
   double first_correction = 1;   // Adam's 1 / (1 - beta1^t)
   double second_correction = 1;  // Adam's 1 / sqrt(1 - beta2^t)
+  double stop = 0;               // whether some rank had asked to stop before the step
 };
 
 // Sums over evaluated samples. Doubles count exactly up to 2^53.

@@ -14,6 +14,9 @@ class Stopwatch {
     return std::chrono::duration<double>(now - std::exchange(start_, now)).count();
   }
 
+  // The same, without starting a new lap.
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
  private:
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();

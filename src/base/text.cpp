@@ -25,6 +25,32 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+std::optional<double> parse_duration(std::string_view text) {
+  constexpr std::string_view kUnits = "smhd";
+  constexpr double kSeconds[] = {1, 60, 3600, 86400};
+  if (text.find(':') == std::string_view::npos) {
+    const std::size_t unit = text.empty() ? std::string_view::npos : kUnits.find(text.back());
+    const bool bare = unit == std::string_view::npos;
+    const auto count = parse_number<double>(bare ? text : text.substr(0, text.size() - 1));
+    return count ? std::optional(*count * kSeconds[bare ? 0 : unit]) : std::nullopt;
+  }
+  // From the right: seconds, minutes, hours and days, each with what stands before it.
+  double total = 0;
+  for (const auto& [unit, separator] : {std::pair{0, ':'}, {1, ':'}, {2, '-'}, {3, '\0'}}) {
+    const std::size_t cut = text.rfind(separator);
+    const auto count = parse_number<unsigned>(text.substr(cut + 1));
+    if (!count) {
+      break;
+    }
+    total += *count * kSeconds[unit];
+    if (cut == std::string_view::npos) {
+      return total;
+    }
+    text = text.substr(0, cut);
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> pieces;
   std::size_t start = text.find_first_not_of(separators);

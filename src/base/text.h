@@ -20,6 +20,9 @@ std::optional<T> parse_number(std::string_view text) {
   return error == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
 }
 
+// The seconds in 90 or 90s, 10m, 1.5h, 2d, or Slurm's MM:SS, HH:MM:SS and D-HH:MM:SS.
+std::optional<double> parse_duration(std::string_view text);
+
 // The non-empty pieces between any of the `separators`.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 std::string join(std::span<const std::string> pieces, std::string_view separator);

@@ -56,6 +56,10 @@ void add_decisions(Cases& cases) {
                      [&](CaseBuilder& b) {
                        return DecideStep{b.given(DType::f32, {},
                                                  [&](std::int64_t /*i*/) { return decision.loss; }),
+                                         b.given(DType::f32, {},
+                                                 [&](std::int64_t /*i*/) {
+                                                   return decision.step.updates;
+                                                 }),  // stop votes: none, or some
                                          b.record(decision.step),
                                          {.dynamic = decision.dynamic}};
                      },

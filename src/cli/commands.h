@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "base/stopwatch.h"
 #include "cli/options.h"
 #include "comm/world.h"
 #include "launch/environment.h"
@@ -15,12 +16,15 @@ struct Job {
   const Environment& environment;
   Identity identity;
   World& world;
+  Stopwatch clock;  // since the process started
+  int status = 0;   // to exit with, unless the command throws
 };
 
 struct Command {
   CommandSpec spec;
   // Every rank runs it. See comm/agreement.h for how it should fail.
   std::function<void(Job&, Options&)> run;
+  bool stops_on_request = false;  // whether it heeds stop signals, which otherwise end it at once
 };
 
 Command pack_command();

@@ -91,7 +91,9 @@ OptionGroup device_options() {
        {"share-gpu", flag, "", "let ranks use the same GPU; slow, and meant for tests"},
        {"backend", text, "NAME",
         "nccl, gloo or mpi, as in PyTorch job files; nccl asks for a GPU, and collectives "
-        "always follow the device"}}};
+        "always follow the device"},
+       {"timeout", text, "SECONDS", "time within which a job ends once a rank is silent or stuck",
+        "300"}}};
 }
 
 void Device::configure(StepConfig& config) const {
@@ -131,6 +133,13 @@ Device open_device(Job& job, Options& options) {
   }
 
   options.resolve("precision", name_of(device.precision));
+  device.platform = {.ranks = world.size(),
+                     .threads = gpu ? 0 : threads,
+                     .processor = gpu                             ? gpu->name
+                                  : kind == DeviceKind::reference ? "the reference"
+                                                                  : processor_name(),
+                     .precision = name_of(device.precision),
+                     .repeatable = !gpu || cuda.deterministic};
   if (gpu) {
     options.resolve("device", "cuda");
     device.backend = make_cuda_backend(world, *gpu, cuda);

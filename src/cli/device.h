@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "backend/cuda/cuda_backend.h"
+#include "checkpoint/checkpoint.h"
 #include "cli/commands.h"
 #include "plan/state_layout.h"
 #include "runtime/backend.h"
@@ -17,6 +18,7 @@ struct Device {
   Precision precision = Precision::fp32;
   std::optional<Gpu> gpu;
   bool capture = true;
+  Platform platform;
 
   // Sets what these options decide of a step.
   void configure(StepConfig& config) const;

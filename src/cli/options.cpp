@@ -112,6 +112,10 @@ void Options::offer(const std::string& name, Value value) {
 
 std::string Options::help() const { return help_text(command_); }
 
+bool Options::knows(const std::string& name) const {
+  return find_option(command_, name) != nullptr;
+}
+
 bool Options::given(const std::string& name) const {
   const auto found = values_.find(name);
   return found != values_.end() && found->second.origin != Origin::fallback;
@@ -159,6 +163,16 @@ double Options::number(const std::string& name, Bounds bounds) const {
   return bounded_number(value.text, value.where, bounds);
 }
 
+double Options::seconds(const std::string& name) const {
+  const Value& value = require(name);
+  const double seconds = parse_duration(value.text).value_or(0);
+  if (seconds <= 0) {
+    throw InputError("{} is '{}'; give a time such as 90s, 10m, 1.5h or 12:00:00", value.where,
+                     value.text);
+  }
+  return seconds;
+}
+
 std::vector<double> Options::numbers(const std::string& name, Bounds bounds) const {
   std::vector<double> all;
   if (const auto found = values_.find(name); found != values_.end()) {
@@ -183,24 +197,52 @@ void Options::resolve(const std::string& name, std::string value) {
   values_[name].text = std::move(value);
 }
 
+void Options::inherit(const std::string& name, const std::string& value,
+                      const std::string& source) {
+  if (!given(name) && !value.empty()) {
+    values_[name] = {value, Origin::file, fmt::format("{} in {}", name, source)};
+  }
+}
+
+std::string Options::spelling(const OptionSpec& option) const {
+  if (option.kind == ValueKind::flag) {
+    return flag(option.name) ? "true" : "false";
+  }
+  const auto found = values_.find(option.name);
+  std::string text = found == values_.end() ? "" : found->second.text;
+  if (option.kind == ValueKind::text) {
+    return text;
+  }
+  std::vector<std::string> pieces = split(text, kListSeparators);
+  std::ranges::transform(pieces, pieces.begin(), toml_number);
+  return join(pieces, ", ");
+}
+
+std::map<std::string, std::string> Options::values() const {
+  std::map<std::string, std::string> all;
+  for (const OptionGroup& group : command_.groups) {
+    for (const OptionSpec& option : group.options) {
+      all[option.name] = spelling(option);
+    }
+  }
+  return all;
+}
+
 std::string Options::as_toml() const {
   std::string toml;
   for (const OptionGroup& group : command_.groups) {
     toml += fmt::format("{}# {}\n", toml.empty() ? "" : "\n", group.title);
     for (const OptionSpec& option : group.options) {
-      const auto found = values_.find(option.name);
-      const std::string text = found == values_.end() ? "" : found->second.text;
-      if (option.kind == ValueKind::flag) {
-        toml += fmt::format("{} = {}\n", option.name, flag(option.name));
-      } else if (option.kind == ValueKind::text && !text.empty()) {
-        toml += fmt::format("{} = {}\n", option.name, toml_quoted(text));
-      } else if (!text.empty()) {
-        std::vector<std::string> pieces = split(text, kListSeparators);
-        std::ranges::transform(pieces, pieces.begin(), toml_number);
-        const std::string list = join(pieces, ", ");
-        toml += fmt::format("{} = {}\n", option.name,
-                            option.kind == ValueKind::numbers ? "[" + list + "]" : list);
+      std::string value = spelling(option);
+      if (value.empty()) {
+        continue;
       }
+      if (option.kind == ValueKind::text) {
+        value = toml_quoted(value);
+      } else if (option.kind == ValueKind::numbers) {
+        value = fmt::format("[{}]", value);
+      }
+      toml += fmt::format("{} = {}\n", option.name, value);
     }
   }
   return toml;

@@ -56,6 +56,8 @@ class Options {
   std::string help() const;
   const std::string& positional(std::size_t index) const { return positionals_.at(index); }
 
+  // Whether the command has it.
+  bool knows(const std::string& name) const;
   // Whether the user set it.
   bool given(const std::string& name) const;
   // Of two options that say the same thing, whether the first is the one in force.
@@ -65,6 +67,7 @@ class Options {
   std::string text(const std::string& name) const;
   std::int64_t integer(const std::string& name, std::int64_t lowest, std::int64_t highest) const;
   double number(const std::string& name, Bounds bounds) const;
+  double seconds(const std::string& name) const;  // 90, 10m, 1:30:00 and so on
   std::vector<double> numbers(const std::string& name, Bounds bounds) const;  // empty if unset
 
   // `names` are in the order of the enumerators.
@@ -75,6 +78,10 @@ class Options {
 
   // Records what a setting resolved to, for getters and as_toml(). An empty value leaves it out.
   void resolve(const std::string& name, std::string value);
+  // Sets an option that the user has not set, as if a file had.
+  void inherit(const std::string& name, const std::string& value, const std::string& source);
+  // Every option's value in one spelling; empty if it has none.
+  std::map<std::string, std::string> values() const;
   // Every setting that has a value, as a file for --config.
   std::string as_toml() const;
 
@@ -91,6 +98,7 @@ class Options {
   void read_file(const std::string& path);
   void offer(const std::string& name, Value value);
   const Value& require(const std::string& name) const;
+  std::string spelling(const OptionSpec& option) const;
   std::size_t index_among(const std::string& name, const std::vector<std::string>& names) const;
 
   CommandSpec command_;

@@ -1,5 +1,6 @@
-#include <fmt/format.h>
+#include <unistd.h>
 
+#include "cli/continuation.h"
 #include "cli/device.h"
 #include "cli/train_options.h"
 #include "comm/agreement.h"
@@ -8,30 +9,109 @@
 namespace convoy {
 namespace {
 
-// The cheap checks come first, so that a slip of the keyboard costs no GPU start-up.
-void train(Job& job, Options& options) {
-  World& world = job.world;
-  TrainSettings settings;
-  std::unique_ptr<Dataset> data;
-  together(world, [&] {
-    settings = read_train_settings(options, world);
-    data = std::make_unique<Dataset>(settings.data);
-    data->check_if_small(world.rank(), world.size());
-  });
-
-  const Device device = open_device(job, options);
-  device.configure(settings.step);
-  std::unique_ptr<Trainer> trainer;
-  together(world,
-           [&] { trainer = std::make_unique<Trainer>(settings, *data, *device.backend, world); });
-
-  options.resolve("mean", fmt::format("{}", fmt::join(trainer->normalisation().mean, ",")));
-  options.resolve("std", fmt::format("{}", fmt::join(trainer->normalisation().std, ",")));
-  or_abort(world, [&] { trainer->run(options.as_toml()); });
+LockOwner lock_owner(const Environment& environment) {
+  return {host_name(), ::getpid(), environment.get("SLURM_JOB_ID").value_or(""),
+          environment.integer("SLURM_RESTART_COUNT").value_or(0)};
 }
+
+// The cheap checks come first, so that a slip of the keyboard costs no GPU start-up.
+class TrainJob {
+ public:
+  TrainJob(Job& job, Options& options) : job_(job), world_(job.world), options_(options) {}
+
+  void run() {
+    together(world_, [&] { open_folder(); });
+    point_ = find_starting_point(world_, folder_.get(), fork_of_);
+    together(world_, [&] { read_settings(); });
+    if (point_ && Course(settings_, *data_).is_finished(record_.progress)) {
+      together(world_, [&] { report_finished(point_->checkpoint); });
+    } else {
+      train();
+    }
+  }
+
+ private:
+  void open_folder() {
+    const Path out = options_.text("out");
+    fork_of_ = options_.given("resume-from") ? options_.text("resume-from") : "";
+    if (world_.is_root()) {
+      folder_ = std::make_unique<RunFolder>(out, lock_owner(job_.environment));
+    }
+  }
+
+  void read_settings() {
+    if (point_) {
+      record_.parent = parent_of(*point_, world_.is_root() ? fork_of_ : Path());
+      if (!fork_of_.empty() && !options_.given("model")) {
+        inherit_settings(options_, *point_);
+      }
+      options_.resolve("resume-from", record_.parent);
+    }
+    settings_ = read_train_settings(options_, job_,
+                                    point_ ? point_->checkpoint.record.settings : Metadata{});
+    data_ = std::make_unique<Dataset>(settings_.data);
+    data_->check_if_small(world_.rank(), world_.size());
+    settings_.normalisation = read_normalisation(options_, data_->normalisation());
+
+    record_.settings = options_.values();
+    record_.data = data_->fingerprint();
+    options_.resolve("batch-size", "");  // config.toml gives the global batch alone
+    if (point_) {
+      require_same_run(*point_, record_);
+    }
+    const Course course(settings_, *data_);
+    record_.progress = point_ ? point_->progress_on(course) : course.beginning();
+  }
+
+  void report_finished(const Checkpoint& checkpoint) {
+    if (folder_) {
+      folder_->return_to(checkpoint, true);
+      fmt::print(stderr, "{} is already finished; more --epochs or --max-steps would extend it\n",
+                 folder_->path().string());
+      fmt::print("{}\n", summary(record_.progress, *folder_));
+    }
+  }
+
+  void train() {
+    const Device device = open_device(job_, options_);
+    device.configure(settings_.step);
+    record_.platform = device.platform;
+    std::unique_ptr<Trainer> trainer;
+    together(world_, [&] {
+      if (point_) {
+        require_same_precision(*point_, record_.platform);
+      }
+      trainer = std::make_unique<Trainer>(settings_, *data_, *device.backend, world_, record_,
+                                          folder_.get());
+    });
+    or_abort(world_, [&] {
+      trainer->start(options_.as_toml(), point_);
+      if (const Progress& from = record_.progress; point_ && world_.is_root()) {
+        announce_continuation(*point_, record_,
+                              settings_.schedule.at(from.step, from.steps_per_epoch, from.horizon));
+      }
+      point_.reset();
+      job_.status = trainer->run() == Outcome::stopped ? kExitStopped : 0;
+    });
+  }
+
+  Job& job_;
+  World& world_;
+  Options& options_;
+  Path fork_of_;
+  std::unique_ptr<RunFolder> folder_;  // rank 0's alone
+  std::optional<StartingPoint> point_;
+  TrainSettings settings_;
+  std::unique_ptr<Dataset> data_;
+  RunRecord record_;
+};
 
 }  // namespace
 
-Command train_command() { return {train_spec(), train}; }
+Command train_command() {
+  return {.spec = train_spec(),
+          .run = [](Job& job, Options& options) { TrainJob(job, options).run(); },
+          .stops_on_request = true};
+}
 
 }  // namespace convoy

@@ -1,8 +1,13 @@
 #include "cli/train_options.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
+#include <ctime>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/device.h"
 
 namespace convoy {
@@ -23,10 +28,16 @@ void read_length(Options& options, TrainSettings& settings) {
   }
 }
 
-void read_batch(Options& options, const World& world, StepConfig& step) {
-  const std::int64_t global = options.overrides("global-batch", "batch-size")
-                                  ? options.integer("global-batch", 1, kLargestBatch)
-                                  : options.integer("batch-size", 1, kLargestBatch) * world.size();
+void read_batch(Options& options, const World& world, const Metadata& earlier, StepConfig& step) {
+  std::int64_t global = 0;
+  if (options.overrides("global-batch", "batch-size")) {
+    global = options.integer("global-batch", 1, kLargestBatch);
+  } else {
+    // The same command goes on with the same global batch on any number of ranks.
+    const std::int64_t each = options.integer("batch-size", 1, kLargestBatch);
+    const bool same = !earlier.empty() && earlier.at("batch-size") == std::to_string(each);
+    global = same ? std::stoll(earlier.at("global-batch")) : each * world.size();
+  }
   if (global < world.size() || global > kLargestBatch) {
     throw InputError("a global batch of {} cannot be shared among {} ranks; make it {} to {}",
                      global, world.size(), world.size(), kLargestBatch);
@@ -34,8 +45,10 @@ void read_batch(Options& options, const World& world, StepConfig& step) {
   step.global_batch = static_cast<int>(global);
   step.ranks = world.size();
   step.batch = Share::of(step.global_batch, world.rank(), world.size()).count;
+  if (options.overrides("global-batch", "batch-size")) {
+    options.resolve("batch-size", "");
+  }
   options.resolve("global-batch", std::to_string(global));
-  options.resolve("batch-size", "");
 }
 
 Optimizer read_optimizer(Options& options) {
@@ -81,6 +94,61 @@ Schedule read_schedule(const Options& options) {
   return schedule;
 }
 
+Saving read_saving(const Options& options) {
+  Saving saving{.keep_last = static_cast<int>(options.integer("keep-last", 1, kLongestRun))};
+  if (parse_number<double>(options.text("checkpoint-every"))) {
+    saving.every_steps = options.integer("checkpoint-every", 1, kLongestRun);
+  } else {
+    saving.every_seconds = options.seconds("checkpoint-every");
+  }
+  if (options.given("keep-every")) {
+    const std::string text = options.text("keep-every");
+    const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    const std::string unit = text.substr(digits);
+    saving.keep_every = parse_number<std::int64_t>(text.substr(0, digits)).value_or(0);
+    saving.keep_in_epochs = unit == "epoch" || unit == "epochs";
+    if (saving.keep_every < 1 || saving.keep_every > kLongestRun ||
+        (!unit.empty() && !saving.keep_in_epochs)) {
+      throw InputError(
+          "--keep-every is '{}'; give steps, such as 5000, or epochs, such as 10epochs", text);
+    }
+  }
+  return saving;
+}
+
+// The nearer of --time-limit and the end of the Slurm job, in seconds since the process started.
+std::optional<double> read_time_limit(const Options& options, const Job& job) {
+  std::optional<double> limit;
+  if (options.given("time-limit")) {
+    limit = options.seconds("time-limit");
+  }
+  const std::string end = job.environment.get("SLURM_JOB_END_TIME").value_or("");
+  if (const std::optional<double> end_time = parse_number<double>(end); end_time > 0) {
+    const double left = *end_time - static_cast<double>(std::time(nullptr));
+    if (left > 0) {
+      limit = std::min(limit.value_or(INFINITY), job.clock.seconds() + left);
+    } else if (job.world.is_root()) {
+      warn("SLURM_JOB_END_TIME has passed, as it has in a job that was extended, and is ignored");
+    }
+  }
+  return limit;
+}
+
+std::vector<double> by_channel(Options& options, const char* name, Bounds bounds,
+                               const std::vector<double>& measured) {
+  std::vector<double> values = options.numbers(name, bounds);
+  if (values.empty()) {
+    values = measured;
+  } else if (values.size() == 1) {
+    values.resize(measured.size(), values.front());
+  } else if (values.size() != measured.size()) {
+    throw InputError("--{} has {} values for images of {} channel(s); give one, or one a channel",
+                     name, values.size(), measured.size());
+  }
+  options.resolve(name, fmt::format("{}", fmt::join(values, ",")));
+  return values;
+}
+
 }  // namespace
 
 CommandSpec train_spec() {
@@ -97,7 +165,8 @@ CommandSpec train_spec() {
             {"model", text, "NAME",
              "simple-cnn; resnet18, 34, 50, 101, 152; the same with -cifar; resnet20, 32, 44, 56, "
              "110"},
-            {"out", text, "RUN", "the folder for metrics and weights"},
+            {"out", text, "RUN",
+             "the run's folder; the same command again goes on from its last checkpoint"},
             {"config", text, "FILE",
              "a TOML file of these options; CONVOY_<OPTION> variables beat it, and the command "
              "line beats both"},
@@ -132,18 +201,29 @@ CommandSpec train_spec() {
             {"stream-data", flag, "",
              "load every batch from the host, even if the dataset fits on the GPU"},
             {"workers", number, "N", "loader threads for each rank", "2"}}},
+          {"Checkpoints",
+           {{"checkpoint-every", text, "N|TIME",
+             "steps, or a time such as 30s or 1h; each epoch's end has one too", "10m"},
+            {"keep-last", number, "N", "how many of the newest stay", "3"},
+            {"keep-every", text, "N",
+             "keep one for good every N steps, or with 10epochs every ten epochs"},
+            {"resume-from", text, "PATH",
+             "fork this checkpoint, or this run's newest, into a new --out"},
+            {"time-limit", text, "TIME",
+             "save and exit with 75 ahead of this time, such as 4h or 12:00:00 (default: the Slurm "
+             "job's end)"}}},
           device_options(),
           {"Progress",
            {{"log-every", number, "N", "steps between lines in a log", "50"},
             {"eval-every", number, "N", "epochs between evaluations", "1"}}}}};
 }
 
-TrainSettings read_train_settings(Options& options, const World& world) {
+TrainSettings read_train_settings(Options& options, const Job& job, const Metadata& earlier) {
   TrainSettings settings{
-      .data = options.text("data"), .out = options.text("out"), .model = options.text("model")};
+      .data = options.text("data"), .model = options.text("model"), .clock = job.clock};
   options.resolve("config", "");
   read_length(options, settings);
-  read_batch(options, world, settings.step);
+  read_batch(options, job.world, earlier, settings.step);
   settings.step.optimizer = read_optimizer(options);
   settings.step.decay_vectors = !options.flag("no-decay-on-norm");
   LossScaling& scaling = settings.step.scaling;
@@ -153,14 +233,19 @@ TrainSettings read_train_settings(Options& options, const World& world) {
       .seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
       .shuffle = !options.flag("no-shuffle"),
       .augmentation = options.choice<Augmentation>("augment", {"none", "crop-flip"})};
-  settings.normalisation = {options.numbers("mean", {.highest = 1}),
-                            options.numbers("std", {.highest = 1, .excludes_lowest = true})};
   // In PyTorch's job files, zero workers means loading without extra processes.
   settings.workers = std::max(static_cast<int>(options.integer("workers", 0, 256)), 1);
   settings.stream_data = options.flag("stream-data");
   settings.log_every = options.integer("log-every", 1, kLongestRun);
   settings.eval_every = options.integer("eval-every", 1, kLongestRun);
+  settings.saving = read_saving(options);
+  settings.time_limit = read_time_limit(options, job);
   return settings;
+}
+
+Normalisation read_normalisation(Options& options, const Normalisation& measured) {
+  return {by_channel(options, "mean", {.highest = 1}, measured.mean),
+          by_channel(options, "std", {.highest = 1, .excludes_lowest = true}, measured.std)};
 }
 
 }  // namespace convoy

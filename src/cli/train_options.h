@@ -1,8 +1,8 @@
 // The options of `train`, and the settings that they come to.
 #pragma once
 
-#include "cli/options.h"
-#include "comm/world.h"
+#include "base/safetensors.h"
+#include "cli/commands.h"
 #include "train/settings.h"
 
 namespace convoy {
@@ -11,7 +11,10 @@ inline constexpr int kLargestBatch = 1 << 20;
 
 CommandSpec train_spec();
 
-// Leaves out what the device decides. Records in `options` the defaults that depend on others.
-TrainSettings read_train_settings(Options& options, const World& world);
+// Leaves out what the device and the data decide. Records in `options` the defaults that depend on
+// others. `earlier` are the settings of the checkpoint that the job starts from, if any.
+TrainSettings read_train_settings(Options& options, const Job& job, const Metadata& earlier);
+
+Normalisation read_normalisation(Options& options, const Normalisation& measured);
 
 }  // namespace convoy

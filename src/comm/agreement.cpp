@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 
 namespace convoy {
 
@@ -41,6 +43,11 @@ void or_abort(World& world, const std::function<void()>& work) {
   } catch (const SharedError&) {
     throw;
   } catch (const std::exception& error) {
+    if (dynamic_cast<const CollectiveError*>(&error) != nullptr) {
+      // If a rank has died, the watchdog names it and ends the job within this time.
+      world.activity().cut_off = true;
+      std::this_thread::sleep_for(std::chrono::seconds(5));
+    }
     const std::string who =
         world.size() == 1 ? "" : fmt::format("rank {} ({}): ", world.rank(), host_name());
     fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());

@@ -1,4 +1,5 @@
 #include <mpi.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -17,30 +18,44 @@ void check(int code, const char* call) {
     char text[MPI_MAX_ERROR_STRING] = {};
     int length = 0;
     MPI_Error_string(code, text, &length);
-    throw Error("{} failed: {}; look for an earlier message from another rank", call, text);
+    throw CollectiveError("{} failed: {}; look for an earlier message from another rank", call,
+                          text);
   }
 }
 
 class MpiWorld final : public World {
  public:
-  using World::World;
-  ~MpiWorld() override { MPI_Finalize(); }
+  MpiWorld(int rank, int size) : World(rank, size), outboxes_(rank == 0 ? size : 1) {
+    check(MPI_Comm_dup(MPI_COMM_WORLD, &beats_), "MPI_Comm_dup");
+  }
+  ~MpiWorld() override {
+    for (Outbox& outbox : outboxes_) {
+      MPI_Wait(&outbox.request, MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+  }
 
   void sum(void* values, std::size_t count, DType type) override {
-    barrier();
+    const Waiting waiting(*this);
+    meet();
     check(MPI_Allreduce(MPI_IN_PLACE, values, static_cast<int>(count),
                         type == DType::f64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
           "MPI_Allreduce");
   }
 
   void broadcast(std::span<std::byte> bytes) override {
-    barrier();
-    check(MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, MPI_COMM_WORLD),
-          "MPI_Bcast");
+    constexpr std::size_t kPiece = std::size_t{64} << 20;  // MPI counts in ints
+    const Waiting waiting(*this);
+    meet();
+    for (std::size_t done = 0; done < bytes.size(); done += kPiece, activity().tick()) {
+      const auto count = static_cast<int>(std::min(kPiece, bytes.size() - done));
+      check(MPI_Bcast(&bytes[done], count, MPI_BYTE, 0, MPI_COMM_WORLD), "MPI_Bcast");
+    }
   }
 
   std::vector<std::string> gather(const std::string& text) override {
-    barrier();
+    const Waiting waiting(*this);
+    meet();
     const auto length = static_cast<int>(text.size());
     std::vector<int> lengths(size());
     check(MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD),
@@ -58,9 +73,51 @@ class MpiWorld final : public World {
     return texts;
   }
 
+  void barrier() override {
+    const Waiting waiting(*this);
+    meet();
+  }
+
+  [[noreturn]] void abort(int status) override {
+    std::fflush(nullptr);
+    ::alarm(10);  // MPI_Abort waits for the launcher's answer
+    MPI_Abort(MPI_COMM_WORLD, status);
+    std::_Exit(status);
+  }
+
+  bool post(int rank, const Beat& beat) override {
+    Outbox& outbox = outboxes_[rank];
+    int sent = 0;
+    if (MPI_Test(&outbox.request, &sent, MPI_STATUS_IGNORE) != MPI_SUCCESS || sent == 0) {
+      return false;
+    }
+    outbox.beat = beat;
+    return MPI_Isend(&outbox.beat, sizeof beat, MPI_BYTE, rank, 0, beats_, &outbox.request) ==
+           MPI_SUCCESS;
+  }
+
+  std::optional<Beat> receive() override {
+    // A probe that finds nothing makes MPI look at the network, but reports that only next time.
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    for (int attempt = 0; attempt < 4 && found == 0; ++attempt) {
+      MPI_Improbe(MPI_ANY_SOURCE, 0, beats_, &found, &message, MPI_STATUS_IGNORE);
+    }
+    Beat beat;
+    const bool received = found != 0 && MPI_Mrecv(&beat, sizeof beat, MPI_BYTE, &message,
+                                                  MPI_STATUS_IGNORE) == MPI_SUCCESS;
+    return received ? std::optional(beat) : std::nullopt;
+  }
+
+ private:
+  struct Outbox {
+    Beat beat;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
   // MPI's own waits spin, which takes the core from the very work that is waited for. So each
   // collective starts with this barrier, in which a rank that is early sleeps.
-  void barrier() override {
+  static void meet() {
     using namespace std::chrono_literals;
     MPI_Request request = MPI_REQUEST_NULL;
     check(MPI_Ibarrier(MPI_COMM_WORLD, &request), "MPI_Ibarrier");
@@ -74,11 +131,8 @@ class MpiWorld final : public World {
     }
   }
 
-  [[noreturn]] void abort(int status) override {
-    std::fflush(nullptr);
-    MPI_Abort(MPI_COMM_WORLD, status);
-    std::_Exit(status);
-  }
+  MPI_Comm beats_ = MPI_COMM_NULL;
+  std::vector<Outbox> outboxes_;  // by the rank that they go to
 };
 
 }  // namespace
@@ -87,9 +141,9 @@ std::unique_ptr<World> mpi_world() {
   // Collectives run beside compute threads, on the same cores. The user's own setting wins.
   ::setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
   int granted = 0;
-  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted), "MPI_Init_thread");
-  if (granted < MPI_THREAD_SERIALIZED) {
-    throw InputError("this MPI has no thread support; build Convoy against one that has");
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted), "MPI_Init_thread");
+  if (granted < MPI_THREAD_MULTIPLE) {
+    throw InputError("this MPI lacks MPI_THREAD_MULTIPLE; build Convoy against one that has it");
   }
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   int rank = 0;

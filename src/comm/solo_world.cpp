@@ -18,6 +18,8 @@ class SoloWorld final : public World {
     std::fflush(nullptr);
     std::_Exit(status);
   }
+  bool post(int /*rank*/, const Beat& /*beat*/) override { return true; }
+  std::optional<Beat> receive() override { return std::nullopt; }
 };
 
 }  // namespace

@@ -3,15 +3,24 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/error.h"
+#include "comm/beat.h"
 
 namespace convoy {
 
-// All ranks make the same calls in the same order, each from one thread at a time.
+// A collective failed, which is seldom the fault of the rank that sees it.
+class CollectiveError : public Error {
+ public:
+  using Error::Error;
+};
+
+// All ranks make the same collective calls in the same order, each from one thread at a time.
 class World {
  public:
   World(int rank, int size) : rank_(rank), size_(size) {}
@@ -22,6 +31,7 @@ class World {
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_root() const { return rank_ == 0; }
+  Activity& activity() { return activity_; }
 
   // In place; f32 or f64.
   virtual void sum(void* values, std::size_t count, DType type) = 0;
@@ -30,10 +40,32 @@ class World {
   // Every rank's text, by rank.
   virtual std::vector<std::string> gather(const std::string& text) = 0;
   virtual void barrier() = 0;
-  // Ends every rank, wherever the others are.
+  // Ends every rank, wherever the others are. Any thread may call it.
   [[noreturn]] virtual void abort(int status) = 0;
 
+  // The watchdog's own channel, between rank 0 and each other rank, for one further thread. Neither
+  // call waits or throws. post() returns false if the beat could not be sent just now.
+  virtual bool post(int rank, const Beat& beat) = 0;
+  virtual std::optional<Beat> receive() = 0;
+
+ protected:
+  // Marks a collective, for as long as it lives.
+  class Waiting {
+   public:
+    explicit Waiting(World& world) : activity_(world.activity()) { activity_.waiting = true; }
+    Waiting(const Waiting&) = delete;
+    Waiting& operator=(const Waiting&) = delete;
+    ~Waiting() {
+      activity_.waiting = false;
+      activity_.tick();
+    }
+
+   private:
+    Activity& activity_;
+  };
+
  private:
+  Activity activity_;
   int rank_;
   int size_;
 };

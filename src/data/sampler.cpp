@@ -22,13 +22,20 @@ Sampler Sampler::evaluation(std::int64_t samples, Share share) {
       samples, ceil_div<std::int64_t>(samples, share.global_batch), share, {.shuffle = false}, 0};
 }
 
+Sampler Sampler::after(std::int64_t steps) const {
+  Sampler rest = *this;
+  rest.skipped_ += steps;
+  rest.steps_ -= steps;
+  return rest;
+}
+
 Cursor Sampler::cursor(std::int64_t step) const {
   return {.seed = static_cast<std::int64_t>(sampling_.seed),
           .epoch = epoch_,
           .shuffle = sampling_.shuffle ? 1 : 0,
           .crop_flip = sampling_.augmentation == Augmentation::crop_flip ? 1 : 0,
           .samples = samples_,
-          .place = step * share_.global_batch + share_.first};
+          .place = (skipped_ + step) * share_.global_batch + share_.first};
 }
 
 }  // namespace convoy

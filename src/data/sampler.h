@@ -33,6 +33,9 @@ class Sampler {
   // In order, and with every sample once: the last batch has empty positions.
   static Sampler evaluation(std::int64_t samples, Share share);
 
+  // The same pass without its first steps.
+  Sampler after(std::int64_t steps) const;
+
   std::int64_t steps() const { return steps_; }
   // kernels/common/sampling.h takes it from here to samples.
   Cursor cursor(std::int64_t step) const;
@@ -47,6 +50,7 @@ class Sampler {
   Share share_;
   Sampling sampling_;
   std::int64_t epoch_;
+  std::int64_t skipped_ = 0;
 };
 
 }  // namespace convoy

@@ -81,4 +81,20 @@ int default_threads(World& world) {
   return quota ? std::clamp(*quota / mates, 1, share) : share;
 }
 
+std::string processor_name() {
+  // Virtual machines give many models one name, so their numbers are part of it.
+  std::map<std::string, std::string> fields;
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line) && !line.empty();) {
+    const std::size_t colon = line.find(": ");
+    if (colon != std::string::npos) {
+      fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
+    }
+  }
+  if (fields.contains("model name")) {
+    return fmt::format("{} ({}/{})", fields["model name"], fields["cpu family"], fields["model"]);
+  }
+  return fmt::format("CPU {}/{}", fields["CPU implementer"], fields["CPU part"]);
+}
+
 }  // namespace convoy

@@ -273,10 +273,10 @@ struct FindOverflow {
 // summed values, so all ranks decide alike.
 struct DecideStep {
   static constexpr const char* kName = "DecideStep";
-  Tensor loss, step;
+  Tensor loss, stop_votes, step;
   LossScaling scaling;
   Optimizer optimizer;
-  Operands operands() { return {reads(loss), updates(step)}; }
+  Operands operands() { return {reads(loss), reads(stop_votes), updates(step)}; }
 };
 
 // One optimizer step, unless skipped. `first` is SGD's momentum or Adam's mean, `second` Adam's

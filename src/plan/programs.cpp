@@ -13,7 +13,8 @@ void add_update(Program& program, const StepConfig& config, const StateLayout& s
   if (config.scaling.dynamic) {
     program.add("update", FindOverflow{state.gradients, state.step});
   }
-  program.add("update", DecideStep{state.loss, state.step, config.scaling, config.optimizer});
+  program.add("update", DecideStep{state.loss, state.stop_votes, state.step, config.scaling,
+                                   config.optimizer});
 
   const auto update = [&](std::int64_t first, std::int64_t count) {
     return Update{.gradients = state.gradients.slice(first, count),

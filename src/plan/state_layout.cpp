@@ -36,18 +36,21 @@ StateLayout::StateLayout(const Network& network, const StepConfig& config) {
   const DType master = master_type(config.precision);
   const DType compute = compute_type(config.precision);
   weights = reserve_flat(master, trainable);
-  gradients = reserve_flat(master, trainable + kChannelGroup);
-  loss = gradients.slice(trainable, 1);
   const bool adam = config.optimizer.kind != OptimizerKind::sgd;
   first_moment = reserve_flat(master, adam || config.optimizer.momentum != 0 ? trainable : 0);
   second_moment = reserve_flat(master, adam ? trainable : 0);
+  running = reserve_flat(master, statistics);
+  step = reserve(DType::f64, record_shape<StepState, double>());
+  saved_bytes_ = bytes_;
+
+  gradients = reserve_flat(master, trainable + kChannelGroup);
+  loss = gradients.slice(trainable, 1);
+  stop_votes = gradients.slice(trainable + 1, 1);
   const bool mixed = compute != master;
   filters = mixed ? reserve_flat(compute, filter_elements_) : weights.slice(0, filter_elements_);
   filter_gradients =
       mixed ? reserve_flat(compute, filter_elements_) : gradients.slice(0, filter_elements_);
-  running = reserve_flat(master, statistics);
   pending = reserve_flat(master, statistics);
-  step = reserve(DType::f64, record_shape<StepState, double>());
   totals = reserve(DType::f64, record_shape<EvalTotals, double>());
 
   const Shape& image = network.image();

@@ -46,6 +46,8 @@ class StateLayout {
   StateLayout(const Network& network, const StepConfig& config);
 
   std::size_t bytes() const { return bytes_; }
+  // The state starts with all that a checkpoint needs: weights, moments, `running` and `step`.
+  std::size_t saved_bytes() const { return saved_bytes_; }
   std::int64_t filter_elements() const { return filter_elements_; }
   const std::vector<Slot>& slots() const { return slots_; }
 
@@ -54,8 +56,9 @@ class StateLayout {
   NormState norm(const std::string& name) const;
 
   Tensor weights;
-  Tensor gradients;  // longer than `weights`: `loss` ends it, and is summed with the last bucket
+  Tensor gradients;  // longer than `weights`: the next two end it, and ride in the last bucket
   Tensor loss;
+  Tensor stop_votes;                   // zero until a rank asks to stop
   Tensor first_moment, second_moment;  // as far as the optimizer has them
   Tensor filters, filter_gradients;    // in the compute type; the buffers above if that is fp32
   Tensor running, pending;             // norm statistics; absent without norms
@@ -71,6 +74,7 @@ class StateLayout {
   void reserve_batch(Shape image, const StepConfig& config);
 
   std::size_t bytes_ = 0;
+  std::size_t saved_bytes_ = 0;
   std::int64_t filter_elements_ = 0;
   std::vector<Slot> slots_;
   std::map<std::string, std::size_t> slot_by_name_;

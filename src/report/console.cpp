@@ -41,13 +41,13 @@ void Console::show(const StepRecord& record) {
   recent_.images += record.images_per_s * record.seconds;
   recent_.loss += record.loss;
   // A plain mean at first, then one that forgets.
-  const double weight = std::max(1 / static_cast<double>(record.step),
+  const double weight = std::max(1 / static_cast<double>(++steps_shown_),
                                  1 - std::exp(-record.seconds / kSmoothingSeconds));
   seconds_per_step_ += weight * (record.seconds - seconds_per_step_);
 
   const bool due =
       terminal_ ? recent_.seconds >= kRedrawSeconds || !bar_drawn_ : record.step % log_every_ == 0;
-  if (due || record.step == 1 || record.step == length_.steps) {
+  if (due || steps_shown_ == 1 || record.step == length_.steps) {
     print(record);
     recent_ = {};
   }

@@ -43,6 +43,7 @@ class Console {
   bool terminal_;
   bool bar_drawn_ = false;
   Recent recent_;
+  std::int64_t steps_shown_ = 0;
   double seconds_per_step_ = 0;  // smoothed, for the time left
 };
 

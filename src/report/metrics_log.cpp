@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 namespace convoy {
 namespace {
@@ -34,7 +35,32 @@ class Line {
   fmt::memory_buffer text_;
 };
 
+bool stands(std::string_view line, std::int64_t step, bool evaluated) {
+  const auto record = nlohmann::json::parse(line, nullptr, false);
+  if (!line.ends_with('\n') || !record.contains("step") || !record["step"].is_number()) {
+    return false;
+  }
+  const bool repeated = !evaluated && record.contains("event") && record["event"] == "eval";
+  return record["step"] < step || (record["step"] == step && !repeated);
+}
+
 }  // namespace
+
+MetricsLog::MetricsLog(const Path& path, std::int64_t step, bool evaluated)
+    : file_(File::append(path)) {
+  const std::vector<std::byte> bytes = step > 0 ? read_file(path) : std::vector<std::byte>();
+  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  while (!text.empty()) {
+    const std::size_t start = text.substr(0, text.size() - 1).rfind('\n') + 1;
+    if (stands(text.substr(start), step, evaluated)) {
+      break;
+    }
+    text = text.substr(0, start);
+  }
+  if (text.size() < file_.size()) {
+    file_.truncate(text.size());
+  }
+}
 
 void MetricsLog::write(const StepRecord& record) {
   Line line("step", record.step, record.epoch);

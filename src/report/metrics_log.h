@@ -8,11 +8,15 @@ namespace convoy {
 
 class MetricsLog {
  public:
-  explicit MetricsLog(const Path& path) : file_(File::create(path)) {}
+  // Goes on after `step`, and drops what a killed job wrote beyond it: later steps, a torn line,
+  // and that step's evaluation unless it is `evaluated`.
+  MetricsLog(const Path& path, std::int64_t step, bool evaluated);
 
   // These allocate nothing. JSON has no NaN: a loss that is not finite is null.
   void write(const StepRecord& record);
   void write(const EvalRecord& record);
+  // Safe beside a write from another thread.
+  void sync() const { file_.sync(); }
 
  private:
   File file_;

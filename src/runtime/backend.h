@@ -86,6 +86,9 @@ class Backend {
   // The fastest way to repeat `work`, which starts and ends on the compute lane.
   virtual Work capture(Work work) = 0;
 
+  // Shows the watchdog that long work, such as preparing or running a program, is getting on.
+  virtual void tick() = 0;
+
   // Open and close a named range of the calling thread's work, for a profiler. Ranges nest.
   virtual void push_range(const char* /*name*/) {}
   virtual void pop_range() {}

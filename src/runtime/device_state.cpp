@@ -1,41 +1,12 @@
 #include "runtime/device_state.h"
 
+#include <cstring>
+
 #include "base/elements.h"
 #include "base/error.h"
+#include "runtime/state_image.h"
 
 namespace convoy {
-namespace {
-
-// Calls visit(place in PyTorch's K, C, R, S order, place in the flat buffer) for each element.
-template <class Visit>
-void for_each_element(const Slot& slot, Visit visit) {
-  const Shape& shape = slot.parameter.shape;
-  const int taps = shape.h * shape.w;
-  std::int64_t theirs = 0;
-  for (int k = 0; k < shape.n; ++k) {
-    for (int c = 0; c < shape.c; ++c) {
-      for (int tap = 0; tap < taps; ++tap) {
-        visit(theirs++, slot.first + slot.padded.index(k, 0, tap, c));
-      }
-    }
-  }
-}
-
-// Calls visit(slot, its flat buffer as typed values) for each slot.
-template <class Visit>
-void for_each_slot(const StateLayout& layout, HostTensor& weights, HostTensor& running,
-                   Visit visit) {
-  for (const Slot& slot : layout.slots()) {
-    HostTensor& flat = slot.parameter.role == Role::statistic ? running : weights;
-    if (flat.type == DType::f64) {
-      visit(slot, flat.as<double>());
-    } else {
-      visit(slot, flat.as<float>());
-    }
-  }
-}
-
-}  // namespace
 
 DeviceState::DeviceState(Backend& backend, const StateLayout& layout)
     : backend_(backend),
@@ -91,43 +62,26 @@ std::vector<double> DeviceState::read_values(const Tensor& tensor) const {
   return read_elements(tensor.type, bytes.data(), bytes.size() / size_of(tensor.type));
 }
 
-void DeviceState::write_weights(const NamedTensors& weights) {
-  HostTensor flat = HostTensor::zeros(layout_.weights.type, {layout_.weights.elements()});
-  HostTensor running = HostTensor::zeros(flat.type, {layout_.running.elements()});
-  for_each_slot(layout_, flat, running, [&](const Slot& slot, auto to) {
-    const auto found = weights.find(slot.parameter.name);
-    if (found == weights.end() || found->second.dims != slot.parameter.dims ||
-        found->second.type != DType::f32) {
-      throw Error("write_weights: {} is missing, or has another shape or type",
-                  slot.parameter.name);
-    }
-    const std::span from = found->second.as<float>();
-    for_each_element(slot,
-                     [&](std::int64_t theirs, std::int64_t ours) { to[ours] = from[theirs]; });
-  });
-  write_bytes(layout_.weights, flat.bytes);
-  write_bytes(layout_.running, running.bytes);
+Allocation DeviceState::allocate_image() const {
+  Allocation image = backend_.allocate(layout_.saved_bytes(), Place::host);
+  std::memset(image.get(), 0, layout_.saved_bytes());  // so that no later copy waits for pages
+  return image;
+}
+
+void DeviceState::read_image(std::byte* image) const {
+  backend_.copy(image, base(), layout_.saved_bytes(), Direction::download, Lane::compute);
+  finish();
+}
+
+void DeviceState::write_image(const std::byte* image) {
+  backend_.copy(base(), image, layout_.saved_bytes(), Direction::upload, Lane::compute);
+  finish();
 }
 
 NamedTensors DeviceState::read_weights() const {
-  HostTensor flat{.type = layout_.weights.type, .bytes = read_bytes(layout_.weights)};
-  HostTensor running{.type = flat.type, .bytes = read_bytes(layout_.running)};
-  const auto updates = static_cast<std::int64_t>(read_record<StepState>(layout_.step).updates);
-  NamedTensors weights;
-  for_each_slot(layout_, flat, running, [&](const Slot& slot, auto from) {
-    const std::string& name = slot.parameter.name;
-    weights[name] = HostTensor::zeros(DType::f32, slot.parameter.dims);
-    const std::span to = weights[name].as<float>();
-    for_each_element(slot, [&](std::int64_t theirs, std::int64_t ours) {
-      to[theirs] = static_cast<float>(from[ours]);
-    });
-    if (slot.parameter.role == Role::statistic) {
-      HostTensor& tracked = weights[name.substr(0, name.rfind('.')) + ".num_batches_tracked"];
-      tracked = HostTensor::zeros(DType::i64, {});
-      tracked.as<std::int64_t>()[0] = updates;
-    }
-  });
-  return weights;
+  std::vector<std::byte> image(layout_.saved_bytes());
+  read_image(image.data());
+  return StateImage(layout_, image.data()).weights();
 }
 
 }  // namespace convoy

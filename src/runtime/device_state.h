@@ -36,8 +36,11 @@ class DeviceState {
     return record;
   }
 
-  // Master weights and running statistics, from and to a PyTorch state dict in fp32.
-  void write_weights(const NamedTensors& weights);
+  // The layout's saved_bytes(), for a StateImage.
+  Allocation allocate_image() const;
+  void read_image(std::byte* image) const;
+  void write_image(const std::byte* image);
+  // Master weights and running statistics, as a PyTorch state dict.
   NamedTensors read_weights() const;
 
  private:

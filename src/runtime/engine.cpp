@@ -5,6 +5,7 @@
 
 #include "plan/programs.h"
 #include "runtime/budget.h"
+#include "runtime/state_image.h"
 
 namespace convoy {
 namespace {
@@ -68,7 +69,15 @@ void Engine::add_slot() {
                       host_part<Cursor>(host, batch, batch.cursor).data()});
 }
 
-void Engine::start(const NamedTensors& weights, const Normalisation& normalisation) {
+std::vector<std::byte> Engine::image_of(const NamedTensors& weights) const {
+  std::vector<std::byte> bytes(layout_.saved_bytes());
+  StateImage image(layout_, bytes.data());
+  image.set_weights(weights);
+  image.step() = {.loss_scale = config_.scaling.dynamic ? config_.scaling.initial : 1};
+  return bytes;
+}
+
+void Engine::start(const std::vector<std::byte>& image, const Normalisation& normalisation) {
   if (config_.capture) {
     // Libraries load modules and connect to peers on first use, which capture forbids. Warming up
     // on the zeroed state, before anything is loaded, leaves nothing to restore.
@@ -80,10 +89,8 @@ void Engine::start(const NamedTensors& weights, const Normalisation& normalisati
     }
     state_.clear();
   }
-  state_.write_weights(weights);
+  state_.write_image(image.data());
   refresh_.run();
-  state_.write_record(
-      layout_.step, StepState{.loss_scale = config_.scaling.dynamic ? config_.scaling.initial : 1});
 
   std::vector<double> scale;
   std::vector<double> shift;
@@ -105,6 +112,9 @@ void Engine::evaluate(int slot) {
   const ScopedRange range(backend_, "evaluate");
   run(evaluation_, slot);
 }
+
+// The vote is summed with the gradients, and nothing ever clears it.
+void Engine::vote_to_stop() { state_.write_values(layout_.stop_votes, std::vector{1.0}); }
 
 // A captured program reads its batch from a fixed address. So the upload goes to a staging buffer,
 // beside the previous step, and only a copy within the device precedes the step itself.

@@ -17,12 +17,16 @@ class Engine {
   // Plans and allocates, and communicates with nobody.
   Engine(Backend& backend, const Network& network, const StepConfig& config, int slots);
 
-  // Warms up, captures and loads the weights. All ranks call it together.
-  void start(const NamedTensors& weights, const Normalisation& normalisation);
+  // The state in which a run starts from these weights, as the bytes of a StateImage.
+  std::vector<std::byte> image_of(const NamedTensors& weights) const;
+  // Warms up, captures and loads the state. All ranks call it together.
+  void start(const std::vector<std::byte>& image, const Normalisation& normalisation);
 
   const std::vector<HostBatch>& batches() const { return batches_; }
   void train(int slot, double lr);
   void evaluate(int slot);
+  // Raises StepState::stop on every rank, from the next step that this one submits.
+  void vote_to_stop();
   // The state as it was right after the slot's step.
   StepState collect(int slot);
   // What evaluate() has summed on this rank since the last call.

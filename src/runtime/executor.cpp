@@ -12,6 +12,7 @@ Executor::Executor(Backend& backend, Program program)
       replay_([this] { launch_all(); }) {
   for (Instruction& instruction : program_.instructions) {
     const Kernel& kernel = kernels_.emplace_back(backend.prepare(instruction.op));
+    backend.tick();
     if (kernel.scratch_bytes > 0) {
       instruction.scratch = program_.add_buffer(kernel.scratch_bytes);
     }
@@ -42,6 +43,7 @@ void Executor::launch(std::size_t index) {
   }
   std::byte* scratch = instruction.scratch < 0 ? nullptr : addresses_[instruction.scratch];
   kernels_[index].run({addresses_, scratch, instruction.lane});
+  backend_.tick();
   if (const auto& event = finished_[index]) {
     backend_.signal(*event, instruction.lane);
   }

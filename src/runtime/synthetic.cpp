@@ -6,7 +6,7 @@ namespace convoy {
 
 void start_synthetic(Engine& engine, const Network& network, std::uint64_t seed) {
   const std::size_t channels = network.image().c;
-  engine.start(initial_weights(network, seed),
+  engine.start(engine.image_of(initial_weights(network, seed)),
                {std::vector(channels, 0.5), std::vector(channels, 0.3)});
   std::uint64_t slot = 0;
   for (const HostBatch& batch : engine.batches()) {

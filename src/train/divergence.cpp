@@ -32,21 +32,24 @@ void DivergenceGuard::diagnose() const {
           : fmt::format("the loss has been non-finite ({})", std::abs(last_.loss));
   const std::string advice =
       last_good_.step == 0
-          ? "no step succeeded, so check --mean and --std"
+          ? (last_.step == streak_
+                 ? "no step succeeded, so check --mean and --std"
+                 : "fork an earlier checkpoint with --resume-from and a lower --lr")
           : fmt::format(
                 "before that the loss was {:.4g} at a learning rate of {:.4g}, so lower --lr "
                 "or add --warmup-epochs",
                 last_good_.loss, last_good_.lr);
   throw SharedError(kExitFailed,
                     fmt::format("training diverged: {} from step {} to step {}; {}{}", symptom,
-                                last_good_.step + 1, last_.step, advice,
+                                last_.step - streak_ + 1, last_.step, advice,
                                 scaling_.dynamic ? ", or use --precision bf16 for its range" : ""));
 }
 
 void require_finite(const NamedTensors& weights) {
   for (const auto& [name, tensor] : weights) {
-    if (tensor.type == DType::f32 &&
-        !std::ranges::all_of(tensor.as<float>(), [](float x) { return std::isfinite(x); })) {
+    const auto finite = [](auto value) { return std::isfinite(value); };
+    if ((tensor.type == DType::f32 && !std::ranges::all_of(tensor.as<float>(), finite)) ||
+        (tensor.type == DType::f64 && !std::ranges::all_of(tensor.as<double>(), finite))) {
       throw Error(
           "training diverged: {} has non-finite values and was not saved; lower --lr or add "
           "--warmup-epochs",

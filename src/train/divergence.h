@@ -17,6 +17,8 @@ class DivergenceGuard {
   void observe(const StepRecord& record);
   // Throws if the run ended on such steps: several, or one with no finite `val_loss` to clear it.
   void finish(double val_loss) const;
+  // Whether the last step was one of those.
+  bool alarmed() const { return streak_ > 0; }
 
  private:
   [[noreturn]] void diagnose() const;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::int64_t kUploadBytes = std::int64_t{32} << 20;
 
-void upload_split(const Split& split, std::int64_t first_row, Engine& engine) {
+void upload_split(const Split& split, std::int64_t first_row, Engine& engine, Activity& activity) {
   const BatchTensors& batch = engine.layout().batch;
   Shape chunk = split.header().image;
   const std::int64_t image_bytes = chunk.elements();
@@ -20,6 +20,7 @@ void upload_split(const Split& split, std::int64_t first_row, Engine& engine) {
     for (int i = 0; i < chunk.n; ++i) {
       labels[i] = split.read(first + i, std::span(pixels).subspan(i * image_bytes, image_bytes));
     }
+    activity.enter(Phase::loading);
     const std::int64_t row = first_row + first;
     engine.state().write_bytes(batch.images.view(row * image_bytes, chunk),
                                std::as_bytes(std::span(pixels)));
@@ -42,13 +43,13 @@ StepConfig with_resident_data(StepConfig config, const Dataset& data, const Netw
   return bytes_needed(backend, network, resident) <= backend.free_bytes() ? resident : config;
 }
 
-void upload_resident_data(const Dataset& data, Engine& engine) {
+void upload_resident_data(const Dataset& data, Engine& engine, Activity& activity) {
   if (!engine.holds_dataset()) {
     return;
   }
-  upload_split(data.train(), 0, engine);
+  upload_split(data.train(), 0, engine, activity);
   if (const Split* val = data.val()) {
-    upload_split(*val, data.train().size(), engine);
+    upload_split(*val, data.train().size(), engine, activity);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "base/activity.h"
 #include "data/loader.h"
 #include "runtime/engine.h"
 
@@ -13,7 +14,7 @@ StepConfig with_resident_data(StepConfig config, const Dataset& data, const Netw
                               Backend& backend);
 
 // Copies the training split and then the validation split to the device, if they are to live there.
-void upload_resident_data(const Dataset& data, Engine& engine);
+void upload_resident_data(const Dataset& data, Engine& engine, Activity& activity);
 
 // One pass over a split. Steps are acquired and released in order.
 class Feed {

@@ -1,5 +1,7 @@
 #include "train/run_folder.h"
 
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -10,52 +12,113 @@ namespace {
 
 constexpr const char* kLastWeights = "model.safetensors";
 constexpr const char* kBestWeights = "best.safetensors";
+constexpr const char* kMetrics = "metrics.jsonl";
+constexpr const char* kRemedy = "choose another --out";
 
 std::string as_json(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-}  // namespace
-
-void RunFolder::claim(const Path& folder) {
-  make_writable_folder(folder, "choose another --out");
-  for (const char* name : {kLastWeights, kBestWeights}) {
-    if (std::filesystem::exists(folder / name)) {
-      throw InputError("{} holds an earlier run's {}; choose another --out, or remove the folder",
-                       folder.string(), name);
-    }
+bool holds(const Path& path, const Checkpoint& checkpoint) {
+  try {
+    return read_metadata(path) == checkpoint.description;
+  } catch (const InputError&) {
+    return false;
   }
 }
 
-RunFolder::RunFolder(const Path& folder, const std::string& config, const Network& network,
-                     const std::vector<std::string>& classes, const Normalisation& normalisation)
-    : folder_(folder),
-      metadata_{{"format", "pt"},
-                {"convoy_format", "1"},
-                {"model", network.name()},
-                {"classes", as_json(classes)},
-                {"image_shape", as_json({network.image().c, network.image().h, network.image().w})},
-                {"mean", as_json(normalisation.mean)},
-                {"std", as_json(normalisation.std)}},
-      metrics_(folder / "metrics.jsonl") {
-  write_file(folder / "config.toml", config);
+}  // namespace
+
+Metadata describe_model(const Network& network, const std::vector<std::string>& classes,
+                        const Normalisation& normalisation) {
+  return {{"format", "pt"},
+          {"convoy_format", "1"},
+          {"model", network.name()},
+          {"classes", as_json(classes)},
+          {"image_shape", as_json({network.image().c, network.image().h, network.image().w})},
+          {"mean", as_json(normalisation.mean)},
+          {"std", as_json(normalisation.std)}};
+}
+
+RunFolder::RunFolder(Path folder, LockOwner owner)
+    : folder_(std::move(folder)),
+      save_request_(folder_ / "save-now"),
+      owner_(std::move(owner)),
+      checkpoints_(folder_) {
+  if (std::error_code ignored; std::filesystem::exists(folder_, ignored)) {
+    lock();
+  }
+}
+
+void RunFolder::lock() {
+  make_writable_folder(folder_, kRemedy);
+  lock_.emplace(folder_, owner_);
 }
 
 Path RunFolder::last_weights() const { return folder_ / kLastWeights; }
 
-void RunFolder::save_last(const NamedTensors& weights, std::int64_t step) const {
-  save(last_weights(), weights, step);
+std::optional<CheckpointFile> RunFolder::newest_checkpoint() {
+  std::optional<CheckpointFile> file = lock_ ? checkpoints_.newest() : std::nullopt;
+  for (const char* name : {kLastWeights, kBestWeights}) {
+    if (lock_ && !file && std::filesystem::exists(folder_ / name)) {
+      throw InputError(
+          "{} holds an earlier run's {} but no checkpoint to go on from; {}, or remove the folder",
+          folder_.string(), name, kRemedy);
+    }
+  }
+  return file;
 }
 
-void RunFolder::save_best(const NamedTensors& weights, std::int64_t step) const {
-  save(folder_ / kBestWeights, weights, step);
+void RunFolder::return_to(const Checkpoint& checkpoint, bool finished) {
+  const Progress& progress = checkpoint.record.progress;
+  checkpoints_.set_damaged_aside();
+  remove_pending_files(folder_);
+  metrics_.emplace(folder_ / kMetrics, progress.step, progress.evaluated);
+  for (const Path& path : weights_files(progress, finished)) {
+    if (!holds(path, checkpoint)) {
+      write_safetensors(path, list_of(checkpoint.weights), checkpoint.description);
+    }
+  }
 }
 
-void RunFolder::save(const Path& path, const NamedTensors& weights, std::int64_t step) const {
-  require_finite(weights);
-  Metadata metadata = metadata_;
-  metadata["step"] = std::to_string(step);
-  write_safetensors(path, weights, metadata);
+void RunFolder::begin(const std::string& config) {
+  if (!lock_) {
+    lock();
+    if (!checkpoints_.empty()) {
+      throw InputError("another job has just trained in {}; start again to go on from there, or {}",
+                       folder_.string(), kRemedy);
+    }
+  }
+  remove_pending_files(checkpoints_.folder());
+  make_writable_folder(checkpoints_.folder(), kRemedy);
+  if (!metrics_) {
+    metrics_.emplace(folder_ / kMetrics, 0, false);
+  }
+  write_file(folder_ / "config.toml", config);
+}
+
+bool RunFolder::take_save_request() const { return ::unlink(save_request_.c_str()) == 0; }
+
+std::vector<Path> RunFolder::weights_files(const Progress& progress, bool last) const {
+  std::vector<Path> paths;
+  if (progress.best_step == progress.step) {
+    paths.push_back(folder_ / kBestWeights);
+  }
+  if (last) {
+    paths.push_back(last_weights());
+  }
+  return paths;
+}
+
+void RunFolder::save(const Checkpoint& checkpoint, bool last, int keep_last,
+                     const std::function<void()>& tick) {
+  require_finite(checkpoint.weights);
+  metrics().sync();
+  checkpoints_.write(checkpoint, tick);
+  checkpoints_.prune(keep_last);
+  for (const Path& path : weights_files(checkpoint.record.progress, last)) {
+    write_safetensors(path, list_of(checkpoint.weights), checkpoint.description, tick);
+  }
 }
 
 }  // namespace convoy

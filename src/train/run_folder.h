@@ -2,32 +2,53 @@
 #pragma once
 
 #include "base/batch.h"
-#include "base/safetensors.h"
+#include "checkpoint/run_lock.h"
+#include "checkpoint/store.h"
 #include "model/network.h"
 #include "report/metrics_log.h"
 
 namespace convoy {
 
+// The metadata that tells a reader of weights how to use them.
+Metadata describe_model(const Network& network, const std::vector<std::string>& classes,
+                        const Normalisation& normalisation);
+
+// The newest checkpoint is the truth. Metrics reach the disk before it and weights files after it,
+// so that both can be brought into line with it after a kill at any moment.
 class RunFolder {
  public:
-  // Throws unless the folder can be written without losing an earlier run's weights.
-  static void claim(const Path& folder);
+  // Locks the folder if it exists. It is not created yet: a refused command leaves nothing behind.
+  RunFolder(Path folder, LockOwner owner);
 
-  // `config` is the text of config.toml.
-  RunFolder(const Path& folder, const std::string& config, const Network& network,
-            const std::vector<std::string>& classes, const Normalisation& normalisation);
-
-  MetricsLog& metrics() { return metrics_; }
+  const Path& path() const { return folder_; }
   Path last_weights() const;
-  void save_last(const NamedTensors& weights, std::int64_t step) const;
-  void save_best(const NamedTensors& weights, std::int64_t step) const;
+  // Throws if there is none, and training would overwrite an earlier run's weights.
+  std::optional<CheckpointFile> newest_checkpoint();
+
+  // Makes the other files agree with the checkpoint that newest_checkpoint() gave.
+  void return_to(const Checkpoint& checkpoint, bool finished);
+  // Readies the folder for training. `config` is the text of config.toml.
+  void begin(const std::string& config);
+
+  MetricsLog& metrics() { return metrics_.value(); }
+  // Whether somebody has created the file save-now since the last call. Allocates nothing.
+  bool take_save_request() const;
+
+  // Writes the checkpoint, the best weights if these are they, and with `last` the last weights.
+  // It may run beside the two calls above.
+  void save(const Checkpoint& checkpoint, bool last, int keep_last,
+            const std::function<void()>& tick);
 
  private:
-  void save(const Path& path, const NamedTensors& weights, std::int64_t step) const;
+  void lock();
+  std::vector<Path> weights_files(const Progress& progress, bool last) const;
 
   Path folder_;
-  Metadata metadata_;
-  MetricsLog metrics_;
+  Path save_request_;
+  LockOwner owner_;
+  std::optional<RunLock> lock_;
+  CheckpointStore checkpoints_;
+  std::optional<MetricsLog> metrics_;
 };
 
 }  // namespace convoy

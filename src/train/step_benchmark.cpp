@@ -39,13 +39,13 @@ std::vector<double> StepBenchmark::time_steps(int steps) {
   std::vector<double> seconds(steps);
   StepState state;
   Stopwatch watch;
-  run_pipelined(
-      steps, slots,
-      [&](std::int64_t i) { engine_.train(static_cast<int>(i % slots), kLearningRate); },
+  Pipeline(
+      slots, [&](std::int64_t i) { engine_.train(static_cast<int>(i % slots), kLearningRate); },
       [&](std::int64_t i) {
         state = engine_.collect(static_cast<int>(i % slots));
         seconds[i] = watch.lap();
-      });
+      })
+      .run_to(steps);
   if (!std::isfinite(state.loss)) {
     throw Error(
         "the benchmark's loss became {}, so its steps were skipped and their time means "

@@ -12,93 +12,66 @@
 #include "train/pipeline.h"
 
 namespace convoy {
-namespace {
 
-std::int64_t steps_per_epoch(const TrainSettings& settings, const Dataset& data) {
-  const std::int64_t samples = data.train().size();
-  if (settings.step.global_batch > samples) {
-    throw InputError(
-        "the global batch of {} is larger than the {} training samples in {}; lower --batch-size "
-        "or --global-batch",
-        settings.step.global_batch, samples, settings.data.string());
-  }
-  return samples / settings.step.global_batch;
+std::string summary(const Progress& progress, const RunFolder& folder) {
+  return fmt::format("{} steps{}{}; weights in {}", progress.step,
+                     progress.result.empty() ? "" : ": ", progress.result,
+                     folder.last_weights().string());
 }
 
-RunLength run_length(const TrainSettings& settings, std::int64_t steps_per_epoch) {
-  const std::int64_t steps =
-      settings.max_steps.value_or(settings.epochs.value_or(0) * steps_per_epoch);
-  return {steps, ceil_div(steps, steps_per_epoch)};
-}
-
-std::vector<double> by_channel(const char* option, std::vector<double> given,
-                               const std::vector<double>& measured) {
-  if (given.size() == 1) {
-    given.resize(measured.size(), given.front());
-  }
-  if (!given.empty() && given.size() != measured.size()) {
-    throw InputError("--{} has {} values for images of {} channel(s); give one, or one a channel",
-                     option, given.size(), measured.size());
-  }
-  return given.empty() ? measured : given;
-}
-
-Normalisation resolve(const Normalisation& given, const Normalisation& measured) {
-  return {by_channel("mean", given.mean, measured.mean),
-          by_channel("std", given.std, measured.std)};
-}
-
-}  // namespace
-
-Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world)
+Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world,
+                 RunRecord record, RunFolder* folder)
     : settings_(settings),
       data_(data),
       backend_(backend),
       world_(world),
+      activity_(world.activity()),
       share_(Share::of(settings.step.global_batch, world.rank(), world.size())),
-      steps_per_epoch_(steps_per_epoch(settings, data)),
-      length_(run_length(settings, steps_per_epoch_)),
-      horizon_(std::max(length_.steps, settings.epochs.value_or(0) * steps_per_epoch_)),
-      normalisation_(resolve(settings.normalisation, data.normalisation())),
+      course_(settings, data),
       network_(build_model(settings.model, data.image(), static_cast<int>(data.classes().size()))),
       engine_(backend, network_,
               settings.stream_data ? settings.step
                                    : with_resident_data(settings.step, data, network_, backend),
               backend.traits().steps_in_flight + settings.workers + 1),
-      guard_(settings.step.scaling) {}
+      guard_(settings.step.scaling),
+      stop_(settings, world),
+      record_(std::move(record)),
+      saves_(settings.saving, course_.steps_per_epoch, progress_.step),
+      folder_(folder) {}
 
-void Trainer::run(const std::string& config) {
-  start(config);
-  std::optional<EvalRecord> result;
-  for (std::int64_t epoch = 1; epoch <= length_.epochs; ++epoch) {
-    train_epoch(epoch);
-    const Split* val = data_.val();
-    if (val != nullptr && (epoch % settings_.eval_every == 0 || epoch == length_.epochs)) {
-      result = evaluate(*val, epoch);
-      record(*result);
-    }
-  }
-  finish(result);
-}
-
-void Trainer::start(const std::string& config) {
+void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point) {
+  activity_.step = progress_.step;
   require_same(world_, std::to_string(data_.fingerprint()),
                "read different data; give every node the same shards");
   require_same(
       world_,
-      fmt::format("{} {} {} {}", length_.steps, share_.global_batch, settings_.sampling.seed,
-                  collective_signature(engine_.training().program())),
+      fmt::format("{} {} {} {} {}", course_.length.steps, course_.eval_every, share_.global_batch,
+                  settings_.sampling.seed, collective_signature(engine_.training().program())),
       "would not run the same steps; give every rank the same options");
+  std::vector<std::byte> image;
   together(world_, [&] {
-    if (world_.is_root()) {
-      RunFolder::claim(settings_.out);
-      folder_.emplace(settings_.out, config, network_, data_.classes(), normalisation_);
-      console_.emplace(length_, settings_.log_every);
-      announce();
-    }
+    image = point ? point->image_for(engine_, record_.platform)
+                  : engine_.image_of(initial_weights(network_, settings_.sampling.seed));
   });
-  engine_.start(initial_weights(network_, settings_.sampling.seed), normalisation_);
-  together(world_, [&] { upload_resident_data(data_, engine_); });
+  together(world_, [&] {
+    if (folder_ == nullptr) {
+      return;
+    }
+    if (point && !point->fork) {
+      folder_->return_to(point->checkpoint, false);
+    }
+    folder_->begin(config);
+    console_.emplace(course_.length, settings_.log_every);
+    saver_.emplace(*folder_, engine_, activity_,
+                   describe_model(network_, data_.classes(), settings_.normalisation),
+                   settings_.saving.keep_last);
+    announce();
+  });
+  engine_.start(image, settings_.normalisation);
+  together(world_, [&] { upload_resident_data(data_, engine_, activity_); });
+  if (point && point->fork) {
+    save(false);  // from here on the fork needs its parent no more
+  }
 }
 
 void Trainer::announce() const {
@@ -114,84 +87,175 @@ void Trainer::announce() const {
              share_.global_batch);
 }
 
-void Trainer::train_epoch(std::int64_t epoch) {
-  const Sampler sampler =
-      Sampler::training(data_.train().size(), share_, settings_.sampling, epoch);
-  const std::int64_t first = steps_done_;
-  const std::int64_t steps = std::min(sampler.steps(), length_.steps - first);
+Outcome Trainer::run() {
+  while (!course_.is_finished(progress_)) {
+    if (const std::optional<std::string> reason = stop_.agree(seconds_to_stop())) {
+      save_last_and_say(stderr, [&] {
+        return fmt::format("stopped at step {} of {} because {}; the same command goes on from {}",
+                           progress_.step, course_.length.steps, *reason,
+                           CheckpointStore(folder_->path()).path_of(progress_.step).string());
+      });
+      return Outcome::stopped;
+    }
+    course_.evaluation_due(progress_) ? evaluate() : train_epoch();
+    if (progress_.step % course_.steps_per_epoch == 0 && progress_.step < course_.length.steps &&
+        !course_.evaluation_due(progress_)) {
+      save(false);
+    }
+  }
+  guard_.finish(val_loss_);
+  save_last_and_say(stdout, [&] { return summary(progress_, *folder_); });
+  return Outcome::finished;
+}
+
+// Trains to the end of the epoch, or until the ranks stop.
+void Trainer::train_epoch() {
+  const std::int64_t first = progress_.step;
+  const std::int64_t epoch = first / course_.steps_per_epoch + 1;
+  const Sampler sampler = Sampler::training(data_.train().size(), share_, settings_.sampling, epoch)
+                              .after(first % course_.steps_per_epoch);
+  std::int64_t steps = std::min(sampler.steps(), course_.length.steps - first);
   const auto lr = [&](std::int64_t i) {
-    return settings_.schedule.at(first + i, steps_per_epoch_, horizon_);
+    return settings_.schedule.at(first + i, course_.steps_per_epoch, course_.horizon);
   };
   Feed feed(engine_, data_, data_.train(), sampler, steps, settings_.workers);
   Stopwatch watch;
-  const auto submit = [&](std::int64_t i) { engine_.train(feed.acquire(i), lr(i)); };
+  const auto submit = [&](std::int64_t i) {
+    activity_.step = first + i + 1;
+    activity_.enter(Phase::loading);
+    const int slot = feed.acquire(i);
+    activity_.enter(Phase::training);
+    if (stop_.is_known(seconds_to_stop())) {
+      engine_.vote_to_stop();
+    }
+    engine_.train(slot, lr(i));
+  };
   const auto retire = [&](std::int64_t i) {
     const StepState state = engine_.collect(feed.slot_of(i));
     feed.release();
-    const double seconds = watch.lap();
-    const StepRecord record{.step = ++steps_done_,
+    activity_.tick();
+    if (state.stop != 0) {
+      // Every rank sees this at the same step, and none can have submitted beyond here.
+      steps = std::min(steps, i + engine_.steps_in_flight());
+    }
+    step_seconds_ = watch.lap();
+    progress_.evaluated = false;
+    const StepRecord record{.step = ++progress_.step,
                             .epoch = epoch,
                             .loss = state.loss,
                             .lr = lr(i),
-                            .seconds = seconds,
-                            .images_per_s = share_.global_batch / seconds,
+                            .seconds = step_seconds_,
+                            .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
                             .skipped = state.skipped != 0};
-    if (folder_ && console_) {
+    if (console_) {
       folder_->metrics().write(record);
       console_->show(record);
     }
     guard_.observe(record);
   };
-  run_pipelined(steps, engine_.steps_in_flight(), submit, retire);
+
+  Pipeline pipeline(engine_.steps_in_flight(), submit, retire);
+  while (pipeline.retired() < steps) {
+    const std::int64_t pause = next_save(first + pipeline.submitted()) - first;
+    if (pipeline.retired() < pause) {
+      pipeline.advance(std::min(steps, pause));
+    } else if (guard_.alarmed()) {
+      saves_.saved(progress_.step);  // a diverging run must not push the good checkpoints out
+    } else {
+      save(false);
+    }
+  }
 }
 
-EvalRecord Trainer::evaluate(const Split& split, std::int64_t epoch) {
+// Rank 0 decides this alone. The others merely find one step a little slower.
+std::int64_t Trainer::next_save(std::int64_t submitted) {
+  if (!saver_) {
+    return course_.length.steps;
+  }
+  if (!saver_->busy()) {
+    const bool poll = since_request_poll_.seconds() >= 1;  // spares a shared file system
+    if (poll) {
+      since_request_poll_.lap();
+    }
+    if ((poll && folder_->take_save_request()) || saves_.is_overdue()) {
+      saves_.hasten(submitted);
+    }
+  }
+  return saves_.next();
+}
+
+// An evaluation that a stop cuts short leaves no trace, and is due again.
+void Trainer::evaluate() {
+  activity_.enter(Phase::evaluating);
   // Each rank has its own running statistics. As with DDP, rank 0's are the model's.
   const Tensor& running = engine_.layout().running;
   std::vector<std::byte> statistics = engine_.state().read_bytes(running);
   world_.broadcast(statistics);
   engine_.state().write_bytes(running, statistics);
 
+  const Split& split = *data_.val();
   const Sampler sampler = Sampler::evaluation(split.size(), share_);
   Feed feed(engine_, data_, split, sampler, sampler.steps(), settings_.workers);
-  const auto submit = [&](std::int64_t i) { engine_.evaluate(feed.acquire(i)); };
+  const auto submit = [&](std::int64_t i) {
+    activity_.enter(Phase::loading);
+    const int slot = feed.acquire(i);
+    activity_.enter(Phase::evaluating);
+    engine_.evaluate(slot);
+  };
   const auto retire = [&](std::int64_t i) {
     engine_.collect(feed.slot_of(i));
     feed.release();
   };
-  run_pipelined(sampler.steps(), engine_.steps_in_flight(), submit, retire);
+  Pipeline pipeline(engine_.steps_in_flight(), submit, retire);
+  while (pipeline.retired() < sampler.steps() && !stop_.is_known(seconds_to_stop())) {
+    pipeline.advance(sampler.steps());
+  }
+  pipeline.run_to(pipeline.submitted());
 
-  EvalTotals totals = engine_.take_totals();
-  world_.sum(&totals, sizeof totals / sizeof(double), DType::f64);
-  return {steps_done_, epoch, totals};
-}
-
-void Trainer::record(const EvalRecord& result) {
-  together(world_, [&] {
-    if (!folder_ || !console_) {
-      return;
-    }
+  EvalRecord result{progress_.step, ceil_div(progress_.step, course_.steps_per_epoch),
+                    engine_.take_totals()};
+  world_.sum(&result.totals, sizeof result.totals / sizeof(double), DType::f64);
+  if (result.totals.samples < static_cast<double>(split.size())) {
+    return;
+  }
+  val_loss_ = result.loss();
+  progress_.evaluated = true;
+  progress_.result = describe(result);
+  if (std::isfinite(val_loss_) && result.top1() > progress_.best_top1) {
+    progress_.best_top1 = result.top1();
+    progress_.best_step = progress_.step;
+  }
+  if (console_) {
     folder_->metrics().write(result);
     console_->show(result);
-    if (std::isfinite(result.loss()) && result.top1() > best_top1_) {
-      best_top1_ = result.top1();
-      folder_->save_best(engine_.state().read_weights(), steps_done_);
+  }
+}
+
+void Trainer::save(bool last) {
+  if (saver_) {
+    record_.kept = saves_.keeps(progress_.step);
+    saver_->start(record_, last);
+    saves_.saved(progress_.step);
+  }
+}
+
+// No rank leaves before the files have their names: under `srun -K` that could end rank 0.
+void Trainer::save_last_and_say(std::FILE* stream, const std::function<std::string()>& message) {
+  activity_.enter(Phase::finishing);
+  console_.reset();
+  together(world_, [&] {
+    if (saver_) {
+      save(true);
+      saver_->wait();
+      fmt::print(stream, "{}\n", message());
     }
   });
 }
 
-// No rank leaves before the weights have their name: under `srun -K` that could end rank 0.
-void Trainer::finish(const std::optional<EvalRecord>& result) {
-  console_.reset();
-  guard_.finish(result ? result->loss() : 0);
-  together(world_, [&] {
-    if (folder_) {
-      folder_->save_last(engine_.state().read_weights(), steps_done_);
-      fmt::print("{} steps{}; weights in {}\n", steps_done_, result ? ": " + describe(*result) : "",
-                 folder_->last_weights().string());
-    }
-  });
+// The steps under way and one more, a save that may be under way, and the last save.
+double Trainer::seconds_to_stop() const {
+  return (engine_.steps_in_flight() + 1) * step_seconds_ + (saver_ ? 2 * saver_->seconds() : 0);
 }
 
 }  // namespace convoy

@@ -3,53 +3,61 @@
 
 #include <optional>
 
-#include "comm/world.h"
-#include "data/dataset.h"
-#include "report/console.h"
-#include "runtime/engine.h"
 #include "train/divergence.h"
-#include "train/run_folder.h"
-#include "train/settings.h"
+#include "train/save_schedule.h"
+#include "train/saver.h"
+#include "train/starting_point.h"
+#include "train/stop_request.h"
 
 namespace convoy {
 
+enum class Outcome : std::uint8_t { finished, stopped };
+
+// The line that a finished run ends with.
+std::string summary(const Progress& progress, const RunFolder& folder);
+
 class Trainer {
  public:
-  // Checks the settings against the data, plans and allocates. It neither writes nor communicates,
-  // so it may fail on some ranks alone.
-  Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world);
+  // Plans and allocates. It neither writes nor communicates, so it may fail on some ranks alone.
+  // `record` is what checkpoints are to say, and holds the progress so far. `folder` is rank 0's.
+  Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world,
+          RunRecord record, RunFolder* folder);
 
-  const Normalisation& normalisation() const { return normalisation_; }
-
-  // Trains to the end. `config` is the text of config.toml.
-  void run(const std::string& config);
+  // All ranks call these two together. `config` is the text of config.toml.
+  void start(const std::string& config, const std::optional<StartingPoint>& point);
+  Outcome run();
 
  private:
-  void start(const std::string& config);
   void announce() const;
-  void train_epoch(std::int64_t epoch);
-  EvalRecord evaluate(const Split& split, std::int64_t epoch);
-  void record(const EvalRecord& result);
-  void finish(const std::optional<EvalRecord>& result);
+  void train_epoch();
+  std::int64_t next_save(std::int64_t submitted);
+  void evaluate();
+  void save(bool last);
+  void save_last_and_say(std::FILE* stream, const std::function<std::string()>& message);
+  double seconds_to_stop() const;
 
   const TrainSettings& settings_;
   const Dataset& data_;
   Backend& backend_;
   World& world_;
+  Activity& activity_;
   Share share_;
-  std::int64_t steps_per_epoch_;
-  RunLength length_;
-  std::int64_t horizon_;  // steps that the schedule spans
-  Normalisation normalisation_;
+  Course course_;
   Network network_;
   Engine engine_;
   DivergenceGuard guard_;
+  StopRequest stop_;
+  RunRecord record_;
+  Progress& progress_ = record_.progress;
+  SaveSchedule saves_;
+  Stopwatch since_request_poll_;
+  double step_seconds_ = 0;
+  double val_loss_ = 0;
 
-  std::int64_t steps_done_ = 0;
-  double best_top1_ = -1;
   // Rank 0's alone.
-  std::optional<RunFolder> folder_;
+  RunFolder* folder_;
   std::optional<Console> console_;
+  std::optional<Saver> saver_;
 };
 
 }  // namespace convoy

@@ -13,13 +13,48 @@ Options parse(const std::string& line, Environment::Variables variables = {}) {
           Environment(std::move(variables))};
 }
 
+TrainSettings read(Options& options, const Metadata& earlier = {},
+                   Environment::Variables variables = {}) {
+  const Environment environment(std::move(variables));
+  const auto world = solo_world();
+  return read_train_settings(options, {environment, {}, *world}, earlier);
+}
+
 TrainSettings settings(const std::string& line, Environment::Variables variables = {}) {
-  Options options = parse(line, std::move(variables));
-  return read_train_settings(options, *solo_world());
+  Options options = parse(line, variables);
+  return read(options, {}, std::move(variables));
 }
 
 auto reading(const std::string& line) {
   return [line] { settings(line); };
+}
+
+TEST(Options, ACheckpointIntervalIsStepsOrATime) {
+  EXPECT_EQ(settings("").saving.every_seconds, 600);
+  EXPECT_EQ(settings("--checkpoint-every 90").saving.every_steps, 90);
+  EXPECT_EQ(settings("--checkpoint-every 90").saving.every_seconds, 0);
+  EXPECT_EQ(settings("--checkpoint-every 1.5h").saving.every_seconds, 5400);
+  EXPECT_THAT(reading("--checkpoint-every 0"), refuses("whole number from 1"));
+  EXPECT_THAT(reading("--checkpoint-every often"), refuses("such as 90s"));
+  EXPECT_THAT(reading("--keep-every 3days"), refuses("10epochs"));
+}
+
+TEST(Options, TheNearerTimeLimitHolds) {
+  const Environment::Variables job = {
+      {"SLURM_JOB_END_TIME", std::to_string(std::time(nullptr) + 50000)}};
+  EXPECT_FALSE(settings("").time_limit);
+  EXPECT_EQ(settings("--time-limit 1-02:03:04").time_limit, 93784);
+  EXPECT_EQ(settings("--time-limit 30:00", job).time_limit, 1800);
+  EXPECT_NEAR(settings("--time-limit 2d", job).time_limit.value_or(0), 50000, 600);
+  EXPECT_FALSE(settings("", {{"SLURM_JOB_END_TIME", "1000"}}).time_limit);
+}
+
+TEST(Options, AnUnchangedBatchSizeKeepsTheEarlierGlobalBatch) {
+  const Metadata earlier = {{"batch-size", "32"}, {"global-batch", "128"}};
+  Options same = parse("--batch-size 32");
+  Options changed = parse("--batch-size 64");
+  EXPECT_EQ(read(same, earlier).step.global_batch, 128);
+  EXPECT_EQ(read(changed, earlier).step.global_batch, 64);
 }
 
 class ConfigFile : public testing::Test {
@@ -35,12 +70,12 @@ class ConfigFile : public testing::Test {
 
 TEST(Options, TakeTheSpellingsOfPyTorchJobFiles) {
   const TrainSettings got = settings(
-      "--learning_rate=0.5 --num_train_epochs 3 --data_path x --output_dir y --num_workers 5 "
+      "--learning_rate=0.5 --num_train_epochs 3 --data_path x --num_workers 5 "
       "--print_interval 7 --batch_size 9 --backend gloo");
   EXPECT_EQ(got.schedule.lr, 0.5);
   EXPECT_EQ(got.epochs, 3);
   EXPECT_EQ(got.data, "x");
-  EXPECT_EQ(got.out, "y");
+  EXPECT_EQ(parse("--output_dir y").text("out"), "y");
   EXPECT_EQ(got.workers, 5);
   EXPECT_EQ(got.log_every, 7);
   EXPECT_EQ(got.step.global_batch, 9);
@@ -106,9 +141,11 @@ TEST_F(ConfigFile, HasItsMistakesNamedByLine) {
 TEST_F(ConfigFile, ThatARunWroteReadsBackAsItself) {
   Options first =
       parse("--lr .5 --schedule step --milestones 3 6 --nesterov --seed 007 --out a\"b\\'ü");
-  read_train_settings(first, *solo_world());
+  read(first);
+  first.resolve("batch-size", "");
   Options second(train_spec(), split(holding(first.as_toml()), " "), Environment());
-  EXPECT_EQ(read_train_settings(second, *solo_world()).out, "a\"b\\'ü");
+  read(second);
+  EXPECT_EQ(second.text("out"), "a\"b\\'ü");
   EXPECT_EQ(second.as_toml(), first.as_toml());
 }
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -10,13 +12,18 @@ from harness import (
     Run,
     assert_all_ranks_fail,
     assert_refused,
+    assert_same_run,
     convoy,
+    in_background,
     make_shards,
     mpirun,
     run,
+    saved_steps,
+    stop_step,
     succeed,
     train,
     train_line,
+    wait_for,
 )
 
 PROGRAM = os.environ["STAND_IN_CONVOY"]
@@ -184,3 +191,24 @@ def test_doctor_names_what_a_faulty_gpu_gets_wrong():
     result = on_gpus("doctor", *options, STAND_IN_FAULT="wrong-convolution")
     assert result.returncode == 1
     assert re.search(r"FAILED +\d+ cases.*\n +rank 0 .*Conv \(3x3\) in fp32", result.stdout)
+
+
+def test_a_deterministic_run_stops_and_goes_on_bit_for_bit(tiny, tmp_path):
+    """The host is several steps ahead of the device when it saves, and when the ranks stop."""
+    line = "--global-batch 3 --max-steps 30 --augment crop-flip --deterministic --precision fp16"
+    whole = train_on_gpus(tiny, tmp_path / "whole", line, ranks=2)
+    out = tmp_path / "run"
+    # The stand-ins' sanitizers want to be loaded first, so no fault can be preloaded.
+    arguments = train_line(tiny, out, f"{line} --checkpoint-every 2 --stream-data")
+    with in_background([*mpirun(2), PROGRAM, *arguments], ALL_GPUS) as job:
+        wait_for(lambda: saved_steps(out))
+        job.send_signal(signal.SIGUSR1)
+        stopped = job.finish()
+    assert stopped.returncode == 75, stopped.stderr
+    assert saved_steps(out)[-1] == stop_step(stopped)
+
+    on_cpu = shutil.copytree(out, tmp_path / "cpu")
+    (out / f"checkpoints/step-{stop_step(stopped)}.safetensors").unlink()
+    train_on_gpus(tiny, out, line, ranks=2, STAND_IN_SEED=5)
+    assert_same_run(out, whole)
+    assert train(tiny, on_cpu, line).losses == pytest.approx(whole.losses, abs=2e-2)

@@ -10,6 +10,7 @@ from harness import (
     Run,
     assert_all_ranks_fail,
     assert_refused,
+    contents,
     convoy,
     make_shards,
     mpirun,
@@ -93,9 +94,10 @@ def test_an_unwritable_output_folder(refused, small, out):
 
 def test_an_earlier_runs_weights_are_kept(refused, small, tmp_path):
     earlier = train(small, tmp_path / "earlier", "--max-steps 1").folder
-    before = {path: path.read_bytes() for path in earlier.iterdir()}
+    shutil.rmtree(earlier / "checkpoints")
+    before = contents(earlier)
     refused(small, "--global-batch 30", "earlier run", out=earlier)
-    assert {path: path.read_bytes() for path in earlier.iterdir()} == before
+    assert contents(earlier) == before
 
 
 def test_a_granted_gpu_that_cannot_be_opened(refused, small):

@@ -3,40 +3,18 @@
 import os
 import re
 import shlex
-import shutil
-import tempfile
 
 import pytest
 from harness import (
-    CONVOY,
     REPORT_STATUS,
-    ROOT,
     Run,
     assert_all_ranks_fail,
-    run,
     succeed,
     train,
     train_line,
 )
 
-CLUSTER = ROOT / "slurm/scratch-cluster"
 SHORT = "--device cpu --global-batch 30 --max-steps 6"
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    if not shutil.which("srun"):
-        pytest.skip("needs Slurm: scripts/install-packages test")
-    as_user = [] if os.geteuid() == 0 else ["--map-current-user"]
-    if run(["unshare", *as_user, "--net", "--uts", "--mount", "true"]).returncode != 0:
-        pytest.skip("the scratch cluster needs namespaces, which this system does not allow")
-    # munge wants a short path that all can search.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o755)
-        succeed(run([CLUSTER, "up", folder]))
-        env = {"PATH": f"{CONVOY.parent}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None}
-        yield lambda line, *more: run([CLUSTER, "exec", folder, *line.split(), *more], env)
-        succeed(run([CLUSTER, "down", folder]))
 
 
 @pytest.fixture(scope="module")

@@ -131,7 +131,7 @@ def test_plan_prints_the_program_and_its_totals():
 def test_every_command_has_help_with_an_example(command):
     assert command in succeed(convoy("--help")).stdout
     usage = succeed(convoy(*command.split(), "--help")).stdout
-    assert f"convoy {command} " in usage.split("Example:")[1]
+    assert re.search(rf"convoy {command}\s", usage.split("Example:")[1])
 
 
 def test_doctor_passes_the_cpu_on_two_ranks():

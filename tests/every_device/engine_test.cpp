@@ -61,7 +61,7 @@ TEST_P(Training, KeepsPaddingAtZero) {
   // Padding does not survive the trip through PyTorch's layout.
   DeviceState& state = rig.engine.state();
   const std::vector<double> trained = state.read_values(rig.engine.layout().weights);
-  state.write_weights(state.read_weights());
+  state.write_image(rig.engine.image_of(state.read_weights()).data());
   EXPECT_EQ(state.read_values(rig.engine.layout().weights), trained);
 }
 

@@ -38,7 +38,8 @@ cuda::OwnedStream make_stream(Lane lane) {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(World& world, Gpu gpu, const CudaOptions& options)
-      : gpu_(std::move(gpu)),
+      : activity_(world.activity()),
+        gpu_(std::move(gpu)),
         deterministic_(options.deterministic),
         convolutions_(stream(Lane::compute), gpu_, options, world.is_root() && !options.share_gpu) {
     if (world.size() > 1) {
@@ -152,6 +153,7 @@ class CudaBackend final : public Backend {
 
   Work capture(Work work) override { return cuda::record_graph(stream(Lane::compute), work); }
 
+  void tick() override { activity_.tick(); }
   void push_range(const char* name) override { nvtxRangePushA(name); }
   void pop_range() override { nvtxRangePop(); }
 
@@ -169,6 +171,7 @@ class CudaBackend final : public Backend {
     wait(done);
   }
 
+  Activity& activity_;
   Gpu gpu_;
   bool deterministic_;
   // Stays set if a wait fails. Freeing memory would then wait for ever, for a stuck all-reduce.

@@ -18,8 +18,8 @@ void check(ncclResult_t result, const char* call) {
   const char* hint = result == ncclUnhandledCudaError
                          ? "if each task sees only its own GPU, add --gpu-bind=none to srun; "
                          : "";
-  throw Error("{} failed: {} ({}); {}NCCL_DEBUG=WARN shows more", call, ncclGetErrorString(result),
-              ncclGetLastError(nullptr), hint);
+  throw CollectiveError("{} failed: {} ({}); {}NCCL_DEBUG=WARN shows more", call,
+                        ncclGetErrorString(result), ncclGetLastError(nullptr), hint);
 }
 
 // NCCL refuses two ranks on one GPU of one host, and takes the host's identity from NCCL_HOSTID.

@@ -11,7 +11,7 @@ namespace convoy {
 // Compute and transfers run at once, on the calling thread. Only all-reduces are queued.
 class HostBackend : public Backend {
  public:
-  explicit HostBackend(World& world) : sums_(world) {}
+  explicit HostBackend(World& world) : activity_(world.activity()), sums_(world) {}
 
   Kernel prepare(const Op& op) final;
   Allocation allocate(std::size_t bytes, Place place) final;
@@ -23,11 +23,13 @@ class HostBackend : public Backend {
   void await(Event event, Lane lane) final;
   void wait(Event event) final;
   Work capture(Work work) final { return work; }
+  void tick() final { activity_.tick(); }
 
  private:
   // Any operation but AllReduce.
   virtual Kernel prepare_compute(const Op& op) = 0;
 
+  Activity& activity_;
   SumLane sums_;
   std::vector<std::uint64_t> tickets_;  // by event: how many sums precede its mark
 };

@@ -17,6 +17,7 @@ void run(const DecideStep& op, const Memory& memory) {
   const StepState before = memory.record<StepState>(op.step);
   StepState after = before;
   after.loss = memory.read(op.loss)[0];
+  after.stop = memory.read(op.stop_votes)[0] != 0 ? 1 : 0;
   after.overflow = 0;
   after.unscale = 1 / before.loss_scale;
   const bool skip = before.overflow != 0 || !std::isfinite(after.loss);

@@ -1,0 +1,41 @@
+// What this rank is doing. Any thread may say so, and the watchdog reads it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace convoy {
+
+enum class Phase : std::uint8_t {
+  starting,
+  restoring,
+  loading,
+  training,
+  evaluating,
+  saving,
+  finishing,
+};
+
+constexpr const char* name_of(Phase phase) {
+  constexpr const char* kNames[] = {"start-up", "reading a checkpoint", "loading data",
+                                    "training", "evaluation",           "writing a checkpoint",
+                                    "finishing"};
+  return kNames[static_cast<int>(phase)];
+}
+
+struct Activity {
+  std::atomic<std::int64_t> step = 0;  // the one under way, or else the last
+  std::atomic<Phase> phase = Phase::starting;
+  std::atomic<std::uint64_t> progress = 0;  // changes for as long as the rank gets anywhere
+  std::atomic<bool> waiting = false;        // for other ranks, in a collective
+  std::atomic<bool> cut_off = false;        // a collective has failed
+  std::atomic<bool> stopping = false;       // some rank has had a stop signal
+
+  void tick() { progress.fetch_add(1, std::memory_order_relaxed); }
+  void enter(Phase next) {
+    phase.store(next, std::memory_order_relaxed);
+    tick();
+  }
+};
+
+}  // namespace convoy

@@ -1,0 +1,70 @@
+#include "launch/crash.h"
+
+#include <execinfo.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "comm/agreement.h"
+
+namespace convoy {
+namespace {
+
+constexpr int kCrashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+// A signal handler has no arguments of its own, and may not allocate.
+struct Witness {
+  std::string who;
+  const Activity* activity = nullptr;
+  std::atomic_flag speaking;
+  std::array<void*, 64> frames{};
+  std::array<char, 1 << 16> stack{};  // for when the main thread's has overflowed
+} witness;
+
+void report(int signal) {
+  ::alarm(10);  // unwinding can block on a lock that the crash left taken
+  while (witness.speaking.test_and_set()) {
+    ::pause();
+  }
+  std::array<char, 512> line{};
+  const char* end =
+      fmt::format_to_n(line.data(), line.size(),
+                       "convoy: error: {} crashed with signal {}, at step {}, in the phase '{}'; "
+                       "please report this stack trace:\n",
+                       witness.who, signal, witness.activity->step.load(),
+                       name_of(witness.activity->phase))
+          .out;
+  if (::write(STDERR_FILENO, line.data(), end - line.data()) > 0) {
+    auto& frames = witness.frames;
+    ::backtrace_symbols_fd(frames.data(), ::backtrace(frames.data(), frames.size()), STDERR_FILENO);
+  }
+  ::signal(signal, SIG_DFL);
+  ::raise(signal);
+}
+
+}  // namespace
+
+CrashReporter::CrashReporter(int rank, const Activity& activity) {
+  witness.who = fmt::format("rank {} ({})", rank, host_name());
+  witness.activity = &activity;
+  ::backtrace(witness.frames.data(), 1);  // the first call loads a library
+  const stack_t stack{.ss_sp = witness.stack.data(), .ss_size = witness.stack.size()};
+  ::sigaltstack(&stack, nullptr);
+  struct sigaction action{};
+  action.sa_handler = report;
+  action.sa_flags = SA_ONSTACK;
+  for (const int signal : kCrashes) {
+    ::sigaction(signal, &action, nullptr);
+  }
+}
+
+CrashReporter::~CrashReporter() {
+  for (const int signal : kCrashes) {
+    ::signal(signal, SIG_DFL);
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,101 @@
+#include "launch/watchdog.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <numeric>
+
+#include "base/signals.h"
+#include "base/stopwatch.h"
+#include "base/text.h"
+#include "comm/agreement.h"
+
+namespace convoy {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBeatInterval = 100ms;
+
+// Sleeps until the next beat, and returns the seconds that passed. Time for which the process was
+// suspended does not count: a whole job may be, and nobody has hung then.
+double rest(const std::stop_token& stop, Stopwatch& watch) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, kBeatInterval, [] { return false; });
+  return std::min(watch.lap(), 0.3);
+}
+
+std::vector<int> contacts_of(const World& world) {
+  std::vector<int> ranks(world.is_root() ? world.size() - 1 : 1);
+  std::iota(ranks.begin(), ranks.end(), world.is_root() ? 1 : 0);
+  return ranks;
+}
+
+}  // namespace
+
+Watchdog::Watchdog(World& world, Patience patience)
+    : world_(world),
+      contacts_(contacts_of(world)),
+      health_(world.rank(), world.gather(host_name()), patience),
+      thread_([this](const std::stop_token& stop) { watch(stop); }) {}
+
+void Watchdog::watch(const std::stop_token& stop) {
+  Activity& activity = world_.activity();
+  bool warned = false;
+  for (Stopwatch clock; !stop.stop_requested(); health_.pass(rest(stop, clock))) {
+    listen();
+    if (pending_stop_signal() != nullptr) {
+      activity.stopping = true;
+    }
+    const Beat own = Beat::of(world_.rank(), activity);
+    health_.hear(own);
+    if (const auto verdict = health_.verdict()) {
+      fmt::print(stderr, "convoy: error: {}\n", *verdict);
+      world_.abort(kExitFailed);
+    }
+    if (const auto suspicion = warned ? std::nullopt : health_.suspicion()) {
+      warn(*suspicion);
+      warned = true;
+    }
+    for (const int rank : contacts_) {
+      world_.post(rank, own);
+    }
+  }
+  take_leave();
+}
+
+void Watchdog::listen() {
+  while (const std::optional<Beat> beat = world_.receive()) {
+    health_.hear(*beat);
+    farewells_ += beat->last ? 1 : 0;
+    if (beat->stopping) {
+      world_.activity().stopping = true;
+    }
+  }
+}
+
+// MPI must not be finalised with messages under way.
+void Watchdog::take_leave() {
+  Beat farewell = Beat::of(world_.rank(), world_.activity());
+  farewell.last = true;
+  std::vector<int> untold = contacts_;
+  while (!untold.empty() || farewells_ < contacts_.size()) {
+    std::erase_if(untold, [&](int rank) { return world_.post(rank, farewell); });
+    listen();
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+Deadline::Deadline(double seconds, std::function<void()> expire)
+    : thread_([seconds, expire = std::move(expire)](const std::stop_token& stop) {
+        Stopwatch clock;
+        for (double left = seconds; !stop.stop_requested(); left -= rest(stop, clock)) {
+          if (left <= 0) {
+            expire();
+            return;
+          }
+        }
+      }) {}
+
+}  // namespace convoy

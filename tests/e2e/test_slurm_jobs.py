@@ -1,0 +1,130 @@
+"""The job scripts on a real Slurm: signals, requeueing and cancelling."""
+
+import shutil
+
+import pytest
+from harness import (
+    ROOT,
+    Run,
+    assert_same_run,
+    fault,
+    saved_steps,
+    succeed,
+    train,
+    train_line,
+    wait_for,
+)
+
+LINE = "--device cpu --threads 1 --global-batch 30 --epochs 30 --augment crop-flip"
+
+
+class Batch:
+    def __init__(self, slurm, folder, script, arguments, sbatch="", env=None):
+        self.slurm, self.folder = slurm, folder
+        variables = [f"{name}={value}" for name, value in (env or {}).items()]
+        line = ["sbatch", "--parsable", f"--chdir={folder}", *sbatch.split(), script, *arguments]
+        self.id = succeed(slurm("env", *variables, *line)).stdout.strip()
+
+    @property
+    def log(self):
+        return "".join(path.read_text() for path in sorted(self.folder.glob("convoy-*.log")))
+
+    def wait_to_train(self, attempt):
+        wait_for(
+            lambda: self.log.count("img/s") >= attempt and self.log.count("ranks  ") >= attempt
+        )
+
+    def wait_to_end(self):
+        """Returns its state, as scontrol shows it."""
+        wait_for(lambda: not succeed(self.slurm("squeue -h -j", self.id)).stdout)
+        return succeed(self.slurm("scontrol show job", self.id)).stdout
+
+
+@pytest.fixture
+def submit(slurm, small, tmp_path):
+    """Rank 0's loader is slow for as long as the file `slow` exists."""
+    (tmp_path / "slow").touch()
+    slow = fault("pread", "train-", after=tmp_path / "slow", skip=200, times=1e9, seconds=0.03)
+
+    def submit(options="", script="train.sbatch", sbatch="", env=slow):
+        arguments = train_line(small, tmp_path / "run", f"{LINE} --log-every 999 {options}")[1:]
+        return Batch(slurm, tmp_path, ROOT / "slurm" / script, arguments, sbatch, env)
+
+    return submit
+
+
+@pytest.fixture(scope="module")
+def whole(small, tmp_path_factory):
+    return train(small, tmp_path_factory.mktemp("whole"), LINE, ranks=4)
+
+
+def test_a_job_finishes_across_a_signal_and_a_requeue(slurm, submit, whole, tmp_path):
+    job = submit()
+    job.wait_to_train(1)
+    succeed(slurm("scancel --signal=USR1", job.id))
+    job.wait_to_train(2)
+    succeed(slurm("scontrol requeue", job.id))
+    wait_for(lambda: job.log.count("stopped at step") == 2)
+    (tmp_path / "slow").unlink()
+    state = job.wait_to_end()
+    assert "JobState=COMPLETED" in state
+    assert "Restarts=2" in state
+    for words in ("received SIGUSR1", "received SIGTERM", "attempt 1", "attempt 3", ": done"):
+        assert words in job.log
+    assert_same_run(tmp_path / "run", whole)
+
+
+def test_a_cancelled_job_saves_and_is_not_requeued(slurm, submit, tmp_path):
+    job = submit("--global-batch 8", "train-nodes.sbatch")
+    job.wait_to_train(1)
+    succeed(slurm("scancel", job.id))
+    state = job.wait_to_end()
+    assert "JobState=CANCELLED" in state
+    assert "Restarts=0" in state
+    assert "ranks  8" in job.log
+    assert saved_steps(tmp_path / "run")[-1] == len(Run(tmp_path / "run").steps) > 0
+
+
+def test_slurm_warns_the_job_ahead_of_its_time_limit(slurm, submit):
+    job = submit("--epochs 999", sbatch="--time=2")
+    wait_for(lambda: "Restarts=1" in slurm("scontrol show job", job.id).stdout)
+    succeed(slurm("scancel", job.id))
+    job.wait_to_end()
+    assert "received SIGUSR1" in job.log
+
+
+def test_a_killed_rank_costs_a_restart(slurm, submit, whole, tmp_path):
+    (tmp_path / "armed").touch()
+    job = submit(env=fault("pread", "train-", rank=2, after=tmp_path / "armed", skip=250, signal=9))
+    wait_for(lambda: "requeueing" in job.log)
+    (tmp_path / "armed").unlink()
+    assert "JobState=COMPLETED" in job.wait_to_end()
+    assert "resume after step" in job.log
+    assert_same_run(tmp_path / "run", whole)
+
+
+def test_restarts_without_progress_are_bounded(submit):
+    job = submit(env=fault("pread", "train-", signal=9) | {"CONVOY_MAX_STALLS": 2})
+    state = job.wait_to_end()
+    assert "JobState=FAILED" in state
+    assert "Restarts=1" in state
+    assert "2 attempts in a row made no progress" in job.log
+
+
+def test_bad_input_is_not_requeued_even_by_a_copy_of_the_script(submit, tmp_path):
+    job = submit("--lr fast", shutil.copy(ROOT / "slurm/train.sbatch", tmp_path))
+    state = job.wait_to_end()
+    assert "ExitCode=2:0" in state
+    assert "Restarts=0" in state
+    assert job.log.count("--lr is 'fast'") == 1
+
+
+def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):
+    lines = '\ufeff# rates\r\n--lr 0.5\r\n\r\n--lr 0.25 --schedule step --milestones "1 2"'
+    (tmp_path / "sweep.txt").write_bytes(lines.encode())
+    common = ["--data", small, "--model", "simple-cnn", "--device", "cpu", "--lr", 1, "--epochs", 1]
+    script = ROOT / "slurm/sweep.sbatch"
+    job = Batch(slurm, tmp_path, script, ["sweep.txt", "my runs", *common], "--array=1-3")
+    job.wait_to_end()
+    assert [Run(tmp_path / "my runs" / task).steps[0]["lr"] for task in "12"] == [0.5, 0.25]
+    assert "--array=1-2" in job.log
