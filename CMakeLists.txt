@@ -13,6 +13,9 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of the compiler's and the linter's time goes to library headers, so each module is one unit.
+option(CMAKE_UNITY_BUILD "Compile each module as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace convoy {
 

@@ -1,6 +1,8 @@
 if(CONVOY_ONEDNN)
   convoy_module(cpu_kernels SOURCES cpu/*.cpp LINKS HWY::HWY OpenMP::OpenMP_CXX)
   target_compile_definitions(convoy_cpu_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+  # Highway includes each file again for every instruction set.
+  set_target_properties(convoy_cpu_kernels PROPERTIES UNITY_BUILD OFF)
 endif()
 
 if(CONVOY_HAS_CUDA)

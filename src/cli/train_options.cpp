@@ -123,8 +123,8 @@ std::optional<double> read_time_limit(const Options& options, const Job& job) {
     limit = options.seconds("time-limit");
   }
   const std::string end = job.environment.get("SLURM_JOB_END_TIME").value_or("");
-  if (const std::optional<double> end_time = parse_number<double>(end); end_time > 0) {
-    const double left = *end_time - static_cast<double>(std::time(nullptr));
+  if (const double end_time = parse_number<double>(end).value_or(0); end_time > 0) {
+    const double left = end_time - static_cast<double>(std::time(nullptr));
     if (left > 0) {
       limit = std::min(limit.value_or(INFINITY), job.clock.seconds() + left);
     } else if (job.world.is_root()) {

@@ -27,7 +27,7 @@ class PixelMoments {
       sums_[c] += sum;
       squares_[c] += squares;
     }
-    count_ += pixels.size() / channels;
+    count_ += pixels.size() / std::max<std::size_t>(channels, 1);
   }
 
   // A channel that never varies gets a deviation of 1, so that dividing by it is harmless.

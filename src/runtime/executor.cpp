@@ -39,7 +39,7 @@ void Executor::run() { replay_(); }
 void Executor::launch(std::size_t index) {
   const Instruction& instruction = program_.instructions[index];
   if (instruction.after) {
-    backend_.await(finished_[*instruction.after].value(), instruction.lane);
+    backend_.await(finished_[*instruction.after].value_or(Event{}), instruction.lane);
   }
   std::byte* scratch = instruction.scratch < 0 ? nullptr : addresses_[instruction.scratch];
   kernels_[index].run({addresses_, scratch, instruction.lane});

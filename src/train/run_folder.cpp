@@ -73,7 +73,7 @@ void RunFolder::return_to(const Checkpoint& checkpoint, bool finished) {
   const Progress& progress = checkpoint.record.progress;
   checkpoints_.set_damaged_aside();
   remove_pending_files(folder_);
-  metrics_.emplace(folder_ / kMetrics, progress.step, progress.evaluated);
+  metrics_ = std::make_unique<MetricsLog>(folder_ / kMetrics, progress.step, progress.evaluated);
   for (const Path& path : weights_files(progress, finished)) {
     if (!holds(path, checkpoint)) {
       write_safetensors(path, list_of(checkpoint.weights), checkpoint.description);
@@ -92,7 +92,7 @@ void RunFolder::begin(const std::string& config) {
   remove_pending_files(checkpoints_.folder());
   make_writable_folder(checkpoints_.folder(), kRemedy);
   if (!metrics_) {
-    metrics_.emplace(folder_ / kMetrics, 0, false);
+    metrics_ = std::make_unique<MetricsLog>(folder_ / kMetrics, 0, false);
   }
   write_file(folder_ / "config.toml", config);
 }

@@ -30,7 +30,7 @@ class RunFolder {
   // Readies the folder for training. `config` is the text of config.toml.
   void begin(const std::string& config);
 
-  MetricsLog& metrics() { return metrics_.value(); }
+  MetricsLog& metrics() { return *metrics_; }
   // Whether somebody has created the file save-now since the last call. Allocates nothing.
   bool take_save_request() const;
 
@@ -48,7 +48,7 @@ class RunFolder {
   LockOwner owner_;
   std::optional<RunLock> lock_;
   CheckpointStore checkpoints_;
-  std::optional<MetricsLog> metrics_;
+  std::unique_ptr<MetricsLog> metrics_;
 };
 
 }  // namespace convoy

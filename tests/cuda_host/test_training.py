@@ -106,7 +106,7 @@ def test_a_step_is_one_upload_and_one_graph_and_is_read_late(tiny, tmp_path, opt
         f"pinned upload of {bytes_sent} bytes on stream 2",
         "copy on stream 0",
         "graph on stream 0",
-        "pinned download of 72 bytes on stream 0",
+        "pinned download of 80 bytes on stream 0",
         "end of range",
     ]
     read = ["range wait", "wait for an event", "end of range"]

@@ -40,7 +40,7 @@ Descriptor& Descriptor::set_all(Attribute name, const std::vector<Descriptor>& v
     node_->needs.push_back(value.node_);
   }
   return set_raw(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(values),
-                 handles_of(values).data());
+                 static_cast<const void*>(handles_of(values).data()));
 }
 
 Descriptor& Descriptor::finalize() {
@@ -71,8 +71,8 @@ std::vector<Descriptor> Descriptor::children(Attribute name, cudnnBackendDescrip
     found.emplace_back(type).node_->needs.push_back(node_);
   }
   if (most > 0) {
-    const std::int64_t count =
-        get_raw(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, handles_of(found).data());
+    const std::int64_t count = get_raw(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most,
+                                       static_cast<void*>(handles_of(found).data()));
     found.erase(found.begin() + count, found.end());
   }
   return found;

@@ -28,7 +28,8 @@ class Descriptor {
   }
   template <class T, std::size_t Extent>
   Descriptor& set_array(Attribute name, std::span<T, Extent> values) {
-    return set_raw(name, type_of(std::remove_const_t<T>{}), std::ssize(values), values.data());
+    return set_raw(name, type_of(std::remove_const_t<T>{}), std::ssize(values),
+                   static_cast<const void*>(values.data()));
   }
   Descriptor& set(Attribute name, const Descriptor& value) { return set_all(name, {value}); }
   Descriptor& set_all(Attribute name, const std::vector<Descriptor>& values);

@@ -10,7 +10,7 @@
 namespace convoy::cuda {
 namespace {
 
-void check(ncclResult_t result, const char* call) {
+void check_nccl(ncclResult_t result, const char* call) {
   if (result == ncclSuccess) {
     return;
   }
@@ -44,24 +44,24 @@ NcclCommunicator::NcclCommunicator(World& world, const CudaOptions& options) {
   }
   ncclUniqueId id{};
   if (world.is_root()) {
-    check(ncclGetUniqueId(&id), "ncclGetUniqueId");
+    check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");
   }
   world.broadcast(std::as_writable_bytes(std::span(&id, 1)));
-  check(ncclCommInitRank(&communicator_, world.size(), id, world.rank()), "ncclCommInitRank");
+  check_nccl(ncclCommInitRank(&communicator_, world.size(), id, world.rank()), "ncclCommInitRank");
 }
 
 NcclCommunicator::~NcclCommunicator() { ncclCommDestroy(communicator_); }
 
 void NcclCommunicator::sum(void* values, std::size_t count, DType type, cudaStream_t stream) {
-  check(ncclAllReduce(values, values, count, type == DType::f64 ? ncclFloat64 : ncclFloat32,
-                      ncclSum, communicator_, stream),
-        "ncclAllReduce");
+  check_nccl(ncclAllReduce(values, values, count, type == DType::f64 ? ncclFloat64 : ncclFloat32,
+                           ncclSum, communicator_, stream),
+             "ncclAllReduce");
 }
 
 void NcclCommunicator::check_health() {
   ncclResult_t health = ncclSuccess;
-  check(ncclCommGetAsyncError(communicator_, &health), "ncclCommGetAsyncError");
-  check(health, "an all-reduce");
+  check_nccl(ncclCommGetAsyncError(communicator_, &health), "ncclCommGetAsyncError");
+  check_nccl(health, "an all-reduce");
 }
 
 }  // namespace convoy::cuda
