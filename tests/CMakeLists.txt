@@ -41,6 +41,7 @@ convoy_test_program(unit_tests unit ${unit_sources} every_device/targets.cpp)
 target_link_libraries(unit_tests PRIVATE shared_device_tests convoy_cuda_backend HWY::HWY)
 target_compile_definitions(unit_tests PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 convoy_test_program(allocation_tests unit train/allocation_test.cpp)
+target_link_libraries(allocation_tests PRIVATE convoy_cuda_backend)
 
 add_library(faults MODULE support/faults/faults.cpp)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)

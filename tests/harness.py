@@ -132,7 +132,7 @@ def read_safetensors(path):
     tensors = {}
     for name, entry in header.items():
         begin, end = (8 + length + offset for offset in entry["data_offsets"])
-        dtype = {"F32": "<f4", "I64": "<i8"}[entry["dtype"]]
+        dtype = {"F32": "<f4", "F64": "<f8", "I64": "<i8"}[entry["dtype"]]
         tensors[name] = np.frombuffer(raw[begin:end], dtype).reshape(entry["shape"])
     return tensors, metadata
 

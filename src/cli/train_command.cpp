@@ -58,9 +58,8 @@ class TrainJob {
     options_.resolve("batch-size", "");  // config.toml gives the global batch alone
     if (point_) {
       require_same_run(*point_, record_);
+      record_.progress = point_->progress_on(Course(settings_, *data_));
     }
-    const Course course(settings_, *data_);
-    record_.progress = point_ ? point_->progress_on(course) : course.beginning();
   }
 
   void report_finished(const Checkpoint& checkpoint) {
@@ -80,6 +79,8 @@ class TrainJob {
     together(world_, [&] {
       if (point_) {
         require_same_precision(*point_, record_.platform);
+      } else {
+        record_.progress = Course(settings_, *data_).beginning();
       }
       trainer = std::make_unique<Trainer>(settings_, *data_, *device.backend, world_, record_,
                                           folder_.get());
