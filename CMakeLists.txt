@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(convoy VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C
 
 set(CONVOY_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
-option(CONVOY_ONEDNN "Build the CPU back end, which needs oneDNN" ON)
+set(CONVOY_ONEDNN AUTO CACHE STRING "Build the CPU back end: AUTO, ON or OFF")
+set(CONVOY_GLOO AUTO CACHE STRING "Build launching without PMIx or mpirun: AUTO, ON or OFF")
 option(CONVOY_TESTS "Build the tests and benchmarks" OFF)
 option(CONVOY_WERROR "Treat warnings as errors" OFF)
 
@@ -24,6 +25,7 @@ include(cmake/Module.cmake)
 add_subdirectory(kernels)
 add_subdirectory(datasets)
 add_subdirectory(src)
+include(cmake/Install.cmake)
 if(CONVOY_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -33,11 +33,41 @@ endfunction()
 
 convoy_find_library(XXHASH REQUIRED HEADER xxhash.h NAMES xxhash)
 
+# A library that is missing turns off its one feature. With CONVOY_<OPTION>=ON it is an error.
+function(convoy_feature option feature libraries)
+  set(found OFF)
+  if(CONVOY_${option})
+    set(found ON)
+    foreach(target IN LISTS ARGN)
+      if(NOT TARGET ${target})
+        set(found OFF)
+      endif()
+    endforeach()
+    if(NOT found AND CONVOY_${option} STREQUAL "AUTO")
+      message(WARNING "Building without ${feature}, which needs ${libraries}")
+    elseif(NOT found)
+      message(FATAL_ERROR "Cannot build ${feature} without ${libraries}")
+    endif()
+  endif()
+  set(CONVOY_HAS_${option} ${found} PARENT_SCOPE)
+endfunction()
+
+# Debian's package for oneDNN insists on OpenCL's development files, which the CPU does not need.
+convoy_find_library(DNNL HEADER dnnl.hpp NAMES dnnl)
+convoy_find_library(HWY HEADER hwy/highway.h NAMES hwy)
+find_package(OpenMP COMPONENTS CXX)
+convoy_feature(ONEDNN "the CPU back end" "oneDNN, Highway and OpenMP (set DNNL_ROOT and HWY_ROOT)"
+  DNNL::DNNL HWY::HWY OpenMP::OpenMP_CXX)
 set(CONVOY_BACKENDS reference)
-if(CONVOY_ONEDNN)
-  # Debian's package for oneDNN insists on OpenCL's development files, which the CPU does not need.
-  convoy_find_library(DNNL REQUIRED HEADER dnnl.hpp NAMES dnnl)
-  convoy_find_library(HWY REQUIRED HEADER hwy/highway.h NAMES hwy)
-  find_package(OpenMP REQUIRED COMPONENTS CXX)
+if(CONVOY_HAS_ONEDNN)
   string(APPEND CONVOY_BACKENDS ", cpu")
+endif()
+
+convoy_find_library(GLOO HEADER gloo/allgatherv.h NAMES gloo)
+convoy_find_library(SODIUM HEADER sodium.h NAMES sodium)
+convoy_feature(GLOO "launching without PMIx or mpirun" "Gloo and libsodium (set GLOO_ROOT and SODIUM_ROOT)"
+  GLOO::GLOO SODIUM::SODIUM)
+set(CONVOY_TRANSPORTS MPI)
+if(CONVOY_HAS_GLOO)
+  string(APPEND CONVOY_TRANSPORTS ", TCP and Gloo")
 endif()

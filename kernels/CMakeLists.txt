@@ -1,4 +1,4 @@
-if(CONVOY_ONEDNN)
+if(CONVOY_HAS_ONEDNN)
   convoy_module(cpu_kernels SOURCES cpu/*.cpp LINKS HWY::HWY OpenMP::OpenMP_CXX)
   target_compile_definitions(convoy_cpu_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
   # Highway includes each file again for every instruction set.

@@ -6,7 +6,13 @@ convoy_module(plan SOURCES plan/*.cpp USES model)
 convoy_module(runtime SOURCES runtime/*.cpp USES plan)
 convoy_module(check SOURCES check/*.cpp USES runtime)
 convoy_module(comm SOURCES comm/*.cpp USES base LINKS MPI::MPI_CXX)
-convoy_module(launch SOURCES launch/*.cpp USES comm)
+if(CONVOY_HAS_GLOO)
+  convoy_module(tcp SOURCES comm/tcp/*.cpp USES comm LINKS GLOO::GLOO SODIUM::SODIUM)
+else()
+  add_library(convoy_tcp STATIC comm/tcp/without_gloo.cpp)
+  target_link_libraries(convoy_tcp PUBLIC convoy_comm)
+endif()
+convoy_module(launch SOURCES launch/*.cpp USES tcp LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 convoy_module(data SOURCES data/*.cpp USES base LINKS HDF5::HDF5 XXHASH::XXHASH)
 convoy_module(checkpoint SOURCES checkpoint/*.cpp USES base LINKS nlohmann_json::nlohmann_json XXHASH::XXHASH)
 convoy_module(report SOURCES report/*.cpp USES base LINKS nlohmann_json::nlohmann_json)
@@ -22,7 +28,7 @@ function(convoy_absent_backend name source)
   target_link_libraries(convoy_${name}_backend PUBLIC convoy_base)
 endfunction()
 
-if(CONVOY_ONEDNN)
+if(CONVOY_HAS_ONEDNN)
   convoy_module(cpu_backend SOURCES backend/cpu/*.cpp USES cpu_kernels host_backend kernel_args LINKS DNNL::DNNL)
 else()
   convoy_absent_backend(cpu backend/cpu/without_onednn.cpp)
@@ -45,7 +51,8 @@ convoy_module(cli SOURCES cli/*.cpp USES check datasets launch train reference_b
 
 add_library(convoy_main OBJECT cli/main.cpp)
 target_compile_definitions(convoy_main PRIVATE
-  CONVOY_VERSION="${PROJECT_VERSION}" CONVOY_BACKENDS="${CONVOY_BACKENDS}")
+  CONVOY_VERSION="${PROJECT_VERSION}" CONVOY_BACKENDS="${CONVOY_BACKENDS}"
+  CONVOY_TRANSPORTS="${CONVOY_TRANSPORTS}")
 target_link_libraries(convoy_main PRIVATE convoy_cli)
 
 add_executable(convoy $<TARGET_OBJECTS:convoy_main>)

@@ -1,6 +1,6 @@
 # Labels: unit, e2e and cuda-host. `ctest -L unit` takes seconds.
-if(NOT CONVOY_ONEDNN)
-  message(FATAL_ERROR "The tests need the CPU back end: set CONVOY_ONEDNN=ON")
+if(NOT CONVOY_HAS_ONEDNN OR NOT CONVOY_HAS_GLOO)
+  message(FATAL_ERROR "The tests need the CPU back end and Gloo: run scripts/test")
 endif()
 find_package(GTest REQUIRED)
 include(GoogleTest)
@@ -45,4 +45,5 @@ target_link_libraries(allocation_tests PRIVATE convoy_cuda_backend)
 
 add_library(faults MODULE support/faults/faults.cpp)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+set_tests_properties(e2e.watchdog PROPERTIES RUN_SERIAL ON)  # its jobs have timeouts of seconds
 add_subdirectory(cuda_host)

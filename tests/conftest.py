@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import tempfile
 
@@ -10,11 +11,16 @@ from harness import (  # noqa: E402
     CONVOY,
     FASHION_MNIST,
     ROOT,
+    SHORT,
+    Run,
     can_unshare,
     convoy,
     make_shards,
+    mpirun,
+    over_tcp,
     run,
     succeed,
+    train,
 )
 
 CLUSTER = ROOT / "slurm/scratch-cluster"
@@ -49,6 +55,25 @@ def slurm():
         env = {"PATH": f"{CONVOY.parent}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": None}
         yield lambda line, *more: run([CLUSTER, "exec", folder, *line.split(), *more], env)
         succeed(run([CLUSTER, "down", folder]))
+
+
+@pytest.fixture(scope="module", params=[mpirun, over_tcp])
+def launcher(request):
+    """Gives the words that start a number of ranks: over MPI, and over Gloo."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def assert_one_world(small, tmp_path_factory):
+    """For a job that trained with SHORT on the small data."""
+    alone = train(small, tmp_path_factory.mktemp("alone"), SHORT)
+
+    def check(log, folder, ranks):
+        assert re.findall(r"ranks  (\d+)", log) == [str(ranks)], log
+        assert re.findall(r"rank (\d+) of \d+ on", log) == [str(rank) for rank in range(ranks)]
+        assert Run(folder).losses == pytest.approx(alone.losses, abs=1e-4)
+
+    return check
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import re
+import socket
 import struct
 import subprocess
 import tempfile
@@ -16,6 +17,8 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 CONVOY = Path(os.environ.get("TESTED_CONVOY", ROOT / "build/convoy"))
 FAULTS = CONVOY.parent / "tests/libfaults.so"
+# Gives the same losses, to 1e-4, however it is launched.
+SHORT = "--device cpu --global-batch 30 --max-steps 6"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 # Only a hang takes this long.
 DEADLINE = 300
@@ -25,7 +28,7 @@ REPORT_STATUS = ["sh", "-c", '"$@"; echo "status $?"', "sh"]
 
 def launch_arguments(command, env):
     """No variables of an outer job, and no GPU unless `env` says so."""
-    foreign = ("SLURM_", "OMPI_COMM", "PMIX_", "CONVOY_")
+    foreign = ("SLURM_", "OMPI_COMM", "PMIX_", "CONVOY_", "NCCL_", "WORLD_SIZE", "TF_CONFIG")
     clean = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     merged = clean | {"CUDA_VISIBLE_DEVICES": ""} | (env or {})
     return {
@@ -36,8 +39,8 @@ def launch_arguments(command, env):
     }
 
 
-def run(command, env=None):
-    return subprocess.run(**launch_arguments(command, env), capture_output=True, timeout=DEADLINE)
+def run(command, env=None, deadline=DEADLINE):
+    return subprocess.run(**launch_arguments(command, env), capture_output=True, timeout=deadline)
 
 
 @contextlib.contextmanager
@@ -86,6 +89,15 @@ def can_unshare(*kinds):
 def mpirun(ranks):
     options = "--allow-run-as-root --oversubscribe --bind-to none --mca plm_rsh_agent false"
     return ["mpirun", *options.split(), "-np", ranks]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def over_tcp(ranks):
+    return [ROOT / "tests/support/start-ranks", ranks, free_port()]
 
 
 def convoy(*arguments, ranks=1, env=None, program=CONVOY):

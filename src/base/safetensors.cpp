@@ -54,6 +54,9 @@ template <class Read>
 auto with_header(std::span<const std::byte> file, Read read) {
   const std::size_t end = header_end(file, file.size());
   const auto* text = reinterpret_cast<const char*>(file.data());
+  if (std::find(text + kLengthBytes, text + end, '\0') != text + end) {
+    throw Damage("its header has zero bytes in it");  // the JSON parser would stop there
+  }
   try {
     const auto header = nlohmann::json::parse(text + kLengthBytes, text + end);
     return read(header.get_ref<const nlohmann::json::object_t&>(), file.subspan(end));

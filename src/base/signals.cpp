@@ -1,5 +1,6 @@
 #include "base/signals.h"
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -9,12 +10,17 @@ namespace {
 constexpr std::pair<int, const char*> kStopSignals[] = {
     {SIGTERM, "SIGTERM"}, {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}, {SIGINT, "SIGINT"}};
 
-void change_mask(int how) {
+sigset_t stop_signals() {
   sigset_t set;
   ::sigemptyset(&set);
   for (const auto& [number, name] : kStopSignals) {
     ::sigaddset(&set, number);
   }
+  return set;
+}
+
+void change_mask(int how) {
+  const sigset_t set = stop_signals();
   ::pthread_sigmask(how, &set, nullptr);
 }
 
@@ -33,6 +39,12 @@ const char* pending_stop_signal() {
     }
   }
   return nullptr;
+}
+
+int take_stop_signal(double seconds) {
+  const sigset_t set = stop_signals();
+  const timespec wait{.tv_nsec = static_cast<long>(seconds * 1e9)};
+  return std::max(::sigtimedwait(&set, nullptr, &wait), 0);
 }
 
 }  // namespace convoy

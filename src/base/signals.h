@@ -12,5 +12,7 @@ void release_stop_signals();
 
 // "SIGTERM" and so on, or null if none has come.
 const char* pending_stop_signal();
+// Waits up to that long, less than a second, for one, and removes it. Returns its number or 0.
+int take_stop_signal(double seconds);
 
 }  // namespace convoy

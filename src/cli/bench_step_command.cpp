@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/device.h"
+#include "cli/launch_options.h"
 #include "cli/synthetic_step.h"
 #include "comm/agreement.h"
 #include "plan/cost.h"
@@ -9,7 +10,7 @@
 namespace convoy {
 namespace {
 
-struct Request {
+struct StepRequest {
   StepConfig config;
   int steps = 0;
   bool json = false;
@@ -48,7 +49,7 @@ void print_text(const nlohmann::json& result) {
       number(result["step_ms"]), number(result["step_ms_p25"]), number(result["step_ms_p75"]));
 }
 
-nlohmann::json measure(StepBenchmark& benchmark, const Request& request) {
+nlohmann::json measure(StepBenchmark& benchmark, const StepRequest& request) {
   benchmark.warm_up();
   const std::vector<double> seconds = benchmark.time_steps(request.steps);
   const double median = quantile(seconds, 0.5);
@@ -69,7 +70,7 @@ nlohmann::json measure(StepBenchmark& benchmark, const Request& request) {
 
 void bench_step(Job& job, Options& options) {
   World& world = job.world;
-  Request request;
+  StepRequest request;
   std::unique_ptr<Network> network;
   together(world, [&] {
     network = std::make_unique<Network>(read_synthetic_network(options));
@@ -107,6 +108,7 @@ Command bench_step_command() {
            "convoy bench step --model resnet18-cifar --batch-size 128 --image-size 32 --classes 10",
        .groups = {synthetic_step_options(),
                   device_options(),
+                  launch_options(),
                   {"Measurement",
                    {{"steps", number, "N", "steps to time, after warming up", "20"},
                     {"profile", flag, "", "also time each operation"},

@@ -17,7 +17,8 @@ struct Job {
   Identity identity;
   World& world;
   Stopwatch clock;  // since the process started
-  int status = 0;   // to exit with, unless the command throws
+  int local_rank = 0;
+  int status = 0;  // to exit with, unless the command throws
 };
 
 struct Command {

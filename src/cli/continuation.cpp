@@ -14,7 +14,8 @@ constexpr std::string_view kFreeOptions[] = {
     "data",         "out",       "config",           "epochs",    "max-steps",     "batch-size",
     "stream-data",  "workers",   "checkpoint-every", "keep-last", "keep-every",    "resume-from",
     "time-limit",   "device",    "precision",        "threads",   "deterministic", "no-graph",
-    "engine-cache", "share-gpu", "backend",          "timeout",   "log-every",     "eval-every"};
+    "engine-cache", "share-gpu", "backend",          "timeout",   "nproc",         "rendezvous",
+    "gpu-fraction", "log-every", "eval-every"};
 
 bool is_free(std::string_view option) { return std::ranges::count(kFreeOptions, option) > 0; }
 
@@ -53,6 +54,14 @@ std::string describe(const Platform& platform) {
 }
 
 }  // namespace
+
+Metadata shaping_settings(Metadata settings) {
+  std::erase_if(settings, [](const auto& entry) {
+    const std::string& name = entry.first;
+    return is_free(name) && name != "epochs" && name != "max-steps" && name != "eval-every";
+  });
+  return settings;
+}
 
 void inherit_settings(Options& options, const StartingPoint& point) {
   const bool has_length = options.given("epochs") || options.given("max-steps");

@@ -6,6 +6,9 @@
 
 namespace convoy {
 
+// Those that decide which steps and evaluations a run makes, and what they compute.
+Metadata shaping_settings(Metadata settings);
+
 // For a fork whose command names no model: takes what is left out from the checkpoint.
 void inherit_settings(Options& options, const StartingPoint& point);
 

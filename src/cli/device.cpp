@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "comm/agreement.h"
 #include "launch/cores.h"
+#include "launch/host_facts.h"
 
 namespace convoy {
 namespace {
@@ -18,23 +19,31 @@ DeviceKind requested_kind(const Options& options) {
   return kind == DeviceKind::automatic && nccl ? DeviceKind::cuda : kind;
 }
 
-std::optional<Gpu> find_gpu(const Job& job, DeviceKind kind) {
+// Sets what `placement` says of GPUs.
+std::optional<Gpu> find_gpu(const Job& job, DeviceKind kind, Placement& placement) {
   if (kind == DeviceKind::cpu || kind == DeviceKind::reference) {
     return std::nullopt;
   }
+  const GpuSurvey survey = survey_gpus();
   const std::optional<int> index =
-      choose_gpu(survey_gpus(), kind == DeviceKind::cuda, job.identity.local_rank, job.environment);
-  return index ? std::optional(describe_gpu(*index)) : std::nullopt;
+      choose_gpu(survey, kind == DeviceKind::cuda, job.local_rank, job.environment);
+  if (!index) {
+    return std::nullopt;
+  }
+  const Gpu gpu = describe_gpu(*index);
+  placement.gpu = gpu.pci_address;
+  placement.gpu_name = gpu.name;
+  placement.visible_gpus = survey.count;
+  return gpu;
 }
 
-std::vector<Placement> gather_placements(World& world, const std::optional<Gpu>& gpu) {
-  const std::vector<std::string> hosts = world.gather(host_name());
-  const std::vector<std::string> gpus = world.gather(gpu ? gpu->pci_address : "");
-  std::vector<Placement> placements(world.size());
-  for (int rank = 0; rank < world.size(); ++rank) {
-    placements[rank] = {hosts[rank], gpus[rank]};
+double gpu_fraction(const Options& options, const Environment& environment) {
+  if (options.given("gpu-fraction")) {
+    return options.number("gpu-fraction", {.highest = 1, .excludes_lowest = true});
   }
-  return placements;
+  const double granted =
+      parse_number<double>(environment.get("RUNAI_NUM_OF_GPUS").value_or("")).value_or(0);
+  return granted > 0 && granted < 1 ? granted : 1;
 }
 
 Precision choose_precision(const Options& options, DeviceKind kind, const std::optional<Gpu>& gpu) {
@@ -89,11 +98,11 @@ OptionGroup device_options() {
        {"engine-cache", text, "DIR",
         "where cuDNN's fastest engines are remembered, or none (default: ~/.cache/convoy)"},
        {"share-gpu", flag, "", "let ranks use the same GPU; slow, and meant for tests"},
+       {"gpu-fraction", number, "X",
+        "use at most this part of the GPU's memory (default: Run:ai's fraction, or 1)"},
        {"backend", text, "NAME",
         "nccl, gloo or mpi, as in PyTorch job files; nccl asks for a GPU, and collectives "
-        "always follow the device"},
-       {"timeout", text, "SECONDS", "time within which a job ends once a rank is silent or stuck",
-        "300"}}};
+        "always follow the device and the launcher"}}};
 }
 
 void Device::configure(StepConfig& config) const {
@@ -104,28 +113,35 @@ void Device::configure(StepConfig& config) const {
 
 Device open_device(Job& job, Options& options) {
   World& world = job.world;
-  int threads = default_threads(world);
+  Placement own{.cores = default_threads(world)};
+  int threads = own.cores;
   DeviceKind kind{};
   Device device;
   std::optional<Gpu>& gpu = device.gpu;
-  CudaOptions cuda;
+  CudaOptions& cuda = device.cuda;
   together(world, [&] {
     threads =
         options.given("threads") ? static_cast<int>(options.integer("threads", 1, 1024)) : threads;
     kind = requested_kind(options);
-    gpu = find_gpu(job, kind);
+    gpu = find_gpu(job, kind, own);
     device.precision = choose_precision(options, kind, gpu);
     device.capture = !options.flag("no-graph");
-    cuda = {options.flag("deterministic"), engine_cache(options, job.environment),
-            options.flag("share-gpu")};
+    cuda = {.deterministic = options.flag("deterministic"),
+            .engine_cache = engine_cache(options, job.environment),
+            .share_gpu = options.flag("share-gpu"),
+            .memory_fraction = gpu_fraction(options, job.environment)};
   });
-  const std::vector<Placement> placements = gather_placements(world, gpu);
+  device.placements = gather_placements(world, own);
+  cuda.peer_access = !mates_are_hidden(device.placements);
   together(world, [&] {
-    check_placements(placements, cuda.share_gpu);
+    check_placements(device.placements, cuda.share_gpu);
     if (gpu) {
       open_gpu(*gpu);
     }
   });
+  if (world.is_root() && world.size() > 1) {
+    fmt::print(stderr, "{}", describe_placements(device.placements));  // before NCCL may fail
+  }
   require_same(world, name_of(device.precision), "chose different precisions; pass --precision");
   if (world.is_root() && lower_case(options.text("precision")) == "tf32" &&
       device.precision != Precision::tf32) {

@@ -6,6 +6,7 @@
 #include "backend/cuda/cuda_backend.h"
 #include "checkpoint/checkpoint.h"
 #include "cli/commands.h"
+#include "launch/site.h"
 #include "plan/state_layout.h"
 #include "runtime/backend.h"
 
@@ -19,6 +20,8 @@ struct Device {
   std::optional<Gpu> gpu;
   bool capture = true;
   Platform platform;
+  CudaOptions cuda;
+  std::vector<Placement> placements;  // of all ranks
 
   // Sets what these options decide of a step.
   void configure(StepConfig& config) const;

@@ -2,8 +2,10 @@
 #include "base/text.h"
 #include "check/checker.h"
 #include "check/whole_step.h"
-#include "cli/device.h"
+#include "cli/launch_options.h"
+#include "cli/preflight.h"
 #include "comm/agreement.h"
+#include "data/dataset.h"
 
 namespace convoy {
 namespace {
@@ -24,16 +26,6 @@ class Findings {
     }
     failures_ += details.empty() ? 0 : 1;
     say(fmt::format("{:<8}{}\n{}", details.empty() ? "ok" : "FAILED", check, details));
-  }
-
-  void list_ranks(const Device& device) {
-    const std::vector<std::string> devices =
-        world_.gather(device.backend->traits().description +
-                      (device.gpu ? " at " + device.gpu->pci_address : ""));
-    for (int rank = 0; rank < world_.size(); ++rank) {
-      say(fmt::format("rank {} of {} on {}: {}\n", rank, world_.size(), hosts_[rank],
-                      devices[rank]));
-    }
   }
 
   void conclude() const {
@@ -88,13 +80,20 @@ void check_operations(Backend& backend, Precision precision, World& world, Findi
 
 void doctor(Job& job, Options& options) {
   World& world = job.world;
+  require_same_settings(world, {{"precision", options.values()["precision"]}});
+  std::uint64_t data = 0;
+  together(world, [&] {
+    options.integer("workers", 0, kMostWorkers);
+    data = options.given("data") ? Dataset(options.text("data")).fingerprint() : 0;
+  });
+  require_same_data(world, data);
   Device device = open_device(job, options);
   const std::vector<Precision> precisions = precisions_to_check(device, options);
   require_same(world, std::to_string(precisions.size()),
                "have GPUs of different generations; pass --precision");
   Findings findings(world);
   or_abort(world, [&] {
-    findings.list_ranks(device);
+    warn_of_site(job, device, options);
     findings.add("all-reduce",
                  check_all_reduce(*device.backend, world.rank(), world.size()).value_or(""));
     for (const Precision precision : precisions) {
@@ -104,8 +103,8 @@ void doctor(Job& job, Options& options) {
       return;
     }
     device.backend.reset();  // two NCCL communicators on one GPU could deadlock
-    device.backend = make_cuda_backend(
-        world, *device.gpu, {.deterministic = true, .share_gpu = options.flag("share-gpu")});
+    device.cuda.deterministic = true;
+    device.backend = make_cuda_backend(world, *device.gpu, device.cuda);
     for (const Precision precision : precisions) {
       findings.add(fmt::format("graph replay against eager launch in {}", name_of(precision)),
                    check_replay(*device.backend, precision, world.size()).value_or(""));
@@ -120,7 +119,14 @@ Command doctor_command() {
   return {{.name = "doctor",
            .summary = "Check the launcher, the devices, collectives and every operation",
            .example = "srun -K --ntasks=4 --gpus-per-task=1 convoy doctor",
-           .groups = {device_options()}},
+           .groups = {{"Job",
+                       {{"data", ValueKind::text, "DIR",
+                         "check that all ranks read the same shards here"},
+                        {"out", ValueKind::text, "RUN", "check that this folder outlives the job"},
+                        {"workers", ValueKind::number, "N",
+                         "check the cores for this many loader threads", "2"}}},
+                      device_options(),
+                      launch_options()}},
           doctor};
 }
 

@@ -1,96 +1,24 @@
-// Forms the job, finds the command, and turns its outcome into one message and an exit status.
-#include <algorithm>
+// Forms the job, runs the command, and turns its outcome into one message and an exit status.
 #include <chrono>
 #include <csignal>
 #include <thread>
 
 #include "base/signals.h"
-#include "base/text.h"
-#include "cli/commands.h"
+#include "cli/request.h"
 #include "comm/agreement.h"
 #include "launch/bootstrap.h"
 #include "launch/crash.h"
 #include "launch/roll_call.h"
+#include "launch/spawn.h"
 
 namespace convoy {
 namespace {
 
-using Words = std::vector<std::string>;
+constexpr const char* kVersion = "convoy " CONVOY_VERSION " (back ends: " CONVOY_BACKENDS
+                                 "; ranks meet by: " CONVOY_TRANSPORTS ")\n";
 
-constexpr double kShortestTimeout = 1;  // several of the watchdog's beats
-
-void report(const std::exception& error) {
-  fmt::print(stderr, "convoy: error: {}\n", error.what());
-}
-
-std::string overview(const std::vector<Command>& commands) {
-  std::string text =
-      "Convoy trains CNNs and ResNets on Slurm clusters, on GPUs or CPUs.\n\nCommands:\n";
-  for (const Command& command : commands) {
-    text += fmt::format("  {:<12} {}\n", command.spec.name, command.spec.summary);
-  }
-  return text + "\n`convoy COMMAND --help` lists a command's options.\n";
-}
-
-// Takes the command's name, which may be two words, off the front of `arguments`.
-const Command& take_command(const std::vector<Command>& commands, Words& arguments) {
-  Words names;
-  for (const Command& command : commands) {
-    const Words words = split(command.spec.name, " ");
-    if (arguments.size() >= words.size() &&
-        std::equal(words.begin(), words.end(), arguments.begin())) {
-      arguments.erase(arguments.begin(), arguments.begin() + std::ssize(words));
-      return command;
-    }
-    names.push_back(command.spec.name);
-  }
-  throw InputError(
-      "{}; choose one of {}, or see `convoy --help`",
-      arguments.empty() ? "no command given" : fmt::format("unknown command '{}'", arguments[0]),
-      join(names, ", "));
-}
-
-// What the command line asks for. It is read before the world is formed, since the timeout holds
-// for that too, but a mistake in it is reported afterwards, once for all ranks.
-struct Request {
-  std::optional<Command> command;  // none if `answer` is all that was asked for
-  std::optional<Options> options;
-  std::string answer;
-  std::exception_ptr mistake;
-  Patience patience{.expects_progress = false};
-  Path shared_folder = "/tmp";
-};
-
-void read_request(Request& request, Words arguments, const Environment& environment) {
-  const std::vector<Command> commands = {pack_command(), train_command(), plan_command(),
-                                         doctor_command(), bench_step_command()};
-  const std::string first = arguments.empty() ? "" : arguments[0];
-  if (first == "--version") {
-    request.answer = "convoy " CONVOY_VERSION " (back ends: " CONVOY_BACKENDS ")\n";
-    return;
-  }
-  if (first == "--help" || first == "-h" || first == "help") {
-    request.answer = overview(commands);
-    return;
-  }
-  const Command& command = take_command(commands, arguments);
-  const Options& options = request.options.emplace(command.spec, arguments, environment);
-  if (options.wants_help()) {
-    request.answer = options.help();
-    return;
-  }
-  request.command = command;
-  if (options.knows("timeout")) {
-    const double timeout = options.seconds("timeout");
-    if (timeout < kShortestTimeout) {
-      throw InputError("--timeout must be at least {} s", kShortestTimeout);
-    }
-    // The rest is for the launcher to end the job in.
-    request.patience = {.timeout = timeout - std::min(timeout / 10, 10.0)};
-  }
-  if (options.given("out")) {
-    request.shared_folder = options.text("out");
-  }
+void report(const std::exception& error, const std::string& who = "") {
+  fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());
 }
 
 void dispatch(Job& job, Request& request) {
@@ -124,31 +52,57 @@ void run_job(Job& job, Request& request) {
   });
 }
 
-int run_process(const Environment& environment, const Identity& identity, const Words& arguments) {
-  const Stopwatch clock;
-  Request request;
-  try {
-    read_request(request, arguments, environment);
-  } catch (const std::exception&) {
-    request.mistake = std::current_exception();
-  }
-  if (!request.command || !request.command->stops_on_request) {
-    release_stop_signals();
-  }
-  const double timeout = request.patience.timeout;
-
+int run_in_world(const Identity& identity, const Environment& environment, Request& request,
+                 const Stopwatch& clock) {
+  const double timeout = request.launch.patience.timeout;
   std::optional<Deadline> leaving;  // outlives the world
+  // A rendezvous keeps its own time, and this is only for a call in it that never returns.
   std::optional<RollCall> roll_call(std::in_place, identity, environment, request.shared_folder,
-                                    timeout);
-  const std::unique_ptr<World> world = join_world(identity);
+                                    identity.uses_mpi() ? timeout : 3 * timeout + 10);
+  const std::unique_ptr<World> world = join_world(identity, environment, timeout);
   const CrashReporter crash_reporter(identity.rank, world->activity());
-  const Watchdog watchdog(*world, request.patience);
-  roll_call.reset();
-
+  std::optional<Watchdog> watchdog;
   Job job{environment, identity, *world, clock};
+  or_abort(*world, [&] {
+    watchdog.emplace(*world, request.launch.patience);
+    roll_call.reset();
+    job.local_rank = local_rank_in(*world, identity);
+  });
   run_job(job, request);
   leaving.emplace(timeout, [status = job.status] { std::_Exit(status); });
   return job.status;
+}
+
+int run_rank(const Identity& identity, const Environment& environment, Request& request,
+             const Stopwatch& clock) {
+  if (!request.command || !request.command->stops_on_request) {
+    release_stop_signals();
+  }
+  try {
+    return run_in_world(identity, environment, request, clock);
+  } catch (const SharedError& error) {
+    // There is no world in which to wait for rank 0 to speak, so the others give it time to.
+    identity.rank == 0 ? report(error) : std::this_thread::sleep_for(std::chrono::seconds(2));
+    return error.status();
+  } catch (const std::exception& error) {
+    report(error, fmt::format("rank {} ({}): ", identity.rank, host_name()));
+    return exit_status(error);
+  }
+}
+
+int run_process(const std::vector<std::string>& arguments) {
+  const Stopwatch clock;
+  const Environment environment = Environment::of_process();
+  Request request =
+      read_request(arguments, identify(environment, host_name()), environment, kVersion);
+  const LaunchPlan& launch = request.launch;
+  if (launch.identity.rank < 0) {
+    fmt::print(stderr, "TF_CONFIG makes this no chief or worker, so it has nothing to do\n");
+    return 0;
+  }
+  const auto run = [&](const Identity& own) { return run_rank(own, environment, request, clock); };
+  return launch.processes > 1 ? spawn_ranks(launch.identity, launch.processes, run)
+                              : run(launch.identity);
 }
 
 // This runs before the libraries' own initialisation, which can take seconds on a cold network file
@@ -159,20 +113,11 @@ int run_process(const Environment& environment, const Identity& identity, const 
 }  // namespace convoy
 
 int main(int argc, char** argv) {
-  using namespace convoy;
   std::signal(SIGXFSZ, SIG_IGN);  // a file beyond `ulimit -f` is then a failed write like any other
-  Identity identity;
   try {
-    const Environment environment = Environment::of_process();
-    identity = identify(environment);
-    return run_process(environment, identity, {argv + 1, argv + argc});
+    return convoy::run_process({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    // There is no world in which to agree. Rank 0 speaks, and the others give it time to.
-    if (identity.rank == 0) {
-      report(error);
-    } else {
-      std::this_thread::sleep_for(std::chrono::seconds(2));
-    }
-    return exit_status(error);
+    convoy::report(error);
+    return convoy::exit_status(error);
   }
 }

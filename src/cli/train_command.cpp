@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/continuation.h"
-#include "cli/device.h"
+#include "cli/preflight.h"
 #include "cli/train_options.h"
 #include "comm/agreement.h"
 #include "train/trainer.h"
@@ -23,6 +23,8 @@ class TrainJob {
     together(world_, [&] { open_folder(); });
     point_ = find_starting_point(world_, folder_.get(), fork_of_);
     together(world_, [&] { read_settings(); });
+    require_same_data(world_, record_.data);
+    require_same_settings(world_, shaping_settings(record_.settings));
     if (point_ && Course(settings_, *data_).is_finished(record_.progress)) {
       together(world_, [&] { report_finished(point_->checkpoint); });
     } else {
@@ -51,11 +53,15 @@ class TrainJob {
                                     point_ ? point_->checkpoint.record.settings : Metadata{});
     data_ = std::make_unique<Dataset>(settings_.data);
     data_->check_if_small(world_.rank(), world_.size());
-    settings_.normalisation = read_normalisation(options_, data_->normalisation());
+    settings_.normalisation =
+        resolve_normalisation(options_, settings_.normalisation, data_->normalisation());
 
     record_.settings = options_.values();
     record_.data = data_->fingerprint();
-    options_.resolve("batch-size", "");  // config.toml gives the global batch alone
+    // config.toml gives the global batch alone, and nothing that holds for one launch only.
+    for (const char* name : {"batch-size", "nproc", "rendezvous"}) {
+      options_.resolve(name, "");
+    }
     if (point_) {
       require_same_run(*point_, record_);
       record_.progress = point_->progress_on(Course(settings_, *data_));
@@ -73,6 +79,7 @@ class TrainJob {
 
   void train() {
     const Device device = open_device(job_, options_);
+    require_working_sums(world_, *device.backend);
     device.configure(settings_.step);
     record_.platform = device.platform;
     std::unique_ptr<Trainer> trainer;
@@ -87,6 +94,7 @@ class TrainJob {
     });
     or_abort(world_, [&] {
       trainer->start(options_.as_toml(), point_);
+      warn_of_site(job_, device, options_);
       if (const Progress& from = record_.progress; point_ && world_.is_root()) {
         announce_continuation(*point_, record_,
                               settings_.schedule.at(from.step, from.steps_per_epoch, from.horizon));

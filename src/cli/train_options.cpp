@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/device.h"
+#include "cli/launch_options.h"
+#include "cli/preflight.h"
 
 namespace convoy {
 namespace {
@@ -134,9 +135,8 @@ std::optional<double> read_time_limit(const Options& options, const Job& job) {
   return limit;
 }
 
-std::vector<double> by_channel(Options& options, const char* name, Bounds bounds,
+std::vector<double> by_channel(Options& options, const char* name, std::vector<double> values,
                                const std::vector<double>& measured) {
-  std::vector<double> values = options.numbers(name, bounds);
   if (values.empty()) {
     values = measured;
   } else if (values.size() == 1) {
@@ -213,6 +213,7 @@ CommandSpec train_spec() {
              "save and exit with 75 ahead of this time, such as 4h or 12:00:00 (default: the Slurm "
              "job's end)"}}},
           device_options(),
+          launch_options(),
           {"Progress",
            {{"log-every", number, "N", "steps between lines in a log", "50"},
             {"eval-every", number, "N", "epochs between evaluations", "1"}}}}};
@@ -233,8 +234,10 @@ TrainSettings read_train_settings(Options& options, const Job& job, const Metada
       .seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
       .shuffle = !options.flag("no-shuffle"),
       .augmentation = options.choice<Augmentation>("augment", {"none", "crop-flip"})};
+  settings.normalisation = {options.numbers("mean", {.highest = 1}),
+                            options.numbers("std", {.highest = 1, .excludes_lowest = true})};
   // In PyTorch's job files, zero workers means loading without extra processes.
-  settings.workers = std::max(static_cast<int>(options.integer("workers", 0, 256)), 1);
+  settings.workers = std::max(static_cast<int>(options.integer("workers", 0, kMostWorkers)), 1);
   settings.stream_data = options.flag("stream-data");
   settings.log_every = options.integer("log-every", 1, kLongestRun);
   settings.eval_every = options.integer("eval-every", 1, kLongestRun);
@@ -243,9 +246,10 @@ TrainSettings read_train_settings(Options& options, const Job& job, const Metada
   return settings;
 }
 
-Normalisation read_normalisation(Options& options, const Normalisation& measured) {
-  return {by_channel(options, "mean", {.highest = 1}, measured.mean),
-          by_channel(options, "std", {.highest = 1, .excludes_lowest = true}, measured.std)};
+Normalisation resolve_normalisation(Options& options, const Normalisation& given,
+                                    const Normalisation& measured) {
+  return {by_channel(options, "mean", given.mean, measured.mean),
+          by_channel(options, "std", given.std, measured.std)};
 }
 
 }  // namespace convoy

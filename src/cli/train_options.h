@@ -15,6 +15,8 @@ CommandSpec train_spec();
 // others. `earlier` are the settings of the checkpoint that the job starts from, if any.
 TrainSettings read_train_settings(Options& options, const Job& job, const Metadata& earlier);
 
-Normalisation read_normalisation(Options& options, const Normalisation& measured);
+// Either part of `given` may be empty, for the measured one, or one value for all channels.
+Normalisation resolve_normalisation(Options& options, const Normalisation& given,
+                                    const Normalisation& measured);
 
 }  // namespace convoy

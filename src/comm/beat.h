@@ -16,7 +16,8 @@ struct Beat {
   bool waiting = false;
   bool cut_off = false;
   bool stopping = false;
-  bool last = false;  // the rank is done, and sends no more
+  bool last = false;              // the rank is done, and sends no more
+  std::uint8_t abort_status = 0;  // if set, all ranks are to exit with it
 
   static Beat of(int rank, const Activity& activity) {
     return {activity.step,    activity.progress, rank, activity.phase, activity.waiting,

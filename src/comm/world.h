@@ -11,6 +11,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "comm/beat.h"
+#include "comm/meeting.h"
 
 namespace convoy {
 
@@ -75,5 +76,8 @@ std::unique_ptr<World> solo_world();
 
 // Initialises MPI, and finalises it when destroyed.
 std::unique_ptr<World> mpi_world();
+
+// Meets the other ranks within `timeout` seconds, and then talks to them through Gloo.
+std::unique_ptr<World> tcp_world(const Meeting& meeting, int rank, int size, double timeout);
 
 }  // namespace convoy

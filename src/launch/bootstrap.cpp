@@ -1,27 +1,70 @@
 #include "launch/bootstrap.h"
 
-#include "base/error.h"
+#include <algorithm>
+
+#include "comm/agreement.h"
 
 namespace convoy {
+namespace {
 
-std::unique_ptr<World> join_world(const Identity& identity) {
+std::unique_ptr<World> join_by_mpi(const Identity& identity) {
+  std::unique_ptr<World> world = mpi_world();
+  if (world->size() != identity.size) {
+    throw SharedError(
+        kExitBadInput,
+        fmt::format("the launcher started {} ranks but MPI sees {}; add --mpi=none to srun, or "
+                    "build Convoy against the MPI that this launcher belongs to",
+                    identity.size, world->size()));
+  }
+  return world;
+}
+
+}  // namespace
+
+std::unique_ptr<World> join_world(const Identity& identity, const Environment& environment,
+                                  double timeout) {
   if (identity.size == 1) {
     return solo_world();
   }
-  if (identity.launcher == Launcher::srun_without_pmix) {
+  if (identity.uses_mpi()) {
+    return join_by_mpi(identity);
+  }
+  Meeting meeting = identity.meeting;
+  if (meeting.ports.empty()) {
     throw InputError(
-        "srun started {} tasks without PMIx, so MPI cannot join them; add --mpi=pmix to srun "
-        "(`srun --mpi=list` shows whether this cluster has it), or use mpirun inside the job",
+        "the launcher does not say where rank 0 of {} is; set MASTER_ADDR, or add "
+        "--rendezvous HOST:PORT",
         identity.size);
   }
-  std::unique_ptr<World> world = mpi_world();
-  if (world->size() != identity.size) {
+  const std::string node = environment.get("SLURMD_NODENAME").value_or("");
+  const std::string first = first_host(environment.get("SLURM_STEP_NODELIST").value_or(""));
+  if (identity.rank == 0 && !node.empty() && !first.empty() && meeting.host == first &&
+      node != first && identity.launcher != Launcher::torchrun) {
     throw InputError(
-        "the launcher started {} ranks but MPI sees {}; build Convoy against the MPI that this "
-        "launcher belongs to, with PMIx support for srun",
-        identity.size, world->size());
+        "the ranks meet at the step's first node, {}, but rank 0 is not on it; add "
+        "--rendezvous {}",
+        first, node);
   }
-  return world;
+  meeting.secret += environment.get("CONVOY_TOKEN").value_or("");
+  if (!meeting.host.empty()) {
+    meeting.interfaces = environment.get("NCCL_SOCKET_IFNAME").value_or("");
+  }
+  return tcp_world(meeting, identity.rank, identity.size, timeout);
+}
+
+int local_rank_in(World& world, const Identity& identity) {
+  const std::vector<std::string> hosts = world.gather(host_name());
+  return identity.local_rank.value_or(
+      std::count(hosts.begin(), hosts.begin() + world.rank(), hosts[world.rank()]));
+}
+
+std::optional<std::string> idle_tasks(const Identity& identity, const Environment& environment) {
+  const int tasks = environment.integer("SLURM_NTASKS").value_or(1);
+  if (identity.size > 1 || tasks <= 1) {
+    return std::nullopt;
+  }
+  return fmt::format("this Slurm job has {} tasks, and {} of them are idle; put srun before convoy",
+                     tasks, tasks - 1);
 }
 
 }  // namespace convoy

@@ -8,7 +8,14 @@
 
 namespace convoy {
 
-// Where no world can be formed, every rank throws the same error, and cannot tell the others.
-std::unique_ptr<World> join_world(const Identity& identity);
+// Throws a SharedError where all ranks fail alike, or rank 0 is known to report the failure.
+std::unique_ptr<World> join_world(const Identity& identity, const Environment& environment,
+                                  double timeout);
+
+// The launcher's, or else this rank's place among those on its host. All ranks call it together.
+int local_rank_in(World& world, const Identity& identity);
+
+// A warning, if the job has tasks that nothing has started.
+std::optional<std::string> idle_tasks(const Identity& identity, const Environment& environment);
 
 }  // namespace convoy

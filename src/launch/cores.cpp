@@ -21,20 +21,28 @@ std::string first_line(const std::string& path, const std::string& fallback) {
   return std::getline(file, line) && !line.empty() ? line : fallback;
 }
 
-// The machine, then the cores, separated by spaces. Hyper-threads share the units that
-// convolutions saturate, so siblings count once.
-std::string describe_claim() {
+std::vector<int> allowed_cpus() {
   constexpr int kMostCpus = 8192;
   std::vector<cpu_set_t> mask(kMostCpus / CPU_SETSIZE);
   const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
   ::sched_getaffinity(0, bytes, mask.data());
-  std::set<std::string> cores;
+  std::vector<int> cpus;
   for (int cpu = 0; cpu < kMostCpus; ++cpu) {
     if (CPU_ISSET_S(cpu, bytes, mask.data())) {
-      cores.insert(first_line(
-          fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
-          std::to_string(cpu)));
+      cpus.push_back(cpu);
     }
+  }
+  return cpus;
+}
+
+// The machine, then the cores, separated by spaces. Hyper-threads share the units that
+// convolutions saturate, so siblings count once.
+std::string describe_claim() {
+  std::set<std::string> cores;
+  for (const int cpu : allowed_cpus()) {
+    cores.insert(
+        first_line(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
+                   std::to_string(cpu)));
   }
   std::string text = first_line("/proc/sys/kernel/random/boot_id", host_name());
   for (const std::string& core : cores) {
@@ -81,20 +89,17 @@ int default_threads(World& world) {
   return quota ? std::clamp(*quota / mates, 1, share) : share;
 }
 
-std::string processor_name() {
-  // Virtual machines give many models one name, so their numbers are part of it.
-  std::map<std::string, std::string> fields;
-  std::ifstream file("/proc/cpuinfo");
-  for (std::string line; std::getline(file, line) && !line.empty();) {
-    const std::size_t colon = line.find(": ");
-    if (colon != std::string::npos) {
-      fields[line.substr(0, line.find_first_of("\t:"))] = line.substr(colon + 2);
+std::string describe_affinity() {
+  const std::vector<int> cpus = allowed_cpus();
+  std::string text;
+  for (std::size_t i = 0; i < cpus.size(); ++i) {
+    if (i == 0 || cpus[i - 1] + 1 != cpus[i]) {
+      text += fmt::format("{}{}", i == 0 ? "" : ",", cpus[i]);
+    } else if (i + 1 == cpus.size() || cpus[i] + 1 != cpus[i + 1]) {
+      text += fmt::format("-{}", cpus[i]);
     }
   }
-  if (fields.contains("model name")) {
-    return fmt::format("{} ({}/{})", fields["model name"], fields["cpu family"], fields["model"]);
-  }
-  return fmt::format("CPU {}/{}", fields["CPU implementer"], fields["CPU part"]);
+  return text;
 }
 
 }  // namespace convoy

@@ -1,7 +1,5 @@
 #include "launch/device_choice.h"
 
-#include <map>
-
 #include "base/error.h"
 
 namespace convoy {
@@ -44,26 +42,6 @@ std::optional<int> choose_gpu(const GpuSurvey& survey, bool required, int local_
         survey.obstacle);
   }
   return std::nullopt;
-}
-
-void check_placements(std::span<const Placement> by_rank, bool may_share) {
-  std::map<std::pair<std::string, std::string>, std::size_t> owners;
-  for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
-    const auto& [host, gpu] = by_rank[rank];
-    if (gpu.empty() != by_rank[0].gpu.empty()) {
-      throw InputError(
-          "only one of ranks 0 ({}) and {} ({}) has a GPU; ask Slurm for one GPU a task, or pass "
-          "--device cpu",
-          by_rank[0].host, rank, host);
-    }
-    const auto [owner, is_first] = owners.try_emplace({host, gpu}, rank);
-    if (!gpu.empty() && !is_first && !may_share) {
-      throw InputError(
-          "ranks {} and {} on {} both chose GPU {}; start no more ranks on a node than it has GPUs "
-          "(srun --gpus-per-task=1)",
-          owner->second, rank, host, gpu);
-    }
-  }
 }
 
 }  // namespace convoy

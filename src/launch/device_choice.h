@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "launch/environment.h"
@@ -21,13 +20,5 @@ struct GpuSurvey {
 // fall-back: a GPU that was `required`, or granted, or that is there but unusable, is an error.
 std::optional<int> choose_gpu(const GpuSurvey& survey, bool required, int local_rank,
                               const Environment& environment);
-
-struct Placement {
-  std::string host;
-  std::string gpu;  // its PCI address; empty on the CPU
-};
-
-// Throws if only some ranks have a GPU, or if two have the same one and may not share it.
-void check_placements(std::span<const Placement> by_rank, bool may_share);
 
 }  // namespace convoy

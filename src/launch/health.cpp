@@ -68,7 +68,8 @@ std::optional<std::string> Health::silent_rank(double seconds) const {
   if (worst == nullptr || worst->silence < seconds + (rank_ > 1 ? kDeference : 0)) {
     return std::nullopt;
   }
-  return describe(worst->beat, fmt::format("has been silent for {:.0f} s", worst->silence)) +
+  return describe(worst->beat, fmt::format("has been silent for {:.0f} s, and was last heard of",
+                                           worst->silence)) +
          ": it died, froze or lost the network; look at that node's logs and memory";
 }
 
@@ -79,7 +80,7 @@ std::string Health::stalled_rank() const {
                       peer.beat.phase);
   };
   const auto [worst, best] = std::ranges::minmax(peers_, {}, innocence);
-  const std::string symptom = fmt::format("has made no progress for {:.0f} s", stillness_);
+  const std::string symptom = fmt::format("has made no progress for {:.0f} s,", stillness_);
   const bool tied = peers_.size() > 1 && innocence(worst) == innocence(best);
   const char* suspect = worst.beat.phase == Phase::loading ? "the data's file system"
                         : tied ? "the network and the GPUs (NCCL_DEBUG=WARN shows more)"
@@ -89,7 +90,7 @@ std::string Health::stalled_rank() const {
 }
 
 std::string Health::describe(const Beat& beat, const std::string& symptom) const {
-  return fmt::format("rank {} ({}) {}, at step {}, in the phase '{}'", beat.rank, hosts_[beat.rank],
+  return fmt::format("rank {} ({}) {} at step {}, in the phase '{}'", beat.rank, hosts_[beat.rank],
                      symptom, beat.step, name_of(beat.phase));
 }
 

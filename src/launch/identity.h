@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "comm/meeting.h"
 #include "launch/environment.h"
 
 namespace convoy {
@@ -12,16 +13,31 @@ enum class Launcher : std::uint8_t {
   srun,
   srun_without_pmix,  // MPI_Init would abort, or make a world of one
   mpirun,
+  torchrun,
+  pod,    // variables that hold for every process in a container
+  nproc,  // Convoy itself, perhaps under another launcher
 };
 
 struct Identity {
   Launcher launcher = Launcher::none;
-  int rank = 0;
+  int rank = 0;  // negative in a pod that takes no part, such as a parameter server
   int size = 1;
-  int local_rank = 0;
+  std::optional<int> local_rank = 0;  // some launchers do not say
+  Meeting meeting;                    // as far as the launcher gives one
+
+  bool uses_mpi() const { return launcher == Launcher::srun || launcher == Launcher::mpirun; }
 };
 
-// Takes all three numbers from one launcher, the innermost.
-Identity identify(const Environment& environment);
+// Takes everything from one launcher, the innermost.
+Identity identify(const Environment& environment, const std::string& host_name);
+
+// Ports below the kernel's own range, the same for the same job.
+std::vector<int> ports_for(const std::string& job);
+
+// Sets host and port from HOST, HOST:PORT or [IPv6]:PORT. `source` is for messages.
+void set_address(Meeting& meeting, const std::string& address, const std::string& source);
+
+// node3, of node[3-5,9],other.
+std::string first_host(const std::string& node_list);
 
 }  // namespace convoy

@@ -57,7 +57,7 @@ void RollCall::give_up() const {
             : fmt::format("there is no sign of rank {}; look at its node and its messages",
                           fmt::join(missing, ", rank "));
     fmt::print(stderr,
-               "convoy: error: rank {} ({}) has waited {:.0f} s for the others, at step 0, in the "
+               "convoy: error: rank {} ({}): waited {:.0f} s for the others, at step 0, in the "
                "phase 'start-up': {}, or raise --timeout\n",
                identity_.rank, host_name(), timeout_, finding);
   }

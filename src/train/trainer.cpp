@@ -41,13 +41,8 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
 
 void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point) {
   activity_.step = progress_.step;
-  require_same(world_, std::to_string(data_.fingerprint()),
-               "read different data; give every node the same shards");
-  require_same(
-      world_,
-      fmt::format("{} {} {} {} {}", course_.length.steps, course_.eval_every, share_.global_batch,
-                  settings_.sampling.seed, collective_signature(engine_.training().program())),
-      "would not run the same steps; give every rank the same options");
+  require_same(world_, collective_signature(engine_.training().program()),
+               "would not run the same steps; give every rank the same options");
   std::vector<std::byte> image;
   together(world_, [&] {
     image = point ? point->image_for(engine_, record_.platform)

@@ -144,10 +144,25 @@ def test_auto_precision_follows_the_gpu(tiny, tmp_path, gpu, precision):
     assert f"parameters, {precision}" in succeed(result).stderr
 
 
-def test_a_task_that_sees_one_gpu_takes_that_one(tiny, tmp_path):
+@pytest.mark.parametrize(("users", "in_force"), [(None, "1"), ("0", "0")])
+def test_tasks_that_see_one_gpu_each_do_without_peer_access(tiny, tmp_path, users, in_force):
+    if os.path.exists("/dev/nvidiactl"):
+        pytest.skip("this host's real GPUs would count as the other task's")
     line = [PROGRAM, *train_line(tiny, tmp_path, "--batch-size 4 --max-steps 1 --deterministic")]
-    first, second = (["env", f"CUDA_VISIBLE_DEVICES={gpu}", *line] for gpu in (2, 3))
-    succeed(run([*mpirun(1), *first, ":", "-np", 1, *second]))
+    first, second = (
+        ["env", f"CUDA_VISIBLE_DEVICES={gpu}", f"STAND_IN_TRACE={tmp_path}/{gpu}", *line]
+        for gpu in (2, 3)
+    )
+    result = succeed(run([*mpirun(1), *first, ":", "-np", 1, *second], {"NCCL_P2P_DISABLE": users}))
+    assert "--gpu-bind=none" in result.stderr
+    assert f"NCCL_P2P_DISABLE={in_force}" in (tmp_path / "3").read_text()
+
+
+def test_a_fraction_of_a_gpu_caps_its_memory(tmp_path):
+    line = train_line(make_shards(tmp_path, train=2000), tmp_path / "run", "--batch-size 240")
+    small = on_gpus(*line, STAND_IN_MEMORY_MB=1028)
+    assert_refused(small, "a batch of 240 needs")
+    assert on_gpus(*line, STAND_IN_MEMORY_MB=4112, RUNAI_NUM_OF_GPUS=0.25).stderr == small.stderr
 
 
 @pytest.mark.parametrize(
@@ -175,9 +190,11 @@ def test_ranks_may_share_a_gpu_when_told_to(tiny, tmp_path):
 
 def test_doctor_checks_operations_collectives_and_replay():
     result = succeed(on_gpus("doctor", "--precision", "bf16", "--deterministic", ranks=2))
+    assert re.findall(r"rank (\d) of 2 on .*: Stand-in A100 at (\S+),", result.stderr) == [
+        ("0", "0000:40:00.0"),
+        ("1", "0000:41:00.0"),
+    ]
     assert re.fullmatch(
-        r"rank 0 of 2 on .*: Stand-in A100 at 0000:40:00.0\n"
-        r"rank 1 of 2 on .*: Stand-in A100 at 0000:41:00.0\n"
         r"ok +all-reduce\n"
         r"ok +\d+ cases against the reference in bf16\n"
         r"ok +graph replay against eager launch in bf16\n"

@@ -11,6 +11,7 @@ ALLOWED = {
     "plan": "model",
     "runtime": "plan model kernels/common",
     "comm": "",
+    "comm/tcp": "comm",
     "launch": "comm",
     "data": "kernels/common",
     "datasets": "data",
@@ -29,6 +30,7 @@ ALLOWED = {
 }
 OWNERS = {
     r"mpi\.h": {"comm"},
+    r"gloo/.*|sodium\.h": {"comm/tcp"},
     r"hdf5\.h": {"data"},
     r"dnnl.*": {"backend/cpu"},
     r"hwy/.*|omp\.h": {"kernels/cpu"},

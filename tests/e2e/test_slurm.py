@@ -3,23 +3,19 @@
 import os
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import (
     REPORT_STATUS,
+    SHORT,
     Run,
     assert_all_ranks_fail,
+    errors,
     succeed,
-    train,
     train_line,
+    wait_for,
 )
-
-SHORT = "--device cpu --global-batch 30 --max-steps 6"
-
-
-@pytest.fixture(scope="module")
-def alone(small, tmp_path_factory):
-    return train(small, tmp_path_factory.mktemp("alone"), SHORT)
 
 
 def test_the_main_job_reaches_85_percent_in_an_epoch(slurm, fashion, tmp_path):
@@ -35,45 +31,98 @@ def test_the_main_job_reaches_85_percent_in_an_epoch(slurm, fashion, tmp_path):
     assert threads <= max(len(os.sched_getaffinity(0)) // 4, 1)
 
 
+MPIRUN = "mpirun --allow-run-as-root --bind-to none"
+# As enroot's PyTorch hook and many job scripts set them.
+COPIED = "env WORLD_SIZE=4 RANK=0 MASTER_ADDR=elsewhere"
+
+
 @pytest.mark.parametrize(
-    ("launch", "ranks"),
+    ("launch", "options", "ranks"),
     [
-        ("srun -K --nodes=2 --ntasks=3 --gpus-per-task=1", 3),
-        ("srun --mpi=none --ntasks=1", 1),
-        ("salloc --ntasks=4 srun --ntasks=2", 2),
-        ("salloc --ntasks=4", 1),
-        ("salloc --nodes=2 --ntasks=2 mpirun --allow-run-as-root --bind-to none", 2),
+        ("env SLURM_MPI_TYPE=none srun -K --ntasks=4 --gpus-per-task=1", "", 4),
+        ("srun -K --mpi=pmi2 --nodes=2 --ntasks=4 --gpus-per-task=1 --gpu-bind=none", "", 4),
+        ("srun -K --mpi=pmix --nodes=2 --ntasks=3 --gpus-per-task=1", "", 3),
+        ("srun -K --mpi=none --nodes=2 --ntasks=5 --gres=gpu:4 --distribution=cyclic", "", 5),
+        (f"{COPIED} srun -K --mpi=none --ntasks=4 --gres=gpu:4", "", 4),
+        ("srun --mpi=none --ntasks=1", "", 1),
+        ("srun --ntasks=1 --gpus-per-task=4", "", 4),
+        ("srun --ntasks=2 --gpus-per-task=2", "", 4),
+        ("srun --nodes=2 --ntasks=2", "--nproc 3", 6),
+        (
+            "salloc --nodes=2 --ntasks-per-node=2 srun --mpi=none -N1 --ntasks=2 --nodelist=node2",
+            "",
+            2,
+        ),
+        (f"salloc --nodes=2 --ntasks=2 {MPIRUN}", "", 2),
     ],
 )
-def test_a_launch_forms_one_world(slurm, small, alone, tmp_path, launch, ranks):
-    result = succeed(slurm(launch, "convoy", *train_line(small, tmp_path, SHORT)))
-    assert re.findall(r"ranks  (\d+)", result.stderr) == [str(ranks)]
-    assert Run(tmp_path).losses == pytest.approx(alone.losses, abs=1e-4)
+def test_a_launch_forms_one_world(slurm, small, assert_one_world, tmp_path, launch, options, ranks):
+    result = succeed(slurm(launch, "convoy", *train_line(small, tmp_path, f"{SHORT} {options}")))
+    assert_one_world(result.stderr, tmp_path, ranks)
+    assert "idle" not in result.stderr
 
 
-def test_a_batch_script_runs_its_srun(slurm, small, alone, tmp_path):
+@pytest.mark.parametrize(("launcher", "ranks"), [("srun -K", 2), (MPIRUN, 2), ("", 1)])
+def test_a_batch_script(slurm, small, assert_one_world, tmp_path, launcher, ranks):
     line = shlex.join(map(str, train_line(small, tmp_path / "run", SHORT)))
-    sbatch = f"sbatch --wait --ntasks=2 --gpus-per-task=1 --output={tmp_path}/log --wrap"
-    succeed(slurm(sbatch, f"srun -K convoy {line}"))
-    assert "ranks  2" in (tmp_path / "log").read_text()
-    assert Run(tmp_path / "run").losses == pytest.approx(alone.losses, abs=1e-4)
+    sbatch = f"sbatch --ntasks=2 --gpus-per-task=1 --output={tmp_path}/log --parsable --wrap"
+    job = succeed(slurm(sbatch, f"{launcher} convoy {line}")).stdout.strip()
+    wait_for(lambda: not slurm("squeue -h -j", job).stdout)
+    log = (tmp_path / "log").read_text()
+    assert_one_world(log, tmp_path / "run", ranks)
+    assert ("1 of them are idle; put srun" in log) == (ranks == 1)
 
 
-@pytest.mark.parametrize(
-    ("srun", "options", "words"),
-    [
-        ("--mpi=none", SHORT, "add --mpi=pmix"),
-        ("--mpi=pmi2", SHORT, "add --mpi=pmix"),
-        ("--mpi=pmix", "--epoch 1", "unknown option"),
-    ],
-)
-def test_a_bad_launch_gets_one_message(slurm, small, tmp_path, srun, options, words):
-    launch = f"srun -K --ntasks=4 --gpus-per-task=1 {srun}"
-    line = ["convoy", *train_line(small, tmp_path, options)]
-    assert_all_ranks_fail(slurm(launch, *REPORT_STATUS, *line), 4, words)
+def test_an_salloc_shell_says_that_tasks_are_idle(slurm, small, assert_one_world, tmp_path):
+    launch = "salloc --ntasks=4 --gpus-per-task=2 convoy"
+    result = succeed(slurm(launch, *train_line(small, tmp_path, SHORT)))
+    assert_one_world(result.stderr, tmp_path, 1)
+    assert "3 of them are idle" in result.stderr
+
+
+def test_two_jobs_on_the_same_nodes_stay_apart(slurm, small, assert_one_world, tmp_path):
+    def job(name):
+        # Both jobs' first tasks listen until the others come.
+        late = ["sh", "-c", '[ $SLURM_PROCID = 0 ] || sleep 1; exec "$@"', "sh", "convoy"]
+        line = train_line(small, tmp_path / name, SHORT)
+        return slurm("srun -K --mpi=none --nodes=2 --ntasks=3", *late, *line)
+
+    with ThreadPoolExecutor() as pool:
+        for name, result in zip("ab", pool.map(job, "ab"), strict=True):
+            assert_one_world(succeed(result).stderr, tmp_path / name, 3)
+
+
+@pytest.mark.parametrize("mpi", ["none", "pmix"])
+def test_a_mistake_gets_one_message(slurm, small, tmp_path, mpi):
+    launch = f"srun -K --ntasks=4 --gpus-per-task=1 --mpi={mpi}"
+    line = ["convoy", *train_line(small, tmp_path, "--epoch 1")]
+    assert_all_ranks_fail(slurm(launch, *REPORT_STATUS, *line), 4, "unknown option")
     killed = slurm(launch, *line)
     assert killed.returncode != 0
-    assert killed.stderr.count(words) == 1
+    assert killed.stderr.count("unknown option") == 1
+
+
+def test_a_rank_0_off_the_first_node_names_the_option(slurm, small, tmp_path):
+    (tmp_path / "hosts").write_text("node2\nnode1\n")
+    launch = f"env SLURM_HOSTFILE={tmp_path}/hosts srun -K --mpi=none -n2 -m arbitrary convoy"
+    line = train_line(small, tmp_path, SHORT)
+    assert "add --rendezvous node2" in errors(slurm(launch, *line))[0]
+    succeed(slurm(launch, *line, "--rendezvous", "node2"))
+
+
+def test_a_node_name_that_does_not_resolve_names_the_option(slurm, small, tmp_path):
+    line = train_line(small, tmp_path, f"{SHORT} --rendezvous absent.invalid")
+    (message,) = errors(slurm("srun -K --mpi=none --nodes=2 --ntasks=2 convoy", *line))
+    assert "the name is unknown" in message
+    assert "--rendezvous HOST:PORT" in message
+
+
+def test_doctor_maps_the_job_without_training(slurm, small):
+    launch = "srun -K --mpi=none --nodes=2 --ntasks=2 convoy doctor --device cpu --precision fp32"
+    result = succeed(slurm(launch, "--data", small, "--workers", 200))
+    assert re.findall(r"rank \d of 2 on (\w+)", result.stderr) == ["node1", "node2"]
+    assert "raise --cpus-per-task" in result.stderr
+    assert "ok      all-reduce" in result.stdout
 
 
 def test_granted_gpus_that_do_not_open_are_no_reason_to_use_the_cpu(slurm, small, tmp_path):

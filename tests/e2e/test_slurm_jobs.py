@@ -75,7 +75,7 @@ def test_a_job_finishes_across_a_signal_and_a_requeue(slurm, submit, whole, tmp_
 
 
 def test_a_cancelled_job_saves_and_is_not_requeued(slurm, submit, tmp_path):
-    job = submit("--global-batch 8", "train-nodes.sbatch")
+    job = submit("--global-batch 8", "train-nodes.sbatch", "--export=ALL,SLURM_MPI_TYPE=none")
     job.wait_to_train(1)
     succeed(slurm("scancel", job.id))
     state = job.wait_to_end()

@@ -11,11 +11,10 @@ from harness import (
     assert_same_run,
     convoy,
     fault,
-    mpirun,
     run,
     saved_steps,
     stop_step,
-    train,
+    succeed,
     train_line,
 )
 
@@ -24,13 +23,20 @@ RANKS = 3
 
 
 @pytest.fixture(scope="module")
-def whole(small, tmp_path_factory):
-    return train(small, tmp_path_factory.mktemp("whole"), LINE, ranks=RANKS)
+def finish(small, launcher):
+    return lambda out: succeed(run([*launcher(RANKS), CONVOY, *train_line(small, out, LINE)]))
 
 
-def stop(data, out, env=None, options=""):
+@pytest.fixture(scope="module")
+def whole(finish, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    finish(folder)
+    return Run(folder)
+
+
+def stop(launcher, data, out, env=None, options=""):
     line = [*REPORT_STATUS, CONVOY, *train_line(data, out, f"{LINE} {options}")]
-    result = run([*mpirun(RANKS), *line], env)
+    result = run([*launcher(RANKS), *line], env)
     assert result.stdout.splitlines() == ["status 75"] * RANKS, result.stderr
     assert saved_steps(out)[-1] == stop_step(result) == len(Run(out).steps)
     return result
@@ -39,44 +45,58 @@ def stop(data, out, env=None, options=""):
 @pytest.mark.parametrize(
     ("signal", "rank", "times"), [(SIGTERM, 0, 2), (SIGUSR1, 1, 1), (SIGUSR2, 2, 1), (SIGINT, 1, 2)]
 )
-def test_a_signal_to_one_rank_stops_them_all(small, whole, tmp_path, signal, rank, times):
+def test_a_signal_to_one_rank_stops_them_all(
+    launcher, finish, small, whole, tmp_path, signal, rank, times
+):
     how = {"rank": rank, "times": times, "signal": signal}
     result = stop(
-        small, tmp_path, fault("pread", "train-", after=tmp_path / "config.toml", skip=130, **how)
+        launcher,
+        small,
+        tmp_path,
+        fault("pread", "train-", after=tmp_path / "config.toml", skip=130, **how),
     )
     assert f"rank {rank} received {signal.name}" in result.stderr
     assert 8 < stop_step(result) < 16
-    train(small, tmp_path, LINE, ranks=RANKS)
+    finish(tmp_path)
     assert_same_run(tmp_path, whole)
 
 
-def test_a_signal_during_start_up(small, whole, tmp_path):
-    assert stop_step(stop(small, tmp_path, fault("pread", ".h5", rank=2, signal=SIGTERM))) == 0
-    train(small, tmp_path, LINE, ranks=RANKS)
+def test_a_signal_during_start_up(launcher, finish, small, whole, tmp_path):
+    assert (
+        stop_step(stop(launcher, small, tmp_path, fault("pread", ".h5", rank=2, signal=SIGTERM)))
+        == 0
+    )
+    finish(tmp_path)
     assert_same_run(tmp_path, whole)
 
 
-def test_a_signal_during_evaluation_leaves_it_for_the_next_job(small, whole, tmp_path):
+def test_a_signal_during_evaluation_leaves_it_for_the_next_job(
+    launcher, finish, small, whole, tmp_path
+):
     when = fault("pread", "val-", rank=1, after=tmp_path / "config.toml", signal=SIGUSR1)
-    assert stop_step(stop(small, tmp_path, when)) == 8
+    assert stop_step(stop(launcher, small, tmp_path, when)) == 8
     assert Run(tmp_path).evals == []
-    train(small, tmp_path, LINE, ranks=RANKS)
+    finish(tmp_path)
     assert_same_run(tmp_path, whole)
 
 
-def test_signals_during_the_saves_do_not_cut_them_short(small, whole, tmp_path):
+def test_signals_during_the_saves_do_not_cut_them_short(launcher, finish, small, whole, tmp_path):
     stop(
+        launcher,
         small,
         tmp_path,
         fault("fsync", ".step-", times=99, signal=SIGTERM, seconds=0.2),
         "--checkpoint-every 2",
     )
-    train(small, tmp_path, LINE, ranks=RANKS)
+    finish(tmp_path)
     assert_same_run(tmp_path, whole)
 
 
-def test_a_time_limit(small, tmp_path):
-    assert "time limit" in stop(small, tmp_path, options="--epochs 99999 --time-limit 2s").stderr
+def test_a_time_limit(launcher, small, tmp_path):
+    assert (
+        "time limit"
+        in stop(launcher, small, tmp_path, options="--epochs 99999 --time-limit 2s").stderr
+    )
 
 
 def test_the_end_of_the_slurm_job(small, tmp_path):

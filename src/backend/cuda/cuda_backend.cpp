@@ -41,6 +41,7 @@ class CudaBackend final : public Backend {
       : activity_(world.activity()),
         gpu_(std::move(gpu)),
         deterministic_(options.deterministic),
+        memory_fraction_(options.memory_fraction),
         convolutions_(stream(Lane::compute), gpu_, options, world.is_root() && !options.share_gpu) {
     if (world.size() > 1) {
       nccl_ = std::make_unique<cuda::NcclCommunicator>(world, options);
@@ -91,7 +92,10 @@ class CudaBackend final : public Backend {
                        pinned ? "pinned host" : "GPU");
     }
     check(status, pinned ? "cudaMallocHost" : "cudaMalloc");
-    return {static_cast<std::byte*>(memory), [this, pinned](std::byte* block) {
+    const std::size_t counted = pinned ? 0 : bytes;
+    allocated_ += counted;
+    return {static_cast<std::byte*>(memory), [this, pinned, counted](std::byte* block) {
+              allocated_ -= counted;
               if (!waiting_) {
                 pinned ? cudaFreeHost(block) : cudaFree(block);
               }
@@ -102,6 +106,8 @@ class CudaBackend final : public Backend {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    const auto cap = static_cast<std::size_t>(memory_fraction_ * static_cast<double>(total));
+    free = std::min(free, cap - std::min(cap, allocated_));
     return free - std::min(free, kLibraryReserve);
   }
 
@@ -174,6 +180,8 @@ class CudaBackend final : public Backend {
   Activity& activity_;
   Gpu gpu_;
   bool deterministic_;
+  double memory_fraction_;
+  std::size_t allocated_ = 0;  // on the device
   // Stays set if a wait fails. Freeing memory would then wait for ever, for a stuck all-reduce.
   bool waiting_ = false;
   std::array<cuda::OwnedStream, 3> streams_ = {

@@ -28,6 +28,8 @@ struct CudaOptions {
   bool deterministic = false;
   Path engine_cache;       // the folder that remembers the fastest; empty for none
   bool share_gpu = false;  // ranks on one host may use the same GPU
+  bool peer_access = true;
+  double memory_fraction = 1;  // of the GPU's memory that this rank may take
 };
 
 // These two open no device.

@@ -23,10 +23,10 @@ void check_nccl(ncclResult_t result, const char* call) {
 }
 
 // NCCL refuses two ranks on one GPU of one host, and takes the host's identity from NCCL_HOSTID.
-// They then talk over sockets. Choices that the user has made of the network stand.
+// They then talk over sockets.
 void pose_as_separate_hosts(World& world) {
   const std::string host = host_name();
-  ::setenv("NCCL_HOSTID", fmt::format("{}-rank-{}", host, world.rank()).c_str(), 1);
+  ::setenv("NCCL_HOSTID", fmt::format("{}-rank-{}", host, world.rank()).c_str(), 0);
   if (std::ranges::count(world.gather(host), host) == world.size()) {
     ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     ::setenv("NCCL_IB_DISABLE", "1", 0);
@@ -35,7 +35,12 @@ void pose_as_separate_hosts(World& world) {
 
 }  // namespace
 
+// No variable that the user has set is overwritten.
 NcclCommunicator::NcclCommunicator(World& world, const CudaOptions& options) {
+  if (!options.peer_access) {
+    ::setenv("NCCL_P2P_DISABLE", "1", 0);
+    ::setenv("NCCL_NVLS_ENABLE", "0", 0);
+  }
   if (options.deterministic) {
     ::setenv("NCCL_ALGO", "^NVLS,NVLSTree", 0);  // an NVSwitch sums in whatever order data arrives
   }

@@ -53,6 +53,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
+  trace("NCCL_P2P_DISABLE=" + setting("NCCL_P2P_DISABLE", ""));
   *communicator = new ncclComm;
   MPI_Comm& world = (*communicator)->world;
   MPI_Comm_dup(MPI_COMM_WORLD, &world);

@@ -24,8 +24,9 @@ void strike(const char* call, int descriptor) {
   if (variable("FAULT_CALL") != call || !std::filesystem::exists(variable("FAULT_AFTER"))) {
     return;
   }
-  const double rank = variable("OMPI_COMM_WORLD_RANK").empty() ? number("SLURM_PROCID")
-                                                               : number("OMPI_COMM_WORLD_RANK");
+  const double rank = variable("OMPI_COMM_WORLD_RANK").empty()
+                          ? number("SLURM_PROCID") + number("RANK")
+                          : number("OMPI_COMM_WORLD_RANK");
   const std::string path =
       std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
   if (rank != number("FAULT_RANK") || path.find(variable("FAULT_FILE")) == std::string::npos) {
@@ -34,7 +35,8 @@ void strike(const char* call, int descriptor) {
   static std::atomic<int> calls = 0;
   const double turn = calls++ - number("FAULT_SKIP");
   if (turn >= 0 && turn < number("FAULT_TIMES")) {
-    ::kill(::getpid(), static_cast<int>(number("FAULT_SIGNAL")));
+    const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
+    signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
     std::this_thread::sleep_for(std::chrono::duration<double>(number("FAULT_SECONDS")));
   }
 }

@@ -1,0 +1,23 @@
+# What Convoy needs to build without root: scripts/quickstart --with conda.
+# conda-forge has no Gloo, so this build starts several ranks only with PMIx or mpirun.
+name: convoy
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=13
+  - gcc=13
+  - conda-gcc-specs
+  - cmake
+  - ninja
+  - openmpi=5
+  - onednn=3.*=omp_*
+  - libhwy
+  - hdf5=1.14.*=nompi_*
+  - cxxopts
+  - tomlplusplus
+  - nlohmann_json
+  - fmt
+  - xxhash
+  - zlib
+  - curl

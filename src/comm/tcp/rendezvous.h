@@ -1,0 +1,26 @@
+// Connects every rank to rank 0.
+#pragma once
+
+#include "comm/meeting.h"
+#include "comm/tcp/socket.h"
+
+namespace convoy::tcp {
+
+// A rank that has waited this many seconds says what for.
+inline constexpr double kQuietWait = 15;
+
+struct Star {
+  std::vector<Socket> links;  // by the rank at the other end; only rank 0 has more than one
+  std::string address;        // at which all other ranks can reach this one
+};
+
+// Rank 0's side. It listens only until it returns.
+Star host_meeting(const Meeting& meeting, int size, double timeout);
+// Throws a SharedError if rank 0 gave up, and has said why.
+Star attend_meeting(const Meeting& meeting, int rank, int size, double timeout);
+
+// The address of the interface that `wish` asks for in NCCL_SOCKET_IFNAME's syntax: prefixes, whole
+// names after `=`, all others after `^`. Empty if there is no wish; throws if nothing matches.
+std::string choose_address(const std::string& wish, const std::vector<Interface>& interfaces);
+
+}  // namespace convoy::tcp

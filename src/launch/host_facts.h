@@ -1,0 +1,23 @@
+// What Linux says of this host, or of the container around this process.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/file.h"
+#include "launch/environment.h"
+
+namespace convoy {
+
+// The make and model of the processor.
+std::string processor_name();
+
+std::uint64_t shared_memory_bytes();
+int count_openable_gpus();
+// Whether there is an InfiniBand or RoCE adapter, and the verbs library cannot open any.
+bool has_idle_fabric();
+
+// A warning, if the folder lies in a container's own file system.
+std::optional<std::string> vanishing_folder(const Path& folder, const Environment& environment);
+
+}  // namespace convoy

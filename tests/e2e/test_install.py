@@ -1,0 +1,47 @@
+"""The installed program, away from the checkout."""
+
+import shutil
+
+import pytest
+from harness import CONVOY, Run, run, succeed, write_source
+
+BUILD = CONVOY.parent
+
+
+def assert_packs_and_trains(prefix, folder):
+    write_source(folder / "source")
+    convoy = ["env", "-C", folder, prefix / "bin/convoy"]
+    succeed(run([*convoy, "pack", "source", "data"]))
+    recipe = prefix / "share/convoy/recipes/fashion-mnist.toml"
+    succeed(
+        run(
+            [
+                *convoy,
+                "train",
+                "--config",
+                recipe,
+                "--data=data",
+                "--out=run",
+                "--nproc=2",
+            ]
+        )
+    )
+    assert Run(folder / "run").evals[-1]["top1"] > 50
+    for script in ("bin/convoy-until-done", "share/convoy/slurm/train.sbatch"):
+        assert shutil.which(prefix / script)
+
+
+def test_cmake_install(tmp_path):
+    succeed(run(["cmake", "--install", BUILD, "--prefix", tmp_path / "prefix"]))
+    assert_packs_and_trains(tmp_path / "prefix", tmp_path)
+
+
+def test_the_deb(tmp_path):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("needs dpkg-dev")
+    succeed(run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path]))
+    (deb,) = tmp_path.glob("*.deb")
+    depends = succeed(run(["dpkg-deb", "--field", deb, "Depends"])).stdout
+    assert all(name in depends for name in ("libopenmpi", "libhdf5", "libdnnl", "libgloo"))
+    succeed(run(["dpkg-deb", "--extract", deb, tmp_path / "root"]))
+    assert_packs_and_trains(tmp_path / "root/usr", tmp_path)
