@@ -41,4 +41,21 @@ void accumulate(float* sum, const float* term, std::int64_t count);
 // The instruction set that the kernels use on this processor, such as "AVX2".
 const char* vector_unit();
 
+// For a 3x3 convolution with stride 1 and padding 1. Channels and filters are multiples of 8.
+struct FilterGradientArgs {
+  Shape x_shape;
+  int filters;
+  const float* x = nullptr;
+  const float* dy = nullptr;
+  float* dw = nullptr;
+  float* scratch = nullptr;
+
+  // A tile's part of this many rows stays in the first-level cache.
+  std::int64_t strip_rows() const { return ceil_div(512, x_shape.w + 2); }
+  std::size_t scratch_bytes() const {
+    return sizeof(float) * (strip_rows() + 2) * (x_shape.w + 2) * (x_shape.c + filters);
+  }
+};
+void run(const FilterGradientArgs& args);
+
 }  // namespace convoy::kernels::cpu

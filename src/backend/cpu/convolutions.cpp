@@ -141,6 +141,25 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
           description.impl_info_str()};
 }
 
+// oneDNN's AVX2 code for this is far slower than its other passes.
+bool suits_our_filter_gradient(const ConvProblem& problem) {
+  const Shape& filter = problem.w.shape;
+  return problem.pass == ConvPass::wgrad && filter.h == 3 && filter.w == 3 &&
+         problem.geometry.stride == 1 && problem.geometry.pad == 1 &&
+         filter.c % kChannelGroup == 0 && dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2;
+}
+
+Kernel prepare_filter_gradient(const ConvProblem& problem) {
+  const kernels::cpu::FilterGradientArgs sizes{problem.x.shape, problem.w.shape.n};
+  return {
+      [=](const Launch& launch) {
+        kernels::cpu::run(kernels::cpu::FilterGradientArgs{
+            sizes.x_shape, sizes.filters, launch.at<float>(problem.x), launch.at<float>(problem.y),
+            launch.at<float>(problem.w), reinterpret_cast<float*>(launch.scratch)});
+      },
+      sizes.scratch_bytes(), "highway"};
+}
+
 // x is [samples, depth], w is [outputs, depth] and y is [samples, outputs].
 void run_linear(const ConvProblem& problem, const Launch& launch) {
   const std::int64_t samples = problem.x.shape.n;
@@ -173,7 +192,8 @@ Kernel CpuConvolutions::prepare(const ConvProblem& problem) const {
   if (problem.is_linear()) {
     return {[problem](const Launch& launch) { run_linear(problem, launch); }, 0, "sgemm"};
   }
-  return prepare_direct(problem, library_);
+  return suits_our_filter_gradient(problem) ? prepare_filter_gradient(problem)
+                                            : prepare_direct(problem, library_);
 }
 
 }  // namespace convoy
