@@ -4,6 +4,10 @@ project(convoy VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C
 set(CONVOY_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(CONVOY_ONEDNN AUTO CACHE STRING "Build the CPU back end: AUTO, ON or OFF")
 set(CONVOY_GLOO AUTO CACHE STRING "Build launching without PMIx or mpirun: AUTO, ON or OFF")
+foreach(library WEBP TIFF STB ARCHIVE MSGPACK)
+  set(CONVOY_${library} AUTO CACHE STRING "Read the files that need this library: AUTO, ON or OFF")
+endforeach()
+option(CONVOY_FUZZ "Build the fuzz targets, with Clang" OFF)
 option(CONVOY_TESTS "Build the tests and benchmarks" OFF)
 option(CONVOY_WERROR "Treat warnings as errors" OFF)
 
@@ -30,6 +34,10 @@ if(CONVOY_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+
+if(CONVOY_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 
 message(STATUS "Convoy's back ends: ${CONVOY_BACKENDS}")

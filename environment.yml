@@ -1,5 +1,6 @@
 # What Convoy needs to build without root: scripts/quickstart --with conda.
 # conda-forge has no Gloo, so this build starts several ranks only with PMIx or mpirun.
+# It has no stb either, so this build reads no BMP or GIF.
 name: convoy
 channels:
   - conda-forge
@@ -20,4 +21,10 @@ dependencies:
   - fmt
   - xxhash
   - zlib
+  - libjpeg-turbo
+  - libpng
+  - libwebp-base
+  - libtiff
+  - libarchive
+  - msgpack-cxx
   - curl

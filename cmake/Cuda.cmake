@@ -31,6 +31,9 @@ if(NOT TARGET CUDNN::CUDNN OR NOT TARGET NCCL::NCCL)
   convoy_without_cuda(WARNING "nvcc is here, but not both cuDNN 9 and NCCL; set CUDNN_ROOT and NCCL_ROOT")
 endif()
 
+# conda's NCCL wants a newer C++ library than the compiler's, and finds it beside itself when it runs.
+target_link_options(NCCL::NCCL INTERFACE LINKER:--allow-shlib-undefined)
+
 # Machine code for T4, A100, A10G and H100, and PTX for whatever is newer.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90)

@@ -8,6 +8,8 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(JPEG REQUIRED)  # libjpeg-turbo: it can decode a part of an image
+find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(cxxopts 3.1 REQUIRED)
@@ -32,6 +34,7 @@ function(convoy_find_library name)
 endfunction()
 
 convoy_find_library(XXHASH REQUIRED HEADER xxhash.h NAMES xxhash)
+convoy_find_library(HWY REQUIRED HEADER hwy/highway.h NAMES hwy)
 
 # A library that is missing turns off its one feature. With CONVOY_<OPTION>=ON it is an error.
 function(convoy_feature option feature libraries)
@@ -54,10 +57,9 @@ endfunction()
 
 # Debian's package for oneDNN insists on OpenCL's development files, which the CPU does not need.
 convoy_find_library(DNNL HEADER dnnl.hpp NAMES dnnl)
-convoy_find_library(HWY HEADER hwy/highway.h NAMES hwy)
 find_package(OpenMP COMPONENTS CXX)
-convoy_feature(ONEDNN "the CPU back end" "oneDNN, Highway and OpenMP (set DNNL_ROOT and HWY_ROOT)"
-  DNNL::DNNL HWY::HWY OpenMP::OpenMP_CXX)
+convoy_feature(ONEDNN "the CPU back end" "oneDNN and OpenMP (set DNNL_ROOT)"
+  DNNL::DNNL OpenMP::OpenMP_CXX)
 set(CONVOY_BACKENDS reference)
 if(CONVOY_HAS_ONEDNN)
   string(APPEND CONVOY_BACKENDS ", cpu")
@@ -65,9 +67,39 @@ endif()
 
 convoy_find_library(GLOO HEADER gloo/allgatherv.h NAMES gloo)
 convoy_find_library(SODIUM HEADER sodium.h NAMES sodium)
-convoy_feature(GLOO "launching without PMIx or mpirun" "Gloo and libsodium (set GLOO_ROOT and SODIUM_ROOT)"
+convoy_feature(GLOO "the TCP rendezvous" "Gloo and libsodium (set GLOO_ROOT and SODIUM_ROOT)"
   GLOO::GLOO SODIUM::SODIUM)
 set(CONVOY_TRANSPORTS MPI)
 if(CONVOY_HAS_GLOO)
   string(APPEND CONVOY_TRANSPORTS ", TCP and Gloo")
 endif()
+
+function(convoy_find_headers name header)
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${${name}_ROOT} $ENV{${name}_ROOT} PATH_SUFFIXES include)
+  if(${name}_INCLUDE_DIR)
+    add_library(${name}::${name} INTERFACE IMPORTED)
+    target_include_directories(${name}::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  endif()
+endfunction()
+
+convoy_find_library(WEBP HEADER webp/decode.h NAMES webp)
+convoy_find_library(TIFF HEADER tiffio.h NAMES tiff)
+convoy_find_library(ARCHIVE HEADER archive.h NAMES archive)
+# Debian's shared libarchive brings libxml2 and 35 MB of ICU, for a format that Convoy does not read.
+cmake_path(REPLACE_EXTENSION ARCHIVE_LIBRARY .a OUTPUT_VARIABLE static_archive)
+foreach(name nettle acl lzma zstd lz4 bz2 z)
+  find_library(ARCHIVE_${name} ${name})
+  list(APPEND archive_needs ${ARCHIVE_${name}})
+endforeach()
+if(EXISTS /etc/debian_version AND static_archive MATCHES "^/usr/lib/" AND EXISTS "${static_archive}"
+   AND NOT archive_needs MATCHES NOTFOUND)
+  set_target_properties(ARCHIVE::ARCHIVE PROPERTIES
+    IMPORTED_LOCATION "${static_archive}" INTERFACE_LINK_LIBRARIES "${archive_needs}")
+endif()
+convoy_find_headers(STB stb/stb_image.h)
+convoy_find_headers(MSGPACK msgpack.hpp)
+convoy_feature(WEBP "WebP images" libwebp WEBP::WEBP)
+convoy_feature(TIFF "TIFF images" libtiff TIFF::TIFF)
+convoy_feature(STB "BMP and GIF images" stb STB::STB)
+convoy_feature(ARCHIVE "archives, WebDataset and .npz" libarchive ARCHIVE::ARCHIVE)
+convoy_feature(MSGPACK "datadings" msgpack-cxx MSGPACK::MSGPACK)

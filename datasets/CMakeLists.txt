@@ -1,1 +1,2 @@
-convoy_module(datasets SOURCES *.cpp USES data LINKS ZLIB::ZLIB)
+convoy_module(datasets SOURCES *.cpp USES pack LINKS ZLIB::ZLIB
+  OPTIONAL ARCHIVE archive.cpp MSGPACK datadings.cpp)

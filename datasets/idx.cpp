@@ -1,181 +1,127 @@
-#include "datasets/idx.h"
-
+// IDX files, the format of MNIST and Fashion-MNIST, gzipped or not. Their names tell only the
+// split.
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/shard.h"
 #include "datasets/idx_file.h"
+#include "datasets/importers.h"
 
 namespace convoy {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr int kDeepestFolder = 3;  // torchvision's is ROOT/FashionMNIST/raw
-constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
-
-struct SplitFiles {
-  Path images;
-  Path labels;
+struct IdxPair {
+  std::string images;
+  std::string labels;
 };
 
-std::vector<Path> files_below(const Path& folder) {
-  if (!fs::is_directory(folder)) {
-    throw InputError("{} {}; give the folder that holds the IDX files of images and labels",
-                     folder.string(), fs::exists(folder) ? "is not a folder" : "does not exist");
+IdxFile open_idx(const Findings& found, const std::string& path) {
+  IdxFile file(found.tree.blob(path), found.options.scratch);
+  if (file.content() == IdxFile::Content::idx_other_type) {
+    throw InputError("{} is IDX, but not of unsigned bytes; convert it to uint8", file.name());
   }
-  std::vector<Path> files;
-  const auto options = fs::directory_options::follow_directory_symlink |
-                       fs::directory_options::skip_permission_denied;
-  for (fs::recursive_directory_iterator entry(folder, options), end; entry != end; ++entry) {
-    const bool hidden = entry->path().filename().string().starts_with('.');
-    if (hidden || entry.depth() >= kDeepestFolder) {
-      entry.disable_recursion_pending();
-    }
-    if (std::error_code ignored; !hidden && entry->is_regular_file(ignored)) {
-      files.push_back(entry->path());
-    }
+  if (file.content() != IdxFile::Content::idx_bytes) {
+    throw InputError("{} is {}; download it again", file.name(),
+                     file.content() == IdxFile::Content::web_page ? "a web page, not data"
+                                                                  : "empty or not an IDX file");
   }
-  std::ranges::sort(files);
-  return files;
-}
-
-// The split that a file's name or else its folders' names give.
-std::string split_of(const Path& relative) {
-  const std::map<std::string, std::string> known = {
-      {"train", "train"},  {"training", "train"}, {"t10k", "test"}, {"test", "test"},
-      {"testing", "test"}, {"val", "val"},        {"valid", "val"}, {"validation", "val"}};
-  const std::vector<std::string> words = split(lower_case(relative.string()), "/-_. ");
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    if (const auto found = known.find(*word); found != known.end()) {
-      return found->second;
-    }
-  }
-  return "train";
-}
-
-// Calls use(block) over the whole array, so that memory follows the file and not its header.
-template <class Use>
-void for_each_block(IdxFile& file, Use use) {
-  std::uint64_t remaining = 1;
-  for (const std::uint32_t extent : file.dims()) {
-    remaining *= extent;
-  }
-  for (std::vector<std::uint8_t> block; remaining > 0; remaining -= block.size()) {
-    block.resize(std::min<std::uint64_t>(remaining, kBlockBytes));
-    file.read(block);
-    use(block);
-  }
+  return file;
 }
 
 // torchvision keeps each file both gzipped and plain.
-bool same_array(const Path& a, const Path& b) {
-  IdxFile first(a);
-  IdxFile second(b);
-  bool same = first.dims() == second.dims();
-  if (same) {
-    for_each_block(first, [&](const std::vector<std::uint8_t>& block) {
-      std::vector<std::uint8_t> other(block.size());
-      second.read(other);
-      same = same && block == other;
-    });
+bool same_array(IdxFile first, IdxFile second) {
+  std::uint64_t remaining = 1;
+  for (const std::uint32_t extent : first.dims()) {
+    remaining *= extent;
   }
-  return same;
+  Bytes ours;
+  Bytes theirs;
+  for (; first.dims() == second.dims() && remaining > 0 && ours == theirs;
+       remaining -= ours.size()) {
+    ours.resize(std::min<std::uint64_t>(remaining, kImportBlockBytes));
+    theirs.resize(ours.size());
+    first.read(ours);
+    second.read(theirs);
+  }
+  return first.dims() == second.dims() && ours == theirs;
 }
 
-// A file that is named as IDX but is none must not be passed over: a split would go missing.
-void refuse_if_misnamed(const Path& path, IdxFile::Content content) {
-  const std::string name = path.filename().string();
-  if (content == IdxFile::Content::idx_other_type) {
-    throw InputError("{} is IDX, but not of unsigned bytes; convert it to uint8", path.string());
-  }
-  if (name.ends_with("ubyte") || name.ends_with("ubyte.gz")) {
-    throw InputError("{} is {}; download it again", path.string(),
-                     content == IdxFile::Content::web_page ? "a web page, not data"
-                                                           : "empty or not an IDX file");
-  }
-}
-
-std::map<std::string, SplitFiles> find_splits(const Path& folder) {
-  std::map<std::string, SplitFiles> splits;
-  for (const Path& path : files_below(folder)) {
-    const IdxFile file(path);
-    if (file.content() != IdxFile::Content::idx_bytes) {
-      refuse_if_misnamed(path, file.content());
-      continue;
-    }
-    const std::string name = split_of(path.lexically_relative(folder));
+std::map<SplitName, IdxPair> find_pairs(const Findings& found) {
+  std::map<SplitName, IdxPair> pairs;
+  for (const std::string& path : found.survey.files(FileKind::idx)) {
+    const IdxFile file = open_idx(found, path);
+    const SplitName split = split_in(path).value_or(SplitName::train);
     const bool is_labels = file.dims().size() == 1;
-    Path& known = is_labels ? splits[name].labels : splits[name].images;
+    std::string& known = is_labels ? pairs[split].labels : pairs[split].images;
     if (known.empty()) {
       known = path;
-    } else if (!same_array(known, path)) {
+    } else if (!same_array(open_idx(found, known), file)) {
       throw InputError("both {} and {} could be the {} {}; give a folder that holds one dataset",
-                       known.string(), path.string(), name, is_labels ? "labels" : "images");
+                       found.tree.name(known), file.name(), kSplitNames[static_cast<int>(split)],
+                       is_labels ? "labels" : "images");
     }
   }
-  if (!splits.contains("train")) {
-    throw InputError(
-        "found no IDX training files in {}; `convoy pack` reads MNIST and Fashion-MNIST, from "
-        "files such as train-images-idx3-ubyte.gz and train-labels-idx1-ubyte.gz",
-        folder.string());
-  }
-  return splits;
+  return pairs;
 }
 
-Shape image_shape(const Path& path, const std::vector<std::uint32_t>& dims) {
+Shape image_shape(const IdxFile& file) {
+  const std::vector<std::uint32_t>& dims = file.dims();
   const std::uint32_t channels = dims.size() == 4 ? dims[3] : 1;
   if (dims.size() < 3 || !is_supported_image(dims[1], dims[2], channels)) {
     throw InputError(
         "{} is not N x H x W (x C) with sides up to {} and up to {} channels; reshape it",
-        path.string(), kLargestSide, kMostChannels);
+        file.name(), kLargestSide, kMostChannels);
   }
   return {1, static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(channels)};
 }
 
-void add_split(Source& source, const std::string& name, const SplitFiles& files) {
-  if (files.images.empty() || files.labels.empty()) {
+// Returns the number of samples. `shape` is that of the earlier splits, if there were any.
+std::int64_t check_pair(const Findings& found, const IdxPair& pair, std::optional<Shape>& shape) {
+  if (pair.images.empty() || pair.labels.empty()) {
     throw InputError("{} has no IDX file of {} to go with it; put that in the same folder",
-                     (files.images.empty() ? files.labels : files.images).string(),
-                     files.images.empty() ? "images" : "labels");
+                     found.tree.name(pair.images + pair.labels),
+                     pair.images.empty() ? "images" : "labels");
   }
-  const std::vector<std::uint32_t> dims = IdxFile(files.images).dims();
-  const Shape image = image_shape(files.images, dims);
-  if (!source.splits.empty() && image != source.image) {
+  const IdxFile images = open_idx(found, pair.images);
+  const IdxFile labels = open_idx(found, pair.labels);
+  if (std::exchange(shape, image_shape(images)).value_or(image_shape(images)) != shape) {
     throw InputError(
         "the images in {} have another size than the training images; give a folder "
         "that holds one dataset",
-        files.images.string());
+        images.name());
   }
-  IdxFile labels(files.labels);
-  if (labels.dims()[0] != dims[0] || dims[0] == 0) {
+  if (labels.dims()[0] != images.dims()[0] || images.dims()[0] == 0) {
     throw InputError("{} has {} images and {} has {} labels; give a matching, non-empty pair",
-                     files.images.string(), dims[0], files.labels.string(), labels.dims()[0]);
+                     images.name(), images.dims()[0], labels.name(), labels.dims()[0]);
   }
-  SourceSplit split{.name = name, .open_pixels = [path = files.images]() -> PixelReader {
-                      return [file = IdxFile(path)](auto pixels) mutable { file.read(pixels); };
-                    }};
-  for_each_block(labels, [&](const std::vector<std::uint8_t>& block) {
-    split.labels.insert(split.labels.end(), block.begin(), block.end());
-  });
-  while (std::ssize(source.classes) <= std::ranges::max(split.labels)) {
-    source.classes.push_back(std::to_string(source.classes.size()));
+  return images.dims()[0];
+}
+
+void scan_pair(const Findings& found, SplitName split, const IdxPair& pair, const Emit& emit) {
+  IdxFile images = open_idx(found, pair.images);
+  IdxFile labels = open_idx(found, pair.labels);
+  const Shape shape = image_shape(images);
+  for (std::uint32_t i = 0; i < images.dims()[0]; ++i) {
+    Image image{shape, Bytes(shape.elements())};
+    std::uint8_t label = 0;
+    images.read(image.pixels);
+    labels.read({&label, 1});
+    emit({split, "", std::to_string(label), std::move(image)});
   }
-  source.image = image;
-  source.splits.push_back(std::move(split));
 }
 
 }  // namespace
 
-Source import_idx(const Path& folder) {
-  const std::map<std::string, SplitFiles> splits = find_splits(folder);
-  Source source;
-  for (const std::string name : {"train", "val", "test"}) {
-    if (const auto found = splits.find(name); found != splits.end()) {
-      add_split(source, name == "test" && !splits.contains("val") ? "val" : name, found->second);
-    }
+Source import_idx(const Found& found) {
+  const std::map<SplitName, IdxPair> pairs = find_pairs(*found);
+  Source source{"IDX files", [found, pairs](const Emit& emit) {
+                  for (const auto& [split, pair] : pairs) {
+                    scan_pair(*found, split, pair, emit);
+                  }
+                }};
+  std::optional<Shape> shape;
+  for (const auto& [split, pair] : pairs) {
+    source.expected += check_pair(*found, pair, shape);
   }
   return source;
 }

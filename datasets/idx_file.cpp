@@ -8,9 +8,9 @@
 
 namespace convoy {
 
-IdxFile::IdxFile(Path path) : path_(std::move(path)) {
-  File::open(path_);  // for its error message
-  file_.reset(gzopen(path_.c_str(), "rbe"), gzclose);
+IdxFile::IdxFile(Blob blob, const Path& scratch) : blob_(std::move(blob)) {
+  blob_.opened();  // for its error message
+  file_.reset(gzopen(blob_.as_path(scratch).c_str(), "rbe"), gzclose);
   std::array<std::uint8_t, 4> word{};
   if (!try_read(word)) {
     return;
@@ -51,7 +51,7 @@ void IdxFile::read(std::span<std::uint8_t> bytes) {
 }
 
 void IdxFile::damaged(std::string_view fault) const {
-  throw InputError("{} is damaged: {}; download it again", path_.string(), fault);
+  throw InputError("{} is damaged: {}; download it again", name(), fault);
 }
 
 }  // namespace convoy

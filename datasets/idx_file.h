@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "base/file.h"
+#include "pack/blob.h"
 
 struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
@@ -16,8 +16,9 @@ class IdxFile {
  public:
   enum class Content : std::uint8_t { idx_bytes, idx_other_type, web_page, unknown };
 
-  explicit IdxFile(Path path);
+  IdxFile(Blob blob, const Path& scratch);
 
+  std::string name() const { return blob_.name(); }
   Content content() const { return content_; }
   const std::vector<std::uint32_t>& dims() const { return dims_; }
 
@@ -29,7 +30,7 @@ class IdxFile {
   bool try_read(std::span<std::uint8_t> bytes);
   [[noreturn]] void damaged(std::string_view fault) const;
 
-  Path path_;
+  Blob blob_;
   std::shared_ptr<gzFile_s> file_;
   Content content_ = Content::unknown;
   std::vector<std::uint32_t> dims_;

@@ -7,6 +7,8 @@
 namespace convoy::kernels {
 
 inline constexpr std::int64_t kNoSample = -1;
+// Leaves room for more augmentations without changing the draws of these.
+inline constexpr int kDrawsPerSample = 64;
 
 // kNoSample past the end of the split.
 CONVOY_HOST_DEVICE inline std::int64_t sample_at(const Cursor& cursor, int position) {
@@ -24,7 +26,6 @@ CONVOY_HOST_DEVICE inline Pick pick_for(const Cursor& cursor, std::int64_t sampl
   if (cursor.crop_flip == 0 || sample == kNoSample) {
     return {row};
   }
-  constexpr int kDrawsPerSample = 64;  // room for more augmentations without changing these draws
   const Random random(cursor.seed, Purpose::augment, cursor.epoch);
   const std::uint64_t first = sample * kDrawsPerSample;
   return {row, random.below(first, 2 * kCropPadding + 1) - kCropPadding,

@@ -1,7 +1,7 @@
 // The exceptions that end a command, and the exit statuses they stand for.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <utility>

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include "base/error.h"
 
@@ -34,19 +37,25 @@ File File::open(const Path& path) {
   return file;
 }
 
-File File::create(const Path& path) {
-  File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+File File::for_writing(const Path& path, int flags) {
+  File file(path, flags);
   if (file.descriptor_ < 0) {
     fail_to_write(path, last_error());
   }
   return file;
 }
 
-File File::append(const Path& path) {
-  File file(path, O_WRONLY | O_CREAT | O_APPEND);
-  if (file.descriptor_ < 0) {
-    fail_to_write(path, last_error());
-  }
+File File::create(const Path& path) { return for_writing(path, O_WRONLY | O_CREAT | O_TRUNC); }
+
+File File::append(const Path& path) { return for_writing(path, O_WRONLY | O_CREAT | O_APPEND); }
+
+File File::update(const Path& path) { return for_writing(path, O_WRONLY); }
+
+File File::scratch(const Path& folder) {
+  static std::atomic<int> count = 0;
+  File file = for_writing(folder / fmt::format(".scratch-{}.{}.partial", count++, ::getpid()),
+                          O_RDWR | O_CREAT | O_TRUNC);
+  ::unlink(file.path_.c_str());
   return file;
 }
 
@@ -59,7 +68,11 @@ File::~File() {
   }
 }
 
-std::uint64_t File::size() const { return std::filesystem::file_size(path_); }
+std::uint64_t File::size() const {
+  struct stat facts{};
+  ::fstat(descriptor_, &facts);
+  return facts.st_size;
+}
 
 void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
@@ -80,6 +93,19 @@ void File::write(std::span<const std::byte> bytes) {
     const ssize_t put = ::write(descriptor_, bytes.data(), bytes.size());
     if (put >= 0) {
       bytes = bytes.subspan(put);
+    } else if (errno != EINTR) {
+      fail_to_write(path_, last_error());
+    }
+  }
+}
+
+void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t put =
+        ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (put >= 0) {
+      bytes = bytes.subspan(put);
+      offset += put;
     } else if (errno != EINTR) {
       fail_to_write(path_, last_error());
     }
@@ -137,6 +163,15 @@ void remove_pending_files(const Path& folder) {
       std::filesystem::remove(entry.path(), ignored);
     }
   }
+}
+
+File await_lock(const Path& path, const std::function<void()>& tick) {
+  File file = File::append(path);
+  while (file.try_lock() == File::Lock::busy) {
+    tick();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return file;
 }
 
 std::vector<std::byte> read_file(const Path& path) {

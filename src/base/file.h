@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -19,16 +20,25 @@ class File {
   // Keeps what the file holds, if it exists, and writes after it.
   static File append(const Path& path);
 
+  // Keeps what the file holds, for write_at().
+  static File update(const Path& path);
+  // A file in `folder` that has no name, and so vanishes however the process ends.
+  static File scratch(const Path& folder);
+
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
   ~File();
 
   const Path& path() const { return path_; }
+  // Opens this very file again, even one that has no name.
+  Path handle() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
   std::uint64_t size() const;
   // Fills `bytes` or throws. Safe to call from several threads.
   void read_at(std::uint64_t offset, std::span<std::byte> bytes) const;
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  // Safe to call from several threads.
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void sync() const;
   void truncate(std::uint64_t bytes);
 
@@ -38,6 +48,7 @@ class File {
 
  private:
   File(Path path, int flags);
+  static File for_writing(const Path& path, int flags);
 
   Path path_;
   int descriptor_;
@@ -62,6 +73,9 @@ class PendingFile {
 
 // Removes what killed processes' PendingFiles left. Nobody else may be writing to the folder.
 void remove_pending_files(const Path& folder);
+
+// Takes the lock in that file, which it creates, and calls `tick` for as long as another holds it.
+File await_lock(const Path& path, const std::function<void()>& tick);
 
 std::vector<std::byte> read_file(const Path& path);
 void write_file(const Path& path, std::string_view text);

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,6 +28,16 @@ std::optional<double> parse_duration(std::string_view text);
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 std::string lower_case(std::string text);
+std::string_view trimmed(std::string_view text);
+
+inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+void append_utf8(std::string& text, char32_t letter);
+// Unchanged if it is UTF-8, and otherwise read as Windows-1252.
+std::string as_utf8(std::string_view text);
+// With control characters spelled out, so that users' text cannot steer a terminal.
+std::string printable(std::string_view text);
 
 std::string with_commas(std::int64_t value);  // 25,557,032
 std::string human_bytes(std::size_t bytes);   // 1.5 GiB

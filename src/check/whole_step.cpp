@@ -1,6 +1,6 @@
 #include "check/whole_step.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "check/blocks.h"
 #include "model/zoo.h"

@@ -1,6 +1,6 @@
 #include "checkpoint/checkpoint.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 
 #include <nlohmann/json.hpp>

@@ -5,7 +5,7 @@
 
 #include "base/stopwatch.h"
 #include "cli/options.h"
-#include "comm/world.h"
+#include "comm/agreement.h"
 #include "launch/environment.h"
 #include "launch/identity.h"
 
@@ -28,10 +28,24 @@ struct Command {
   bool stops_on_request = false;  // whether it heeds stop signals, which otherwise end it at once
 };
 
+// For a command that one rank does alone.
+inline std::function<void(Job&, Options&)> on_rank_0(void (*work)(const Options&)) {
+  return [work](Job& job, Options& options) {
+    together(job.world, [&] {
+      if (job.world.is_root()) {
+        work(options);
+      }
+    });
+  };
+}
+
 Command pack_command();
+Command unpack_command();
+Command inspect_command();
 Command train_command();
 Command plan_command();
 Command doctor_command();
 Command bench_step_command();
+Command bench_loader_command();
 
 }  // namespace convoy

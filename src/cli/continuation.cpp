@@ -11,11 +11,11 @@ namespace {
 // Any option that is not listed here shapes the result, so a new one is safe by default. The data,
 // the length, the precision and the parent have rules of their own.
 constexpr std::string_view kFreeOptions[] = {
-    "data",         "out",       "config",           "epochs",    "max-steps",     "batch-size",
-    "stream-data",  "workers",   "checkpoint-every", "keep-last", "keep-every",    "resume-from",
-    "time-limit",   "device",    "precision",        "threads",   "deterministic", "no-graph",
-    "engine-cache", "share-gpu", "backend",          "timeout",   "nproc",         "rendezvous",
-    "gpu-fraction", "log-every", "eval-every"};
+    "data",         "out",        "config",           "epochs",    "max-steps",     "batch-size",
+    "stream-data",  "workers",    "checkpoint-every", "keep-last", "keep-every",    "resume-from",
+    "time-limit",   "device",     "precision",        "threads",   "deterministic", "no-graph",
+    "engine-cache", "share-gpu",  "backend",          "timeout",   "stage-to",      "data-cache",
+    "nproc",        "rendezvous", "gpu-fraction",     "log-every", "eval-every"};
 
 bool is_free(std::string_view option) { return std::ranges::count(kFreeOptions, option) > 0; }
 

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/reference/reference_backend.h"
 #include "base/text.h"
+#include "cli/data_options.h"
 #include "comm/agreement.h"
 #include "launch/cores.h"
 #include "launch/host_facts.h"
@@ -72,11 +73,7 @@ Path engine_cache(const Options& options, const Environment& environment) {
     const std::string folder = options.text("engine-cache");
     return folder == "none" ? "" : folder;
   }
-  if (const auto cache = environment.get("XDG_CACHE_HOME"); cache && !cache->empty()) {
-    return Path(*cache) / "convoy";
-  }
-  const auto home = environment.get("HOME");
-  return home && !home->empty() ? Path(*home) / ".cache/convoy" : "";
+  return cache_folder(environment);
 }
 
 }  // namespace

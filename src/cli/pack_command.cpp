@@ -1,44 +1,115 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "comm/agreement.h"
-#include "data/pack.h"
-#include "datasets/idx.h"
+#include "cli/packing.h"
+#include "datasets/csv.h"
+#include "launch/cores.h"
 
 namespace convoy {
 namespace {
 
-void pack_and_report(const Options& options) {
-  const std::int64_t shard_bytes = options.integer("shard-mb", 1, 4096) << 20;
-  const std::string& folder = options.positional(1);
-  const Source source = import_idx(options.positional(0));
-  const PackOutcome outcome = pack(source, folder, shard_bytes);
-  std::vector<std::string> counts;
-  counts.reserve(source.splits.size());
-  for (const SourceSplit& split : source.splits) {
-    counts.push_back(with_commas(std::ssize(split.labels)) + " " + split.name);
+std::vector<std::string> read_class_list(const Path& path) {
+  std::vector<std::string> names;
+  for (const std::string& line : split(decode_text(Blob(path).head(1 << 28)), "\n")) {
+    if (!trimmed(line).empty()) {
+      names.emplace_back(trimmed(line));
+    }
   }
-  fmt::print("{} {} {} images of {}x{}x{}, in {} classes\n", folder,
-             outcome == PackOutcome::written ? "now holds" : "already holds", join(counts, " and "),
-             source.image.h, source.image.w, source.image.c, source.classes.size());
+  if (names.empty() || std::ssize(names) > kMostClasses) {
+    throw InputError("{} must name from 1 to {} classes, one a line", path.string(), kMostClasses);
+  }
+  return names;
+}
+
+PackOptions read_pack_options(const Options& options) {
+  const auto integer = [&](const char* name, int least, int most, int otherwise) {
+    return options.given(name) ? static_cast<int>(options.integer(name, least, most)) : otherwise;
+  };
+  PackOptions pack{.shard_bytes = options.integer("shard-mb", 1, 1 << 16) << 20,
+                   .short_side = integer("short-side", 1, kLargestSide, 0),
+                   .store = options.choice<Store>("store", {"auto", "raw", "jpeg"}),
+                   .quality = static_cast<int>(options.integer("quality", 1, 100)),
+                   .apply_exif = options.choice<int>("exif", {"ignore", "apply"}) == 1,
+                   .val_fraction = options.number("val-fraction", kBelowOne),
+                   .skip_bad = options.flag("skip-bad"),
+                   .first_label = options.integer("first-label", -kMostClasses, 1'000'000'000'000),
+                   .threads = integer("threads", 1, 1024, count_cpus())};
+  if (options.given("channels")) {
+    pack.channels = options.choice<int>("channels", {"1", "3"}) == 0 ? 1 : 3;
+  }
+  if (options.given("classes")) {
+    pack.classes = read_class_list(options.text("classes"));
+  }
+  return pack;
+}
+
+ImportOptions read_import_options(const Options& options) {
+  const auto text = [&](const char* name) { return options.given(name) ? options.text(name) : ""; };
+  ImportOptions import{
+      .format = options.choice<SourceFormat>("format", {kFormatNames.begin(), kFormatNames.end()}),
+      .top_folders =
+          options.choice<ImportOptions::TopFolders>("top-folders", {"auto", "classes", "splits"}),
+      .labels = text("labels"),
+      .image_key = text("image-key"),
+      .label_key = text("label-key"),
+      .layout = options.choice<ImportOptions::Layout>("layout", {"auto", "nhwc", "nchw"}),
+      .value_range = options.numbers("value-range", {.lowest = -kNotNegative.highest})};
+  for (const double side : options.numbers("image-shape", {1, kLargestSide})) {
+    import.image_shape.push_back(static_cast<std::uint64_t>(side));
+  }
+  const std::vector<double>& range = import.value_range;
+  if (!range.empty() && (range.size() != 2 || range[0] == range[1])) {
+    throw InputError("--value-range takes two different numbers, for black and white");
+  }
+  return import;
+}
+
+void pack_and_report(const Options& options) {
+  fmt::print("{}\n", pack_aloud(options.positional(0), options.positional(1),
+                                read_import_options(options), read_pack_options(options)));
 }
 
 }  // namespace
 
 Command pack_command() {
-  return {{.name = "pack",
-           .summary = "Turn a folder of IDX files (MNIST, Fashion-MNIST) into HDF5 shards",
-           .example = "convoy pack /usr/share/datasets/fashion-mnist data/fashion",
-           .positionals = {"SOURCE", "DIR"},
-           .groups = {{"Output",
-                       {{"shard-mb", ValueKind::number, "N", "MiB of images in one shard",
-                         std::to_string(kDefaultShardBytes >> 20)}}}}},
-          [](Job& job, Options& options) {
-            together(job.world, [&] {
-              if (job.world.is_root()) {
-                pack_and_report(options);
-              }
-            });
-          }};
+  using enum ValueKind;
+  return {
+      {.name = "pack",
+       .summary = "Turn a dataset into HDF5 shards; its kind is recognised by content",
+       .example = "convoy pack ~/photos data/photos --val-fraction 0.1",
+       .positionals = {"SOURCE", "DIR"},
+       .groups =
+           {{"Output",
+             {{"short-side", number, "N", "shrink larger images to this short side"},
+              {"store", text, "NAME",
+               "raw (pixels: largest, fastest), jpeg, or auto (the source's own files, or pixels "
+               "if they are small and equal)",
+               "auto"},
+              {"quality", number, "N", "of JPEGs that are encoded anew", "90"},
+              {"channels", number, "N", "1 or 3 (default: 1 if all images are grey)"},
+              {"exif", text, "NAME", "ignore rotations, as torchvision does, or apply them",
+               "ignore"},
+              {"val-fraction", number, "X", "carve this part of each class from train, as val",
+               "0"},
+              {"skip-bad", flag, "", "leave out files that cannot be decoded, instead of failing"},
+              {"shard-mb", number, "N", "MiB of images in one shard",
+               std::to_string(kDefaultShardBytes >> 20)},
+              {"threads", number, "N", "(default: one for each CPU)"}}},
+            {"Classes",
+             {{"classes", text, "FILE", "their names in order, one a line"},
+              {"first-label", number, "N", "the number that stands for the first class", "0"},
+              {"labels", text, "FILE",
+               "a table of file names and classes, for a split that has no class folders"}}},
+            {"Where the source is ambiguous",
+             {{"format", text, "NAME", "folder, table, idx, cifar, webdataset, datadings or arrays",
+               "auto"},
+              {"top-folders", text, "NAME", "whether they are classes or splits", "auto"},
+              {"image-key", text, "NAME", "the column, array, suffix or field with the images"},
+              {"label-key", text, "NAME",
+               "likewise for the labels; coarse for CIFAR-100's 20 classes"},
+              {"layout", text, "NAME", "nhwc or nchw", "auto"},
+              {"image-shape", numbers, "N,...", "of flattened images"},
+              {"value-range", numbers, "X,Y", "the values of black and white in an array"}}}}},
+      on_rank_0(pack_and_report)};
 }
 
 }  // namespace convoy

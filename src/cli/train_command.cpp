@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/continuation.h"
+#include "cli/data_options.h"
 #include "cli/preflight.h"
 #include "cli/train_options.h"
 #include "comm/agreement.h"
@@ -23,6 +24,8 @@ class TrainJob {
     together(world_, [&] { open_folder(); });
     point_ = find_starting_point(world_, folder_.get(), fork_of_);
     together(world_, [&] { read_settings(); });
+    data_ = open_data(job_, options_);
+    together(world_, [&] { record_settings(); });
     require_same_data(world_, record_.data);
     require_same_settings(world_, shaping_settings(record_.settings));
     if (point_ && Course(settings_, *data_).is_finished(record_.progress)) {
@@ -51,8 +54,9 @@ class TrainJob {
     }
     settings_ = read_train_settings(options_, job_,
                                     point_ ? point_->checkpoint.record.settings : Metadata{});
-    data_ = std::make_unique<Dataset>(settings_.data);
-    data_->check_if_small(world_.rank(), world_.size());
+  }
+
+  void record_settings() {
     settings_.normalisation =
         resolve_normalisation(options_, settings_.normalisation, data_->normalisation());
 

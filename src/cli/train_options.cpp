@@ -1,6 +1,6 @@
 #include "cli/train_options.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/data_options.h"
 #include "cli/launch_options.h"
 #include "cli/preflight.h"
 
@@ -161,7 +162,8 @@ CommandSpec train_spec() {
           "--out runs/first",
       .groups = {
           {"Run",
-           {{"data", text, "DIR", "the folder of shards that `convoy pack` wrote"},
+           {{"data", text, "DIR",
+             "the folder of shards that `convoy pack` wrote, or a source for it"},
             {"model", text, "NAME",
              "simple-cnn; resnet18, 34, 50, 101, 152; the same with -cifar; resnet20, 32, 44, 56, "
              "110"},
@@ -193,14 +195,18 @@ CommandSpec train_spec() {
             {"poly-power", number, "X", "for poly", "2"},
             {"min-lr", number, "X", "where the curve ends", "0"}}},
           {"Data",
-           {{"augment", text, "NAME", "none, or crop-flip (pad by 4, crop, mirror)", "none"},
+           {augment_option(),
+            image_size_option(),
             {"mean", numbers, "X,...",
              "on the 0-1 scale, one value or one a channel (default: the data's)"},
             {"std", numbers, "X,...", "likewise"},
             {"no-shuffle", flag, "", "take samples in the shards' order"},
             {"stream-data", flag, "",
              "load every batch from the host, even if the dataset fits on the GPU"},
-            {"workers", number, "N", "loader threads for each rank", "2"}}},
+            {"workers", number, "N", "threads that decode images, for each rank", "2"},
+            {"stage-to", text, "DIR", "copy the shards to this folder on each node first"},
+            {"data-cache", text, "DIR",
+             "where a source that is not shards is packed (default: ~/.cache/convoy/data)"}}},
           {"Checkpoints",
            {{"checkpoint-every", text, "N|TIME",
              "steps, or a time such as 30s or 1h; each epoch's end has one too", "10m"},
@@ -230,10 +236,10 @@ TrainSettings read_train_settings(Options& options, const Job& job, const Metada
   LossScaling& scaling = settings.step.scaling;
   scaling.initial = options.number("loss-scale", {scaling.floor, scaling.ceiling});
   settings.schedule = read_schedule(options);
-  settings.sampling = {
-      .seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
-      .shuffle = !options.flag("no-shuffle"),
-      .augmentation = options.choice<Augmentation>("augment", {"none", "crop-flip"})};
+  settings.sampling = {.seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
+                       .shuffle = !options.flag("no-shuffle"),
+                       .augmentation = read_augmentation(options)};
+  settings.image_size = read_image_size(options);
   settings.normalisation = {options.numbers("mean", {.highest = 1}),
                             options.numbers("std", {.highest = 1, .excludes_lowest = true})};
   // In PyTorch's job files, zero workers means loading without extra processes.

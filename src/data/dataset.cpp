@@ -5,29 +5,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/hdf5_file.h"
+#include "data/framing.h"
 #include "data/pixel_moments.h"
 
 namespace convoy {
 namespace {
 
-constexpr std::int64_t kSmallBytes = std::int64_t{256} << 20;
-
-void require_alike(const ShardHeader& a, const Path& a_path, const ShardHeader& b,
-                   const Path& b_path) {
-  const bool same_pack = a.normalisation.mean == b.normalisation.mean;
-  if (a.image != b.image || a.classes != b.classes || !same_pack) {
-    throw InputError(
-        "{} and {} differ in image size, classes or mean, so they belong to different datasets; "
-        "run `convoy pack` into an empty folder",
-        a_path.string(), b_path.string());
-  }
-}
-
-template <class T>
-std::uint64_t hash(std::span<const T> values, std::uint64_t seed) {
-  return XXH3_64bits_withSeed(values.data(), values.size_bytes(), seed);
-}
+constexpr std::uint64_t kSmallBytes = std::uint64_t{256} << 20;
 
 }  // namespace
 
@@ -46,48 +30,7 @@ std::vector<ShardName> list_shards(const Path& folder) {
   return names;
 }
 
-Split::Split(const Path& folder, const std::string& name, int shards_found) {
-  int expected = shards_found;
-  for (int number = 0; number < expected; ++number) {
-    const Path path = folder / ShardName{name, number}.file_name();
-    if (!std::filesystem::exists(path)) {
-      throw InputError("the shard {} is missing; copy it again, or run `convoy pack` again",
-                       path.string());
-    }
-    const Shard& shard = shards_.emplace_back(read_shard_index(path), File::open(path));
-    const ShardHeader& own = shard.index.header;
-    require_alike(header(), shards_.front().file.path(), own, path);
-    if (own.shards != 0 && number >= own.shards) {
-      throw InputError("{} is a stray: the split has {} shards; remove it", path.string(),
-                       own.shards);
-    }
-    expected = std::max(expected, own.shards);
-    ends_.push_back((ends_.empty() ? 0 : ends_.back()) + std::ssize(shard.index.labels));
-  }
-}
-
-std::int32_t Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
-  const auto number = std::ranges::upper_bound(ends_, sample) - ends_.begin();
-  const auto& [index, file] = shards_[number];
-  const std::int64_t row = sample - (ends_[number] - std::ssize(index.labels));
-  file.read_at(index.pixels_offset + row * pixels.size(), std::as_writable_bytes(pixels));
-  const std::int32_t label = index.labels[row];
-  if (!index.checksums.empty() && index.checksums[row] != sample_checksum(pixels, label)) {
-    throw DamagedShard(file.path(), fmt::format("sample {} does not match its checksum", row));
-  }
-  return label;
-}
-
-std::uint64_t Split::fingerprint() const {
-  std::vector<std::int32_t> all;
-  for (const Shard& shard : shards_) {
-    const auto& column = shard.index.checksums.empty() ? shard.index.labels : shard.index.checksums;
-    all.insert(all.end(), column.begin(), column.end());
-  }
-  return hash<std::int32_t>(all, hash<Shape>({&header().image, 1}, header().classes.size()));
-}
-
-Dataset::Dataset(const Path& folder) {
+Dataset::Dataset(const Path& folder, Splits wanted) {
   const std::vector<ShardName> names = list_shards(folder);
   const auto count = [&](const std::string& split) {
     return static_cast<int>(std::ranges::count(names, split, &ShardName::split));
@@ -98,11 +41,22 @@ Dataset::Dataset(const Path& folder) {
         folder.string());
   }
   splits_.emplace_back(folder, "train", count("train"));
-  if (const int shards = std::max(count("val"), train().header().val_shards); shards > 0) {
-    splits_.emplace_back(folder, "val", shards);
-    require_alike(train().header(), folder / ShardName{"train"}.file_name(),
-                  splits_.back().header(), folder / ShardName{"val"}.file_name());
+  const auto add = [&](const std::string& name, int promised) {
+    if (const int shards = std::max(count(name), promised); shards > 0) {
+      const Split& split = splits_.emplace_back(folder, name, shards);
+      require_alike(train().header(), train().files().front(), split.header(),
+                    split.files().front());
+    }
+  };
+  add("val", train().header().val_shards);
+  if (wanted == Splits::all) {
+    add("test", train().header().test_shards);
   }
+}
+
+const Split* Dataset::find(std::string_view name) const {
+  const auto found = std::ranges::find(splits_, name, &Split::name);
+  return found == splits_.end() ? nullptr : &*found;
 }
 
 Normalisation Dataset::normalisation() const {
@@ -110,32 +64,29 @@ Normalisation Dataset::normalisation() const {
     return train().header().normalisation;
   }
   PixelMoments moments(image().c);
-  std::vector<std::uint8_t> pixels(image().elements());
-  const std::int64_t stride = std::max<std::int64_t>(train().size() / 4096, 1);
+  Bytes bytes;
+  Renderer renderer;
+  const std::int64_t stride =
+      std::max<std::int64_t>(train().size() / (train().is_plain() ? 4096 : 256), 1);
   for (std::int64_t sample = 0; sample < train().size(); sample += stride) {
-    train().read(sample, pixels);
-    moments.add(pixels);
+    moments.add(PixelMoments(renderer.whole(train(), sample, train().fetch(sample, bytes))));
   }
   return moments.normalisation();
 }
 
 std::uint64_t Dataset::fingerprint() const {
-  std::vector<std::uint64_t> parts;
-  parts.reserve(splits_.size());
-  for (const Split& split : splits_) {
-    parts.push_back(split.fingerprint());
+  std::vector<std::uint64_t> parts = {train().fingerprint()};
+  if (val() != nullptr) {
+    parts.push_back(val()->fingerprint());
   }
-  return hash<std::uint64_t>(parts, 0);
+  return XXH3_64bits_withSeed(parts.data(), parts.size() * sizeof parts[0], 0);
 }
 
 void Dataset::check_if_small(int rank, int ranks) const {
-  std::vector<std::uint8_t> pixels(image().elements());
   for (const Split& split : splits_) {
-    if (split.size() * image().elements() > kSmallBytes) {
-      continue;
-    }
-    for (auto i = split.size() * rank / ranks; i < split.size() * (rank + 1) / ranks; ++i) {
-      split.read(i, pixels);
+    if (split.bytes() <= kSmallBytes) {
+      split.scan(split.size() * rank / ranks, split.size() * (rank + 1) / ranks,
+                 [&](std::int64_t sample, ByteSpan bytes) { split.check(sample, bytes); });
     }
   }
 }

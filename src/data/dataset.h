@@ -1,48 +1,27 @@
 // A folder of shards, open for reading samples.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "data/shard.h"
+#include "data/split.h"
 
 namespace convoy {
 
-// The shards of one split, as one sequence of samples.
-class Split {
- public:
-  // Throws unless these are all of the split's shards, and alike.
-  Split(const Path& folder, const std::string& name, int shards_found);
-
-  const ShardHeader& header() const { return shards_.front().index.header; }
-  std::int64_t size() const { return ends_.back(); }
-
-  // Fills `pixels`, checks them and returns the label. Safe to call from several threads.
-  std::int32_t read(std::int64_t sample, std::span<std::uint8_t> pixels) const;
-  // A hash of the shape, labels and checksums: equal for equal data, however it is sharded.
-  std::uint64_t fingerprint() const;
-
- private:
-  struct Shard {
-    ShardIndex index;
-    File file;
-  };
-
-  std::vector<Shard> shards_;
-  std::vector<std::int64_t> ends_;  // samples up to and including each shard
-};
-
 class Dataset {
  public:
-  explicit Dataset(const Path& folder);
+  // Training does not need the test split, and so does not mind its absence.
+  enum class Splits : std::uint8_t { for_training, all };
+  explicit Dataset(const Path& folder, Splits wanted = Splits::for_training);
 
+  std::span<const Split> splits() const { return splits_; }
+  const Split* find(std::string_view name) const;
   const Split& train() const { return splits_.front(); }
-  const Split* val() const { return splits_.size() > 1 ? &splits_.back() : nullptr; }
+  const Split* val() const { return find("val"); }
+  // Height and width are 0 where they differ from image to image.
   const Shape& image() const { return train().header().image; }
   const std::vector<std::string>& classes() const { return train().header().classes; }
 
   // What `pack` measured; for shards from elsewhere, measured now on a few thousand samples.
   Normalisation normalisation() const;
+  // Of the training and validation splits.
   std::uint64_t fingerprint() const;
 
   // Reads this rank's part of a dataset that is small enough to check in a moment. A larger one is

@@ -20,6 +20,8 @@ hid_t native_type(DType type) {
       return H5T_NATIVE_INT32;
     case DType::i64:
       return H5T_NATIVE_INT64;
+    case DType::f32:
+      return H5T_NATIVE_FLOAT;
     case DType::f64:
       return H5T_NATIVE_DOUBLE;
     default:
@@ -70,6 +72,12 @@ Result Hdf5File::checked(Result result, const std::string& what) const {
     throw Error("cannot write {} of {} ({}); check the folder's free space and quota", what,
                 path_.string(), innermost_error());
   }
+  if (!name_.empty()) {
+    throw InputError(
+        "cannot read {} of {} ({}); copy the file again, or save it without compression "
+        "or with gzip",
+        what, name_, innermost_error());
+  }
   throw DamagedShard(path_, fmt::format("cannot read {} ({})", what, innermost_error()));
 }
 
@@ -77,11 +85,12 @@ Hdf5File::Id Hdf5File::own(hid_t id, const std::string& what) const {
   return Id(checked(id, what));
 }
 
-Hdf5File Hdf5File::open(const Path& path) { return {path, false}; }
+Hdf5File Hdf5File::open(const Path& path, const std::string& name) { return {path, false, name}; }
 
-Hdf5File Hdf5File::create(const Path& path) { return {path, true}; }
+Hdf5File Hdf5File::create(const Path& path) { return {path, true, ""}; }
 
-Hdf5File::Hdf5File(Path path, bool writing) : path_(std::move(path)), writing_(writing) {
+Hdf5File::Hdf5File(Path path, bool writing, std::string name)
+    : path_(std::move(path)), writing_(writing), name_(std::move(name)) {
   H5dont_atexit();  // its clean-up crashes on a file that could not be flushed
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   const Id access = own(H5Pcreate(H5P_FILE_ACCESS), "the header");
@@ -104,10 +113,56 @@ Hdf5File::Array Hdf5File::describe(const std::string& name) const {
   std::vector<hsize_t> dims(checked(H5Sget_simple_extent_ndims(space), name));
   checked(H5Sget_simple_extent_dims(space, dims.data(), nullptr), name);
   const haddr_t offset = H5Dget_offset(dataset);
-  return {{dims.begin(), dims.end()},
-          H5Tget_class(type) == H5T_INTEGER && H5Tget_size(type) == 1 &&
-              H5Tget_sign(type) == H5T_SGN_NONE,
-          offset == HADDR_UNDEF ? std::nullopt : std::optional<std::uint64_t>(offset)};
+  Array array{.dims = {dims.begin(), dims.end()}};
+  if (offset != HADDR_UNDEF) {
+    array.offset = offset;
+  }
+  const H5T_class_t family = H5Tget_class(type);
+  if (family == H5T_INTEGER && H5Tget_size(type) == 1 && H5Tget_sign(type) == H5T_SGN_NONE) {
+    array.kind = Kind::bytes;
+  } else if (family == H5T_INTEGER || family == H5T_FLOAT || family == H5T_ENUM) {
+    array.kind = Kind::numbers;
+  } else if (family == H5T_STRING) {
+    array.kind = Kind::strings;
+  }
+  const Id properties = own(H5Dget_create_plist(dataset), name);
+  if (hsize_t rows = 1;
+      H5Pget_layout(properties) == H5D_CHUNKED && H5Pget_chunk(properties, 1, &rows) > 0) {
+    array.chunk_rows = std::max<hsize_t>(rows, 1);
+  }
+  return array;
+}
+
+std::vector<std::string> Hdf5File::list_arrays() const {
+  std::vector<std::string> names;
+  const auto visit = [](hid_t group, const char* name, const H5L_info_t* link,
+                        void* out) -> herr_t {
+    if (link->type == H5L_TYPE_HARD &&
+        H5Iget_type(Id(H5Oopen(group, name, H5P_DEFAULT))) == H5I_DATASET) {
+      static_cast<std::vector<std::string>*>(out)->emplace_back(name);
+    }
+    return 0;
+  };
+  checked(H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, visit, static_cast<void*>(&names)),
+          "the contents");
+  return names;
+}
+
+void Hdf5File::read_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
+                         DType type, void* values) const {
+  const std::vector<std::uint64_t> dims = describe(name).dims;
+  std::vector<hsize_t> start(dims.size());
+  std::vector<hsize_t> extents(dims.begin(), dims.end());
+  start.at(0) = first;
+  extents[0] = count;
+  const Id dataset = own(H5Dopen2(file_, name.c_str(), H5P_DEFAULT), name);
+  const Id theirs = own(H5Dget_space(dataset), name);
+  checked(
+      H5Sselect_hyperslab(theirs, H5S_SELECT_SET, start.data(), nullptr, extents.data(), nullptr),
+      name);
+  const Id ours =
+      own(H5Screate_simple(static_cast<int>(dims.size()), extents.data(), nullptr), name);
+  checked(H5Dread(dataset, native_type(type), ours, theirs, H5P_DEFAULT, values), name);
 }
 
 void Hdf5File::read(const std::string& name, DType type, void* values) const {
@@ -134,6 +189,7 @@ std::vector<std::string> Hdf5File::read_strings(const std::string& name) const {
     return strings;
   }
   const std::size_t width = H5Tget_size(type);
+  checked(width * count <= std::size_t{1} << 30 ? 0 : -1, name);
   std::vector<char> letters(count * width);
   checked(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, letters.data()), name);
   for (std::size_t at = 0; at < letters.size(); at += width) {
@@ -160,9 +216,21 @@ void Hdf5File::write_array(const std::string& name, hid_t type, std::span<const 
   // Without time stamps, the same source always packs to the same bytes.
   const Id properties = own(H5Pcreate(H5P_DATASET_CREATE), name);
   checked(H5Pset_obj_track_times(properties, false), name);
+  if (values == nullptr) {
+    checked(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY), name);
+    checked(H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER), name);
+  }
   const Id dataset =
       own(H5Dcreate2(file_, name.c_str(), type, space, H5P_DEFAULT, properties, H5P_DEFAULT), name);
-  checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
+  if (values != nullptr) {
+    checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
+  }
+}
+
+std::uint64_t Hdf5File::reserve_bytes(const std::string& name,
+                                      std::span<const std::uint64_t> dims) {
+  write_array(name, H5T_NATIVE_UINT8, dims, nullptr);
+  return checked(static_cast<std::int64_t>(describe(name).offset.value_or(-1)), name);
 }
 
 void Hdf5File::write(const std::string& name, DType type, std::span<const std::uint64_t> dims,

@@ -1,4 +1,5 @@
-// The little of HDF5 that shards need: whole arrays, string lists and attributes of the root.
+// The little of HDF5 that shards and importers need: arrays, string lists and attributes of the
+// root.
 #pragma once
 
 #include <cstdint>
@@ -23,28 +24,37 @@ class DamagedShard : public InputError {
 // Not for use from two threads at once. File locking is off: it fails on NFS and Lustre.
 class Hdf5File {
  public:
+  enum class Kind : std::uint8_t { bytes, numbers, strings, other };
   struct Array {
     std::vector<std::uint64_t> dims;
-    bool holds_bytes = false;
+    Kind kind = Kind::other;
     std::optional<std::uint64_t> offset;  // in the file, if the array is stored in one piece
+    std::uint64_t chunk_rows = 1;         // reading fewer at a time would unpack chunks twice
   };
 
-  static Hdf5File open(const Path& path);
+  // `name`, if given, is that of a user's file, for messages.
+  static Hdf5File open(const Path& path, const std::string& name = "");
   static Hdf5File create(const Path& path);
   Hdf5File(const Hdf5File&) = delete;
   Hdf5File& operator=(const Hdf5File&) = delete;
   ~Hdf5File();
 
   bool has(const std::string& name) const;
+  // The paths of all arrays. Links to other files are not followed.
+  std::vector<std::string> list_arrays() const;
   Array describe(const std::string& name) const;
   // Converts to `type`; `values` must have room for all elements.
   void read(const std::string& name, DType type, void* values) const;
+  void read_rows(const std::string& name, std::uint64_t first, std::uint64_t count, DType type,
+                 void* values) const;
   std::vector<std::string> read_strings(const std::string& name) const;
   // Empty if there is no such attribute.
   std::vector<double> attribute(const std::string& name) const;
 
   void write(const std::string& name, DType type, std::span<const std::uint64_t> dims,
              const void* values);
+  // Makes room for bytes that the caller writes once the file is closed, and returns their offset.
+  std::uint64_t reserve_bytes(const std::string& name, std::span<const std::uint64_t> dims);
   void write_strings(const std::string& name, std::span<const std::string> strings);
   void set_attribute(const std::string& name, std::int64_t value);
   void set_attribute(const std::string& name, std::span<const double> values);
@@ -54,7 +64,7 @@ class Hdf5File {
  private:
   class Id;
 
-  Hdf5File(Path path, bool writing);
+  Hdf5File(Path path, bool writing, std::string name);
   template <class Result>
   Result checked(Result result, const std::string& what) const;
   Id own(std::int64_t id, const std::string& what) const;
@@ -64,6 +74,7 @@ class Hdf5File {
 
   Path path_;
   bool writing_;
+  std::string name_;
   std::int64_t file_ = -1;
 };
 

@@ -1,6 +1,7 @@
-// Threads that read one pass's batches ahead of the steps that use them.
+// Threads that read and decode one pass's batches ahead of the steps that use them.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -8,42 +9,59 @@
 #include <thread>
 #include <vector>
 
-#include "data/dataset.h"
-#include "data/sampler.h"
+#include "data/framing.h"
 
 namespace convoy {
 
-// Step s goes into slot s modulo the number of slots. Each worker fills a whole batch at a time,
-// and no batch depends on which worker that is.
+// Step s goes into slot s modulo the number of slots, and no batch depends on which thread made it.
+//
+// A read from a shared file system takes milliseconds, so while reads sleep, many more threads than
+// workers are let in. Each reads a sample, and then waits for one of the workers' renderers: only
+// those use the cores. Data in the page cache is fastest with one thread a worker.
 class Loader {
  public:
   // Loads the sampler's first `steps` steps.
-  Loader(const Split& split, const Sampler& sampler, std::int64_t steps,
+  Loader(const Split& split, const Framing& framing, const Sampler& sampler, std::int64_t steps,
          std::span<const HostBatch> slots, int workers);
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+  ~Loader();
 
   int slot_of(std::int64_t step) const { return static_cast<int>(step % std::ssize(slots_)); }
-  // Waits until the step's batch is in its slot. Rethrows a worker's failure.
+  // Waits until the step's batch is in its slot. Rethrows a thread's failure.
   void await(std::int64_t step);
   // Hands back the oldest slot that is still held.
   void release();
 
  private:
-  void work(const std::stop_token& stop);
-  void fill(std::int64_t step, const HostBatch& batch) const;
+  void work();
+  // Returns whether the read slept.
+  bool fill(const HostBatch& batch, const Cursor& cursor, int position, Bytes& buffer);
+  bool has_task() const;
 
   const Split& split_;
+  Framing framing_;
   Sampler sampler_;
   std::int64_t steps_;
   std::span<const HostBatch> slots_;
+  int workers_;
+  int batch_;
+  int task_size_;  // positions that a thread takes at a time
+  int tasks_per_step_;
 
   std::mutex mutex_;
   std::condition_variable filled_;
-  std::condition_variable_any freed_;
-  std::int64_t claimed_ = 0;
+  std::condition_variable freed_;
+  std::condition_variable returned_;
+  std::int64_t claimed_ = 0;  // tasks
   std::int64_t released_ = 0;
-  std::vector<std::int64_t> held_;  // by slot: the step whose batch is complete in it
+  int busy_ = 0;                 // threads
+  double spare_readers_ = 0;     // that may be busy beyond the workers
+  std::vector<int> tasks_done_;  // by slot
+  std::vector<std::unique_ptr<Renderer>> idle_renderers_;
   std::exception_ptr failure_;
-  std::vector<std::jthread> workers_;
+  std::atomic<bool> ending_ = false;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace convoy

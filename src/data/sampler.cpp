@@ -30,12 +30,13 @@ Sampler Sampler::after(std::int64_t steps) const {
 }
 
 Cursor Sampler::cursor(std::int64_t step) const {
+  const std::int64_t whole_pass = skipped_ + steps_;
   return {.seed = static_cast<std::int64_t>(sampling_.seed),
-          .epoch = epoch_,
+          .epoch = epoch_ + (skipped_ + step) / whole_pass,
           .shuffle = sampling_.shuffle ? 1 : 0,
           .crop_flip = sampling_.augmentation == Augmentation::crop_flip ? 1 : 0,
           .samples = samples_,
-          .place = (skipped_ + step) * share_.global_batch + share_.first};
+          .place = (skipped_ + step) % whole_pass * share_.global_batch + share_.first};
 }
 
 }  // namespace convoy

@@ -7,7 +7,7 @@
 
 namespace convoy {
 
-enum class Augmentation : std::uint8_t { none, crop_flip };
+enum class Augmentation : std::uint8_t { none, crop_flip, imagenet };
 
 // A rank's slice of every global batch. The first ranks take one more when it does not divide.
 struct Share {
@@ -37,7 +37,8 @@ class Sampler {
   Sampler after(std::int64_t steps) const;
 
   std::int64_t steps() const { return steps_; }
-  // kernels/common/sampling.h takes it from here to samples.
+  // kernels/common/sampling.h takes it from here to samples. Steps beyond the pass are the next
+  // epochs'.
   Cursor cursor(std::int64_t step) const;
 
  private:

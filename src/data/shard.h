@@ -18,6 +18,9 @@ inline constexpr int kLargestSide = 16384;
 inline constexpr int kMostChannels = 64;
 inline constexpr std::int64_t kLargestImageBytes = std::int64_t{1} << 28;
 
+inline constexpr std::int64_t kLargestRecord = std::int64_t{1} << 29;  // bytes of one encoded image
+inline constexpr int kMostClasses = 1'000'000;
+
 // Whether an image of this height, width and channel count is within the limits above.
 bool is_supported_image(std::uint64_t height, std::uint64_t width, std::uint64_t channels);
 
@@ -31,27 +34,39 @@ struct ShardName {
 
 // What all shards of a split have in common.
 struct ShardHeader {
-  Shape image;
+  Shape image;  // height and width are 0 where they differ from image to image
   std::vector<std::string> classes;
   Normalisation normalisation;  // of the training split; empty if the writer did not measure it
   // How many shards were written, so that a missing one is noticed; 0 if the writer did not say.
   int shards = 0;  // of this split
   int val_shards = 0;
+  int test_shards = 0;
+  std::vector<double> sides;  // the least and greatest height, then width; may be empty
+  bool exif_applied = false;
 };
 
-// All of a shard but its pixels, which are read by offset, outside HDF5 and its global lock.
+// Where a shard's samples are. They are read by offset, outside HDF5 and its global lock.
 struct ShardIndex {
-  ShardHeader header;
-  std::uint64_t pixels_offset = 0;
+  std::uint64_t first_byte = 0;
+  std::vector<std::int64_t> offsets;  // one more than the samples; empty for plain pixels
   std::vector<std::int32_t> labels;
   std::vector<std::int32_t> checksums;  // empty if the writer made none
 };
 
-std::int32_t sample_checksum(std::span<const std::uint8_t> pixels, std::int32_t label);
+struct Shard {
+  ShardHeader header;
+  ShardIndex index;
+};
 
-void write_shard(const Path& path, const ShardHeader& header, std::span<const std::uint8_t> pixels,
-                 std::span<const std::int32_t> labels);
+std::int32_t sample_checksum(std::span<const std::uint8_t> bytes, std::int32_t label);
 
-ShardIndex read_shard_index(const Path& path);
+// Writes all but the samples themselves, and returns the offset at which they belong. `names` may
+// be empty.
+std::uint64_t write_shard_frame(const Path& path, const Shard& shard,
+                                std::span<const std::string> names);
+
+Shard read_shard(const Path& path);
+// The samples' file names or keys; empty if they had none.
+std::vector<std::string> read_sample_names(const Path& path);
 
 }  // namespace convoy

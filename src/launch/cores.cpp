@@ -1,6 +1,6 @@
 #include "launch/cores.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -87,6 +87,11 @@ int default_threads(World& world) {
   const auto mates = static_cast<int>(std::ranges::count(claims, machine, &CoreClaim::machine));
   const std::optional<int> quota = cpu_quota();
   return quota ? std::clamp(*quota / mates, 1, share) : share;
+}
+
+int count_cpus() {
+  const auto allowed = static_cast<int>(allowed_cpus().size());
+  return std::max(std::min(allowed, cpu_quota().value_or(allowed)), 1);
 }
 
 std::string describe_affinity() {

@@ -20,6 +20,7 @@ int share_of_cores(std::span<const CoreClaim> by_rank, int rank);
 // This rank's share, capped by a container's CPU quota. All ranks call it together.
 int default_threads(World& world);
 
+int count_cpus();
 // The CPUs that this process may run on, as in 0-9,20.
 std::string describe_affinity();
 

@@ -1,6 +1,6 @@
 #include "launch/health.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

@@ -1,6 +1,6 @@
 #include "launch/roll_call.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "plan/printer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

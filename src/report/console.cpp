@@ -1,29 +1,18 @@
 #include "report/console.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <string_view>
+
+#include "report/progress_line.h"
 
 namespace convoy {
 namespace {
 
 constexpr double kRedrawSeconds = 0.2;
 constexpr double kSmoothingSeconds = 10;
-
-bool is_terminal() {
-  const char* kind = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-int terminal_columns() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 }  // namespace
 
@@ -70,15 +59,7 @@ void Console::print(const StepRecord& record) {
     fmt::print(stderr, "{}\n", text);
     return;
   }
-  // A line that wraps could not be redrawn.
-  const int columns = terminal_columns() - 1;
-  const int width = std::min(columns - static_cast<int>(text.size()) - 3, 40);
-  if (width >= 5) {
-    const std::int64_t done = width * record.step / length_.steps;
-    fmt::print(stderr, "\r[{:#<{}}{:.<{}}] {}\033[K", "", done, "", width - done, text);
-  } else {
-    fmt::print(stderr, "\r{}\033[K", text.substr(0, columns));
-  }
+  draw_bar(text, record.step, length_.steps);
   bar_drawn_ = true;
 }
 
@@ -89,7 +70,7 @@ void Console::show(const EvalRecord& record) {
 
 void Console::erase_bar() {
   if (bar_drawn_) {
-    std::fputs("\r\033[K", stderr);
+    erase_line();
     bar_drawn_ = false;
   }
 }

@@ -1,6 +1,6 @@
 #include "runtime/state_image.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 

@@ -1,5 +1,6 @@
 #include "train/feed.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "runtime/budget.h"
@@ -17,9 +18,11 @@ void upload_split(const Split& split, std::int64_t first_row, Engine& engine, Ac
     chunk.n = static_cast<int>(std::min(ceil_div(kUploadBytes, image_bytes), split.size() - first));
     std::vector<std::uint8_t> pixels(chunk.elements());
     std::vector<std::int32_t> labels(chunk.n);
-    for (int i = 0; i < chunk.n; ++i) {
-      labels[i] = split.read(first + i, std::span(pixels).subspan(i * image_bytes, image_bytes));
-    }
+    split.scan(first, first + chunk.n, [&](std::int64_t sample, ByteSpan bytes) {
+      split.check(sample, bytes);
+      std::ranges::copy(bytes, &pixels[(sample - first) * image_bytes]);
+      labels[sample - first] = split.label(sample);
+    });
     activity.enter(Phase::loading);
     const std::int64_t row = first_row + first;
     engine.state().write_bytes(batch.images.view(row * image_bytes, chunk),
@@ -53,13 +56,13 @@ void upload_resident_data(const Dataset& data, Engine& engine, Activity& activit
   }
 }
 
-Feed::Feed(Engine& engine, const Dataset& data, const Split& split, const Sampler& sampler,
-           std::int64_t steps, int workers)
+Feed::Feed(Engine& engine, const Dataset& data, const Split& split, const Framing& framing,
+           const Sampler& sampler, std::int64_t steps, int workers)
     : slots_(engine.batches()),
       sampler_(sampler),
       first_row_(&split == data.val() ? data.train().size() : 0) {
   if (!engine.holds_dataset()) {
-    loader_.emplace(split, sampler, steps, slots_, workers);
+    loader_.emplace(split, framing, sampler, steps, slots_, workers);
   }
 }
 

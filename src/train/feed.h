@@ -19,8 +19,8 @@ void upload_resident_data(const Dataset& data, Engine& engine, Activity& activit
 // One pass over a split. Steps are acquired and released in order.
 class Feed {
  public:
-  Feed(Engine& engine, const Dataset& data, const Split& split, const Sampler& sampler,
-       std::int64_t steps, int workers);
+  Feed(Engine& engine, const Dataset& data, const Split& split, const Framing& framing,
+       const Sampler& sampler, std::int64_t steps, int workers);
 
   int slot_of(std::int64_t step) const { return static_cast<int>(step % std::ssize(slots_)); }
   // Returns the step's slot, once its batch is in it.

@@ -29,12 +29,14 @@ bool holds(const Path& path, const Checkpoint& checkpoint) {
 
 }  // namespace
 
-Metadata describe_model(const Network& network, const std::vector<std::string>& classes,
+Metadata describe_model(const Network& network, const ShardHeader& data, const Framing& framing,
                         const Normalisation& normalisation) {
   return {{"format", "pt"},
           {"convoy_format", "1"},
           {"model", network.name()},
-          {"classes", as_json(classes)},
+          {"classes", as_json(data.classes)},
+          {"short_side", std::to_string(framing.short_side)},
+          {"exif", data.exif_applied ? "apply" : "ignore"},
           {"image_shape", as_json({network.image().c, network.image().h, network.image().w})},
           {"mean", as_json(normalisation.mean)},
           {"std", as_json(normalisation.std)}};

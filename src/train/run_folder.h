@@ -4,13 +4,14 @@
 #include "base/batch.h"
 #include "checkpoint/run_lock.h"
 #include "checkpoint/store.h"
+#include "data/framing.h"
 #include "model/network.h"
 #include "report/metrics_log.h"
 
 namespace convoy {
 
 // The metadata that tells a reader of weights how to use them.
-Metadata describe_model(const Network& network, const std::vector<std::string>& classes,
+Metadata describe_model(const Network& network, const ShardHeader& data, const Framing& framing,
                         const Normalisation& normalisation);
 
 // The newest checkpoint is the truth. Metrics reach the disk before it and weights files after it,

@@ -30,6 +30,7 @@ struct TrainSettings {
   StepConfig step;
   Schedule schedule;
   Sampling sampling;
+  int image_size = 0;  // 0 for the default
   Normalisation normalisation;
   bool stream_data = false;  // even if it would fit on the device
   int workers = 1;

@@ -12,6 +12,11 @@
 #include "train/pipeline.h"
 
 namespace convoy {
+namespace {
+
+constexpr int kBatchesAhead = 3;  // all workers share each batch, so more of them need no more
+
+}  // namespace
 
 std::string summary(const Progress& progress, const RunFolder& folder) {
   return fmt::format("{} steps{}{}; weights in {}", progress.step,
@@ -28,11 +33,17 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
       activity_(world.activity()),
       share_(Share::of(settings.step.global_batch, world.rank(), world.size())),
       course_(settings, data),
-      network_(build_model(settings.model, data.image(), static_cast<int>(data.classes().size()))),
+      framing_(
+          Framing::for_training(data.image(), settings.sampling.augmentation, settings.image_size)),
+      network_(
+          build_model(settings.model, framing_.image, static_cast<int>(data.classes().size()))),
       engine_(backend, network_,
-              settings.stream_data ? settings.step
-                                   : with_resident_data(settings.step, data, network_, backend),
-              backend.traits().steps_in_flight + settings.workers + 1),
+              settings.stream_data ||
+                      !std::ranges::all_of(
+                          data.splits(), [&](const Split& split) { return framing_.passes(split); })
+                  ? settings.step
+                  : with_resident_data(settings.step, data, network_, backend),
+              backend.traits().steps_in_flight + kBatchesAhead),
       guard_(settings.step.scaling),
       stop_(settings, world),
       record_(std::move(record)),
@@ -57,9 +68,10 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
     }
     folder_->begin(config);
     console_.emplace(course_.length, settings_.log_every);
-    saver_.emplace(*folder_, engine_, activity_,
-                   describe_model(network_, data_.classes(), settings_.normalisation),
-                   settings_.saving.keep_last);
+    saver_.emplace(
+        *folder_, engine_, activity_,
+        describe_model(network_, data_.train().header(), framing_, settings_.normalisation),
+        settings_.saving.keep_last);
     announce();
   });
   engine_.start(image, settings_.normalisation);
@@ -70,7 +82,7 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
 }
 
 void Trainer::announce() const {
-  const Shape& image = data_.image();
+  const Shape& image = framing_.image;
   fmt::print(stderr, "model  {}, {} parameters, {}\n", network_.name(),
              with_commas(count_parameters(network_)), name_of(settings_.step.precision));
   fmt::print(stderr, "data   {} train and {} val images of {}x{}x{}, {} classes{}\n",
@@ -113,7 +125,7 @@ void Trainer::train_epoch() {
   const auto lr = [&](std::int64_t i) {
     return settings_.schedule.at(first + i, course_.steps_per_epoch, course_.horizon);
   };
-  Feed feed(engine_, data_, data_.train(), sampler, steps, settings_.workers);
+  Feed feed(engine_, data_, data_.train(), framing_, sampler, steps, settings_.workers);
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
     activity_.step = first + i + 1;
@@ -191,7 +203,8 @@ void Trainer::evaluate() {
 
   const Split& split = *data_.val();
   const Sampler sampler = Sampler::evaluation(split.size(), share_);
-  Feed feed(engine_, data_, split, sampler, sampler.steps(), settings_.workers);
+  Feed feed(engine_, data_, split, framing_.for_evaluation(), sampler, sampler.steps(),
+            settings_.workers);
   const auto submit = [&](std::int64_t i) {
     activity_.enter(Phase::loading);
     const int slot = feed.acquire(i);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "data/framing.h"
 #include "train/divergence.h"
 #include "train/save_schedule.h"
 #include "train/saver.h"
@@ -43,6 +44,7 @@ class Trainer {
   Activity& activity_;
   Share share_;
   Course course_;
+  Framing framing_;
   Network network_;
   Engine engine_;
   DivergenceGuard guard_;

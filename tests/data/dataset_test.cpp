@@ -1,6 +1,6 @@
 #include "data/dataset.h"
 
-#include "data/pack.h"
+#include "pack/pack.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 using test::numbered_source;
 using test::refuses;
 
-constexpr std::int64_t kFortySamples = std::int64_t{40} * 24;
+const PackOptions kFortySamples{.shard_bytes = std::int64_t{40} * 24};
 
 class Shards : public testing::Test {
  protected:
@@ -57,12 +57,11 @@ TEST_F(Shards, FromElsewhereAreNoticed) {
 }
 
 TEST_F(Shards, AreMendedByPackingTheSameSourceAgain) {
-  EXPECT_EQ(pack(numbered_source(100, 10), folder.path(), kFortySamples),
-            PackOutcome::already_there);
+  EXPECT_FALSE(pack(numbered_source(100, 10), folder.path(), kFortySamples).written);
   fs::resize_file(folder / "train-00001.h5", 1000);
   fs::remove(folder / "val-00000.h5");
   EXPECT_THAT(open(), refuses("train-00001.h5 is damaged"));
-  EXPECT_EQ(pack(numbered_source(100, 10), folder.path(), kFortySamples), PackOutcome::written);
+  EXPECT_TRUE(pack(numbered_source(100, 10), folder.path(), kFortySamples).written);
   EXPECT_NO_THROW(open()());
 }
 

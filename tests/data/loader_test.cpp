@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "data/pack.h"
 #include "kernels/common/sampling.h"
+#include "pack/pack.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -15,7 +15,7 @@ constexpr std::size_t kImageBytes = 24;
 class Loading : public testing::Test {
  protected:
   Loading() {
-    pack(test::numbered_source(500, 10), folder.path(), 150 * kImageBytes);
+    pack(test::numbered_source(500, 10), folder.path(), {.shard_bytes = 150 * kImageBytes});
     for (Storage& own : storage_) {
       slots.push_back({own.images, own.labels, own.picks});
     }
@@ -38,7 +38,7 @@ class Loading : public testing::Test {
 TEST_F(Loading, DeliversTheSamplersBatchesAcrossShardsWithAnyNumberOfWorkers) {
   const Dataset data(folder.path());
   for (const int workers : {1, 2, 8}) {
-    Loader loader(data.train(), sampler, sampler.steps(), slots, workers);
+    Loader loader(data.train(), {data.image()}, sampler, sampler.steps(), slots, workers);
     for (std::int64_t step = 0; step < sampler.steps(); ++step) {
       loader.await(step);
       const HostBatch& batch = slots[loader.slot_of(step)];
@@ -57,7 +57,8 @@ TEST_F(Loading, DeliversTheSamplersBatchesAcrossShardsWithAnyNumberOfWorkers) {
 
 TEST_F(Loading, LeavesPositionsPastTheEndUnlabelled) {
   const Dataset data(folder.path());
-  Loader loader(*data.val(), Sampler::evaluation(10, Share::of(kBatch, 0, 1)), 2, slots, 1);
+  Loader loader(*data.val(), {data.image()}, Sampler::evaluation(10, Share::of(kBatch, 0, 1)), 2,
+                slots, 1);
   loader.await(1);
   EXPECT_THAT(slots[1].labels,
               testing::ElementsAre(1, 2, 0, kNoLabel, kNoLabel, kNoLabel, kNoLabel));
@@ -67,7 +68,7 @@ TEST_F(Loading, PassesOnAWorkersFailure) {
   const Dataset data(folder.path());
   std::filesystem::resize_file(folder / "train-00001.h5", 100);
   const auto read_all = [&] {
-    Loader loader(data.train(), sampler, sampler.steps(), slots, 2);
+    Loader loader(data.train(), {data.image()}, sampler, sampler.steps(), slots, 2);
     for (std::int64_t step = 0; step < sampler.steps(); ++step) {
       loader.await(step);
       loader.release();

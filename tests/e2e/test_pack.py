@@ -136,7 +136,7 @@ def test_a_folder_that_is_not_one_dataset_is_explained(source, tmp_path):
     (source / LABELS).unlink()
     assert_refused(convoy("pack", source, tmp_path / "shards"), IMAGES, "no IDX file of labels")
     (tmp_path / "empty").mkdir()
-    assert_refused(convoy("pack", tmp_path / "empty", tmp_path / "shards"), "found no IDX")
+    assert_refused(convoy("pack", tmp_path / "empty", tmp_path / "shards"), "found no dataset")
     assert_refused(convoy("pack", tmp_path / "absent", tmp_path / "shards"), "does not exist")
 
 

@@ -127,7 +127,10 @@ def test_plan_prints_the_program_and_its_totals():
     assert plan.index("AllReduce") < plan.rindex("ConvWgrad")
 
 
-@pytest.mark.parametrize("command", ["pack", "train", "plan", "doctor", "bench step"])
+@pytest.mark.parametrize(
+    "command",
+    ["pack", "unpack", "inspect", "train", "plan", "doctor", "bench step", "bench loader"],
+)
 def test_every_command_has_help_with_an_example(command):
     assert command in succeed(convoy("--help")).stdout
     usage = succeed(convoy(*command.split(), "--help")).stdout
@@ -136,4 +139,4 @@ def test_every_command_has_help_with_an_example(command):
 
 def test_doctor_passes_the_cpu_on_two_ranks():
     lines = succeed(convoy("doctor", ranks=2)).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["rank"] * 2 + ["ok"] * 4 + ["All"]
+    assert [line.split()[0] for line in lines] == ["ok"] * 4 + ["All"]

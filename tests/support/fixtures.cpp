@@ -12,22 +12,6 @@ StepConfig alone(StepConfig config) {
   return config;
 }
 
-SourceSplit numbered_split(const std::string& name, int count, std::size_t image_bytes) {
-  SourceSplit split{.name = name, .open_pixels = [=]() -> PixelReader {
-                      return [=, next = 0](std::span<std::uint8_t> pixels) mutable {
-                        for (std::size_t at = 0; at < pixels.size(); at += image_bytes, ++next) {
-                          std::fill_n(&pixels[at], image_bytes, 7 * next);
-                          pixels[at] = next % 256;
-                          pixels[at + 1] = next / 256;
-                        }
-                      };
-                    }};
-  for (int i = 0; i < count; ++i) {
-    split.labels.push_back(i % 3);
-  }
-  return split;
-}
-
 }  // namespace
 
 TempFolder::TempFolder() {
@@ -80,12 +64,17 @@ StepState Rig::step(double lr) {
 }
 
 Source numbered_source(int train, int val) {
-  Source source{.image = {1, 4, 6, 1}, .classes = {"zero", "één", "two"}};
-  source.splits.push_back(numbered_split("train", train, source.image.elements()));
-  if (val > 0) {
-    source.splits.push_back(numbered_split("val", val, source.image.elements()));
-  }
-  return source;
+  const auto scan = [=](const Emit& emit) {
+    for (const auto& [split, count] : {std::pair{SplitName::train, train}, {SplitName::val, val}}) {
+      for (int i = 0; i < count; ++i) {
+        Image image{{1, 4, 6, 1}, Bytes(24, static_cast<std::uint8_t>(37 * i))};
+        image.pixels[0] = i % 256;
+        image.pixels[1] = i / 256;
+        emit({split, "", std::to_string(i % 3), image});
+      }
+    }
+  };
+  return {.scan = scan, .classes = {"zero", "één", "two"}};
 }
 
 }  // namespace convoy::test

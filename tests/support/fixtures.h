@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "data/source.h"
 #include "model/network.h"
+#include "pack/source.h"
 #include "runtime/engine.h"
 
 namespace convoy::test {

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "backend/cpu/cpu_backend.h"
-#include "data/pack.h"
+#include "pack/pack.h"
 #include "tests/support/fixtures.h"
 #include "train/trainer.h"
 

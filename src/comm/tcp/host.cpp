@@ -1,5 +1,5 @@
 // Rank 0's side of the rendezvous.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tests/cuda_host/stand_in/gpu_models.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The CUDA runtime's calls for devices and memory.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -37,6 +38,12 @@ void strike(const char* call, int descriptor) {
   if (turn >= 0 && turn < number("FAULT_TIMES")) {
     const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
     signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
+    // Stalls queue up, as at a disk that is the bottleneck, however many threads read.
+    static std::mutex disk;
+    std::unique_lock lock(disk, std::defer_lock);
+    if (number("FAULT_SECONDS") > 0) {
+      lock.lock();
+    }
     std::this_thread::sleep_for(std::chrono::duration<double>(number("FAULT_SECONDS")));
   }
 }

@@ -1,0 +1,169 @@
+#include "datasets/archive.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <clocale>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace convoy {
+namespace {
+
+// Blank images shrink a thousandfold, but no dataset as a whole does.
+constexpr std::uint64_t kMostExpansion = 1000;
+constexpr std::uint64_t kAlwaysAllowed = std::uint64_t{1} << 30;
+
+// libarchive converts names to the thread's locale, and drops those that do not fit it.
+class Utf8Locale {
+ public:
+  Utf8Locale()
+      : locale_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), before_(::uselocale(locale_)) {}
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    ::uselocale(before_);
+    if (locale_ != nullptr) {
+      ::freelocale(locale_);
+    }
+  }
+
+ private:
+  locale_t locale_;
+  locale_t before_;
+};
+
+std::string member_path(const char* name) {
+  std::vector<std::string> parts = split(as_utf8(name != nullptr ? name : ""), "/\\");
+  std::erase(parts, ".");
+  return join(parts, "/");
+}
+
+class ArchiveReader {
+ public:
+  ArchiveReader(const Blob& blob, Path scratch, const std::function<void()>& tick)
+      : blob_(blob.opened()), scratch_(std::move(scratch)), tick_(tick) {
+    archive* reader = reader_.get();
+    for (const auto support :
+         {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+          archive_read_support_filter_xz, archive_read_support_filter_zstd,
+          archive_read_support_format_tar, archive_read_support_format_zip_seekable}) {
+      support(reader);
+    }
+    archive_read_set_callback_data(reader, this);
+    archive_read_set_read_callback(reader, read_block);
+    archive_read_set_seek_callback(reader, seek);
+    check(archive_read_open1(reader));
+  }
+
+  std::vector<Member> members() {
+    std::vector<Member> found;
+    std::multimap<std::string, std::string> links;  // from the target
+    archive_entry* entry = nullptr;
+    while (check(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF) {
+      std::string path = member_path(archive_entry_pathname(entry));
+      if (const char* target = archive_entry_hardlink(entry)) {
+        links.emplace(member_path(target), path);
+      } else if (const char* relative = archive_entry_symlink(entry)) {
+        links.emplace((Path(path).parent_path() / relative).lexically_normal(), path);
+      } else if (archive_entry_filetype(entry) == AE_IFREG) {
+        found.push_back({path, contents(entry, path)});
+      }
+      tick_();
+    }
+    require_end_mark();
+    for (std::size_t i = 0, files = found.size(); i < files; ++i) {
+      for (auto [link, end] = links.equal_range(found[i].path); link != end; ++link) {
+        found.push_back({link->second, found[i].blob});
+      }
+    }
+    return found;
+  }
+
+ private:
+  static la_ssize_t read_block(archive* /*reader*/, void* self, const void** block) {
+    auto& own = *static_cast<ArchiveReader*>(self);
+    own.block_.resize(std::min<std::uint64_t>(own.blob_.size() - own.position_, 1 << 16));
+    own.blob_.read_at(own.position_, own.block_);
+    own.position_ += own.block_.size();
+    *block = own.block_.data();
+    return std::ssize(own.block_);
+  }
+
+  static la_int64_t seek(archive* /*reader*/, void* self, la_int64_t offset, int whence) {
+    auto& own = *static_cast<ArchiveReader*>(self);
+    const auto size = static_cast<la_int64_t>(own.blob_.size());
+    const la_int64_t base = whence == SEEK_END ? size : whence == SEEK_CUR ? own.position_ : 0;
+    return own.position_ = std::clamp<la_int64_t>(base + offset, 0, size);
+  }
+
+  template <class Result>
+  Result check(Result result) const {
+    if (result < ARCHIVE_WARN) {
+      const char* reason = archive_error_string(reader_.get());
+      throw InputError("{} is damaged, or no tar or zip archive ({}); download or copy it again",
+                       blob_.name(), reason != nullptr ? printable(reason) : "it is cut short");
+    }
+    return result;
+  }
+
+  bool is_plain_tar() const {
+    return archive_filter_code(reader_.get(), 0) == ARCHIVE_FILTER_NONE &&
+           (archive_format(reader_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+  }
+
+  // libarchive does not mind a tar that is cut between two members.
+  void require_end_mark() const {
+    if (is_plain_tar() &&
+        static_cast<std::uint64_t>(archive_read_header_position(reader_.get())) >= blob_.size()) {
+      throw InputError("{} is cut short; download or copy it again", blob_.name());
+    }
+  }
+
+  Blob contents(archive_entry* entry, const std::string& path) {
+    archive* reader = reader_.get();
+    if (is_plain_tar() && archive_entry_sparse_count(entry) == 0) {
+      return blob_.part(path, archive_filter_bytes(reader, 0), archive_entry_size(entry));
+    }
+    if (!unpacked_) {
+      make_writable_folder(scratch_, "choose another folder for the shards");
+      unpacked_ = std::make_shared<File>(File::scratch(scratch_));
+    }
+    const std::uint64_t start = unpacked_size_;
+    while (const la_ssize_t got = archive_read_data(reader, data_.data(), data_.size())) {
+      check(got < 0 ? ARCHIVE_FATAL : 0);  // a wrong checksum is only a warning to libarchive
+      if ((unpacked_size_ += got) > kAlwaysAllowed + kMostExpansion * position_) {
+        throw InputError(
+            "{} unpacks to more than {} times its size; if that is right, unpack it "
+            "yourself",
+            blob_.name(), kMostExpansion);
+      }
+      unpacked_->write(as_text(std::span(data_).first(got)));
+      tick_();
+    }
+    return {blob_.name() + "/" + path, unpacked_, start, unpacked_size_ - start};
+  }
+
+  Utf8Locale locale_;
+  Blob blob_;
+  Path scratch_;
+  const std::function<void()>& tick_;
+  la_int64_t position_ = 0;
+  Bytes block_;
+  Bytes data_ = Bytes(1 << 20);
+  std::shared_ptr<File> unpacked_;
+  std::uint64_t unpacked_size_ = 0;
+  std::unique_ptr<archive, int (*)(archive*)> reader_{archive_read_new(), archive_read_free};
+};
+
+}  // namespace
+
+std::vector<Member> read_archive(const Blob& archive, const Path& scratch,
+                                 const std::function<void()>& tick) {
+  return ArchiveReader(archive, scratch, tick).members();
+}
+
+}  // namespace convoy

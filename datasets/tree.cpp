@@ -1,0 +1,115 @@
+#include "datasets/tree.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::ptrdiff_t kDeepest = 64;
+
+// Whether a link leads to a folder that it has been reached through.
+bool leads_back(const Path& link, const Path& root, std::string folder) {
+  for (std::error_code ignored;; folder = folder_of(folder)) {
+    const Path way = std::filesystem::canonical(root / folder, ignored)
+                         .lexically_relative(std::filesystem::canonical(link, ignored));
+    if (!way.empty() && *way.begin() != "..") {
+      return true;
+    }
+    if (folder.empty()) {
+      return false;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_litter(const std::string& name) {
+  const std::string lower = lower_case(name);
+  return name.starts_with('.') || name == "__MACOSX" || name == "__pycache__" || name == "@eaDir" ||
+         lower == "thumbs.db" || lower == "desktop.ini";
+}
+
+Tree::Tree(std::string name, std::vector<Member> members) : name_(std::move(name)) {
+  for (Member& member : members) {
+    members_[std::move(member.path)] = std::move(member.blob);  // as in tar, the last one wins
+  }
+}
+
+std::string Tree::name(const std::string& path) const {
+  if (const auto member = members_.find(path); member != members_.end()) {
+    return member->second.name();
+  }
+  return printable(path.empty() ? name_ : (Path(name_) / path).string());
+}
+
+Listing Tree::list_on_disk(const std::string& folder) const {
+  Listing listing;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(root_ / folder, error)) {
+    std::string own = entry.path().filename();
+    if (std::error_code ignored; is_litter(own) || own == "lost+found") {
+      ++listing.litter;
+    } else if (entry.is_regular_file(ignored)) {
+      listing.files.push_back(std::move(own));
+    } else if (entry.is_directory(ignored) &&
+               !(entry.is_symlink() && leads_back(entry, root_, folder))) {
+      listing.folders.push_back(std::move(own));
+    } else {
+      listing.broken.push_back(std::move(own));
+    }
+  }
+  if (error) {
+    throw InputError("cannot list {}: {}; check its permissions", name(folder), error.message());
+  }
+  return listing;
+}
+
+Listing Tree::list(const std::string& folder) const {
+  Listing listing = root_.empty() ? Listing() : list_on_disk(folder);
+  const std::string prefix = below(folder, "");
+  for (auto at = members_.lower_bound(prefix);
+       at != members_.end() && at->first.starts_with(prefix);) {
+    const std::size_t slash = at->first.find('/', prefix.size());
+    const std::string own = at->first.substr(prefix.size(), slash - prefix.size());
+    const bool is_file = slash == std::string::npos;
+    if (own == "..") {
+      listing.broken.push_back(own);
+    } else if (is_litter(own) || own.empty()) {
+      ++listing.litter;
+    } else {
+      (is_file ? listing.files : listing.folders).push_back(own);
+    }
+    at = is_file ? std::next(at) : members_.lower_bound(prefix + own + static_cast<char>('/' + 1));
+  }
+  std::ranges::sort(listing.files);
+  std::ranges::sort(listing.folders);
+  return listing;
+}
+
+void Tree::walk(const std::string& folder,
+                const std::function<void(const std::string&, const Listing&)>& visit) const {
+  if (std::ranges::count(folder, '/') >= kDeepest) {
+    throw InputError("{} nests folders more than {} deep; give a folder further down", name(),
+                     kDeepest);
+  }
+  const Listing listing = list(folder);
+  visit(folder, listing);
+  for (const std::string& inner : listing.folders) {
+    walk(below(folder, inner), visit);
+  }
+}
+
+bool Tree::has_file(const std::string& path) const {
+  std::error_code ignored;
+  return root_.empty() ? members_.contains(path)
+                       : std::filesystem::is_regular_file(root_ / path, ignored);
+}
+
+Blob Tree::blob(const std::string& path) const {
+  return root_.empty() ? members_.at(path) : Blob(root_ / path);
+}
+
+}  // namespace convoy

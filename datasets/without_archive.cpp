@@ -1,0 +1,14 @@
+#include "base/error.h"
+#include "datasets/archive.h"
+
+namespace convoy {
+
+std::vector<Member> read_archive(const Blob& archive, const Path& /*scratch*/,
+                                 const std::function<void()>& /*tick*/) {
+  throw InputError(
+      "this Convoy was built without libarchive, and so cannot read {}; install it and "
+      "build again, or unpack the archive",
+      archive.name());
+}
+
+}  // namespace convoy
