@@ -56,16 +56,13 @@ class CifarResNet(nn.Module):
 def build(name: str, channels: int, height: int, width: int, classes: int) -> nn.Module:
     if name == "simple-cnn":
         return SimpleCnn(channels, height, width, classes)
-    match = re.fullmatch(r"resnet(\d+)(-cifar)?", name)
-    if match is None:
-        raise ValueError(f"unknown model {name!r}")
-    depth = int(match[1])
-    if depth in (20, 32, 44, 56, 110):
-        return CifarResNet(depth, channels, classes)
-    model = torchvision.models.get_model(f"resnet{depth}", num_classes=classes)
-    size, stride = (3, 1) if match[2] else (7, 2)
+    if match := re.fullmatch(r"resnet(20|32|44|56|110)", name):
+        return CifarResNet(int(match[1]), channels, classes)
+    small = name.endswith("-cifar")
+    model = torchvision.models.get_model(name.removesuffix("-cifar"), num_classes=classes)
+    size, stride = (3, 1) if small else (7, 2)
     model.conv1 = nn.Conv2d(channels, 64, size, stride, size // 2, bias=False)
     nn.init.kaiming_normal_(model.conv1.weight, mode="fan_out", nonlinearity="relu")
-    if match[2]:
+    if small:
         model.maxpool = nn.Identity()
     return model

@@ -1,5 +1,5 @@
 convoy_module(base SOURCES base/*.cpp LINKS nlohmann_json::nlohmann_json)
-target_link_libraries(convoy_base PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(convoy_base PUBLIC fmt::fmt Threads::Threads tomlplusplus::tomlplusplus)
 
 convoy_module(model SOURCES model/*.cpp USES base)
 convoy_module(plan SOURCES plan/*.cpp USES model)
@@ -18,8 +18,9 @@ convoy_module(image SOURCES image/*.cpp USES base image_kernels LINKS JPEG::JPEG
 convoy_module(data SOURCES data/*.cpp USES image LINKS HDF5::HDF5 JPEG::JPEG XXHASH::XXHASH)
 convoy_module(pack SOURCES pack/*.cpp USES data)
 convoy_module(checkpoint SOURCES checkpoint/*.cpp USES base LINKS nlohmann_json::nlohmann_json XXHASH::XXHASH)
+convoy_module(weights SOURCES weights/*.cpp USES checkpoint data model LINKS nlohmann_json::nlohmann_json)
 convoy_module(report SOURCES report/*.cpp USES base LINKS nlohmann_json::nlohmann_json)
-convoy_module(train SOURCES train/*.cpp USES checkpoint comm data report runtime LINKS nlohmann_json::nlohmann_json)
+convoy_module(train SOURCES train/*.cpp USES comm report runtime weights)
 
 convoy_module(host_backend SOURCES backend/host/*.cpp USES comm runtime)
 convoy_module(reference_backend SOURCES backend/reference/*.cpp USES host_backend)
@@ -50,7 +51,7 @@ else()
 endif()
 
 convoy_module(cli SOURCES cli/*.cpp USES check datasets launch train reference_backend cpu_backend
-  LINKS cxxopts::cxxopts nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  LINKS cxxopts::cxxopts nlohmann_json::nlohmann_json)
 
 add_library(convoy_main OBJECT cli/main.cpp)
 target_compile_definitions(convoy_main PRIVATE

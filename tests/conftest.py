@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "oracle")
 
 from harness import (  # noqa: E402
     CONVOY,
@@ -30,6 +30,12 @@ CLUSTER = ROOT / "slurm/scratch-cluster"
 def small(tmp_path_factory):
     """240 training and 50 validation images of 12x10, in 6 classes."""
     return make_shards(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture(scope="session")
+def colour(tmp_path_factory):
+    """48 training and 20 validation images of 36x44x3, in 6 classes."""
+    return make_shards(tmp_path_factory.mktemp("colour"), train=48, test=20, shape=(36, 44, 3))
 
 
 @pytest.fixture(scope="session")

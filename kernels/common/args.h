@@ -36,6 +36,8 @@ struct AugmentArgs {
   const float* scale;
   const float* shift;
   void* y;
+  const Box* erased;
+  const BatchTerms* terms;
 };
 
 struct BnStatsArgs {
@@ -136,17 +138,33 @@ struct MaxPoolGradArgs {
 };
 
 struct AvgPoolArgs {
-  DType type;
-  Shape input;
+  PoolSize size;
   const void* x;
   void* y;
 };
 
 struct AvgPoolGradArgs {
-  DType type;
-  Shape input;
+  PoolSize size;
   const void* dy;
   void* dx;
+};
+
+struct DrawMaskArgs {
+  int samples;
+  std::int64_t sample_bytes;
+  const Cursor* cursor;
+  int first_position;
+  int layer;
+  unsigned threshold;  // a bit is set if its 16-bit draw reaches this
+  std::uint8_t* mask;
+};
+
+struct ScaleArgs {
+  Matrix size;
+  const void* x;
+  const std::uint8_t* mask;
+  float factor;
+  void* y;
 };
 
 struct LogitsArgs {
@@ -162,6 +180,10 @@ struct CrossEntropyArgs {
   int global_batch;
   float* loss;
   void* dlogits;
+  const BatchTerms* terms;
+  const float* class_weights;
+  float smoothing;
+  bool mixes;
 };
 
 struct ScoreArgs {
@@ -178,6 +200,21 @@ struct ConvertArgs {
   void* to;
 };
 
+struct BlendArgs {
+  std::int64_t count;
+  const float* from;
+  float* to;
+  float keep;
+  float gain;
+  const StepState* step;
+};
+
+struct SumSquaresArgs {
+  std::int64_t count;
+  const float* values;
+  double* sum;
+};
+
 struct FindOverflowArgs {
   std::int64_t count;
   const float* gradients;
@@ -190,6 +227,7 @@ struct DecideStepArgs {
   StepState* step;
   LossScaling scaling;
   Optimizer optimizer;
+  const double* squares;
 };
 
 struct UpdateArgs {
@@ -203,6 +241,8 @@ struct UpdateArgs {
   float* second;
   DType copy_type;
   void* copy;
+  double lr_factor;
+  const double* squares;
 };
 
 struct CommitStatsArgs {

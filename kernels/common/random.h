@@ -8,7 +8,16 @@
 
 namespace convoy::kernels {
 
-enum class Purpose : std::uint8_t { initialise, shuffle, augment, synthetic };
+enum class Purpose : std::uint8_t {
+  initialise,
+  shuffle,
+  augment,
+  synthetic,
+  dropout,
+  erase,
+  mix,
+  trivial
+};
 
 class Random {
  public:

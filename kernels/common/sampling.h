@@ -12,7 +12,8 @@ inline constexpr int kDrawsPerSample = 64;
 
 // kNoSample past the end of the split.
 CONVOY_HOST_DEVICE inline std::int64_t sample_at(const Cursor& cursor, int position) {
-  const std::int64_t place = cursor.place + position;
+  const std::int64_t place =
+      cursor.wraps != 0 ? (cursor.place + position) % cursor.samples : cursor.place + position;
   if (place >= cursor.samples) {
     return kNoSample;
   }
@@ -39,6 +40,20 @@ CONVOY_HOST_DEVICE inline void sample_position(const SampleArgs& args, int posit
   const auto row = static_cast<int>(sample == kNoSample ? 0 : cursor.first_row + sample);
   args.picks[position] = pick_for(cursor, sample, row);
   args.labels[position] = sample == kNoSample ? kNoLabel : args.all_labels[row];
+}
+
+// One byte of the DrawMask operation.
+CONVOY_HOST_DEVICE inline void draw_mask_byte(const DrawMaskArgs& args, std::int64_t at) {
+  const Cursor& cursor = *args.cursor;
+  const Random random(cursor.seed, Purpose::dropout,
+                      static_cast<std::uint64_t>(cursor.epoch) << 16 | args.layer);
+  const std::uint64_t byte = (cursor.place + args.first_position) * args.sample_bytes + at;
+  unsigned bits = 0;
+  for (int i = 0; i < 8; ++i) {
+    bits |= ((random.bits(2 * byte + i / 4) >> 16 * (i % 4) & 0xffff) >= args.threshold ? 1U : 0U)
+            << i;
+  }
+  args.mask[at] = static_cast<std::uint8_t>(bits);
 }
 
 }  // namespace convoy::kernels

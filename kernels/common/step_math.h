@@ -13,7 +13,12 @@ CONVOY_HOST_DEVICE inline bool is_finite(float value) { return ::fabsf(value) <=
 
 CONVOY_HOST_DEVICE inline void decide_step(const DecideStepArgs& args) {
   StepState& step = *args.step;
-  const bool skip = step.overflow != 0 || !is_finite(*args.loss);
+  const double norm = args.squares != nullptr ? ::sqrt(*args.squares) / step.loss_scale : 0;
+  const bool skip =
+      step.overflow != 0 || !is_finite(*args.loss) || !is_finite(static_cast<float>(norm));
+  step.clip = args.squares != nullptr && !skip
+                  ? ::fmin(args.optimizer.largest_norm / (norm + 1e-6), 1.0)
+                  : 1;
   step.loss = *args.loss;
   step.stop = *args.stop_votes != 0 ? 1 : 0;
   step.overflow = 0;
@@ -37,6 +42,29 @@ CONVOY_HOST_DEVICE inline void decide_step(const DecideStepArgs& args) {
   }
 }
 
+struct BlendCoefficients {
+  bool skipped;
+  float keep;
+  float gain;
+};
+
+CONVOY_HOST_DEVICE inline BlendCoefficients blend_coefficients(const BlendArgs& args) {
+  const bool starts = args.step != nullptr && args.step->updates == 1;
+  return {args.step != nullptr && args.step->skipped != 0, starts ? 0 : args.keep,
+          starts ? 1 : args.gain};
+}
+
+// LARS's factor for one filter's gradient and decay (You, Gitman and Ginsburg, 2017).
+CONVOY_HOST_DEVICE inline double trust_ratio(const UpdateArgs& args, double unscale) {
+  if (args.squares == nullptr || args.squares[0] == 0 || args.squares[1] == 0) {
+    return 1;
+  }
+  const Optimizer& optimizer = args.optimizer;
+  const double weights = ::sqrt(args.squares[0]);
+  return optimizer.trust * weights /
+         (::sqrt(args.squares[1]) * unscale + optimizer.weight_decay * weights + optimizer.eps);
+}
+
 // Every optimizer is: g = gradient * unscale + coupled_decay * w; w = w * keep - rate * direction.
 struct UpdateCoefficients {
   float unscale;
@@ -55,9 +83,11 @@ CONVOY_HOST_DEVICE inline UpdateCoefficients update_coefficients(const UpdateArg
   const Optimizer& optimizer = args.optimizer;
   const bool sgd = optimizer.kind == OptimizerKind::sgd;
   const bool decoupled = optimizer.kind == OptimizerKind::adamw;
-  const double lr = *args.lr;
-  return {static_cast<float>(args.step->unscale),
-          static_cast<float>(decoupled ? 0 : optimizer.weight_decay),
+  const double lr = *args.lr * args.lr_factor;
+  const double unscale = args.step->unscale * args.step->clip;
+  const double trust = trust_ratio(args, unscale);
+  return {static_cast<float>(unscale * trust),
+          static_cast<float>(decoupled ? 0 : optimizer.weight_decay * trust),
           static_cast<float>(decoupled ? 1 - lr * optimizer.weight_decay : 1),
           static_cast<float>(sgd ? lr : lr * args.step->first_correction),
           static_cast<float>(sgd ? optimizer.momentum : optimizer.beta1),

@@ -19,6 +19,29 @@ CONVOY_HOST_DEVICE inline const std::uint8_t* source_pixel(const AugmentArgs& ar
          ((std::int64_t{pick.row} * shape.h + from_y) * shape.w + from_x) * args.image_channels;
 }
 
+// What one position of a batch shows at one pixel.
+struct Shown {
+  const std::uint8_t* pixel;
+  bool erased;
+
+  CONVOY_HOST_DEVICE float value(int c, float scale, float shift) const {
+    return erased ? 0.0F : (pixel != nullptr ? static_cast<float>(pixel[c]) : 0.0F) * scale + shift;
+  }
+};
+
+CONVOY_HOST_DEVICE inline Shown shown_at(const AugmentArgs& args, int position, int y, int x) {
+  const Box box = args.erased != nullptr ? args.erased[position] : Box{};
+  return {source_pixel(args, args.picks[position], y, x),
+          y >= box.top && y < box.top + box.height && x >= box.left && x < box.left + box.width};
+}
+
+// How much of a pixel is the position's own, and not its partner's.
+CONVOY_HOST_DEVICE inline float own_share(const BatchTerms& terms, int y, int x) {
+  const bool cut =
+      y >= terms.cut_top && y < terms.cut_bottom && x >= terms.cut_left && x < terms.cut_right;
+  return cut ? 0.0F : static_cast<float>(terms.own_pixels);
+}
+
 struct Range {
   int begin;
   int end;
@@ -34,6 +57,10 @@ CONVOY_HOST_DEVICE inline Range windows_over(int at, int size, const Window& win
   const int padded = at + window.pad;
   const int end = padded / window.stride + 1;
   return {padded < size ? 0 : (padded - size) / window.stride + 1, end < extent ? end : extent};
+}
+
+CONVOY_HOST_DEVICE inline float tap_share(const Window& window) {
+  return 1 / static_cast<float>(window.height * window.width);
 }
 
 }  // namespace convoy::kernels

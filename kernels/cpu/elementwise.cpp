@@ -43,17 +43,19 @@ void accumulate_range(float* sum, const float* term, std::int64_t begin, std::in
 void augment_images(AugmentArgs args, std::int64_t begin, std::int64_t end) {
   const Shape shape = args.shape;
   for (auto n = static_cast<int>(begin); n < end; ++n) {
-    const Pick pick = args.picks[n];
     float* out = static_cast<float*>(args.y) + shape.index(n, 0, 0);
     for (int y = 0; y < shape.h; ++y) {
       for (int x = 0; x < shape.w; ++x, out += shape.c) {
-        const std::uint8_t* pixel = source_pixel(args, pick, y, x);
-        for (int c = 0; c < args.image_channels; ++c) {
-          const float value = pixel != nullptr ? static_cast<float>(pixel[c]) : 0;
-          out[c] = value * args.scale[c] + args.shift[c];
+        const Shown own = shown_at(args, n, y, x);
+        for (int c = 0; c < shape.c; ++c) {
+          out[c] = c < args.image_channels ? own.value(c, args.scale[c], args.shift[c]) : 0;
         }
-        for (int c = args.image_channels; c < shape.c; ++c) {
-          out[c] = 0;
+        if (args.terms != nullptr) {
+          const Shown partner = shown_at(args, n + 1, y, x);
+          const float share = own_share(*args.terms, y, x);
+          for (int c = 0; c < args.image_channels; ++c) {
+            out[c] = share * out[c] + (1 - share) * partner.value(c, args.scale[c], args.shift[c]);
+          }
         }
       }
     }
@@ -81,6 +83,15 @@ void run(const SampleArgs& args) {
   for (int position = 0; position < args.positions; ++position) {
     sample_position(args, position);
   }
+}
+
+void run(const DrawMaskArgs& args) {
+  parallel_ranges(args.samples * args.sample_bytes, kChannelGroup,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    for (std::int64_t at = begin; at < end; ++at) {
+                      draw_mask_byte(args, at);
+                    }
+                  });
 }
 
 void run(const AugmentArgs& args) {

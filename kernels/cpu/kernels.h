@@ -12,11 +12,13 @@ std::size_t scratch_bytes(const BnStatsArgs& args);
 std::size_t scratch_bytes(const BnGradReduceArgs& args);
 std::size_t scratch_bytes(const BnGradApplyArgs& args);
 std::size_t scratch_bytes(const BiasGradArgs& args);
+std::size_t scratch_bytes(const SumSquaresArgs& args);
 
 void run(const BnStatsArgs& args, void* scratch);
 void run(const BnGradReduceArgs& args, void* scratch);
 void run(const BnGradApplyArgs& args, void* scratch);
 void run(const BiasGradArgs& args, void* scratch);
+void run(const SumSquaresArgs& args, void* scratch);
 
 void run(const SampleArgs& args);
 void run(const AugmentArgs& args);
@@ -34,6 +36,9 @@ void run(const FindOverflowArgs& args);
 void run(const DecideStepArgs& args);
 void run(const UpdateArgs& args);
 void run(const CommitStatsArgs& args);
+void run(const DrawMaskArgs& args);
+void run(const ScaleArgs& args);
+void run(const BlendArgs& args);
 
 // sum += term, elementwise, for any count.
 void accumulate(float* sum, const float* term, std::int64_t count);

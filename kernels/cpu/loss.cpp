@@ -3,6 +3,7 @@
 #include <cmath>
 #include <span>
 
+#include "kernels/common/target.h"
 #include "kernels/cpu/kernels.h"
 
 namespace convoy::kernels::cpu {
@@ -42,19 +43,24 @@ class Softmax {
 
 void run(const CrossEntropyArgs& args) {
   const auto& [size, classes, values, labels] = args.logits;
-  const auto weight = static_cast<float>(args.step->loss_scale / args.global_batch);
+  const auto weight = static_cast<float>(args.step->loss_scale * sample_share(args));
   double loss = 0;
   for (std::int64_t n = 0; n < size.rows; ++n) {
     const Softmax softmax(args.logits, n);
-    loss -= softmax.log_probability(labels[n]);
+    const Target target(args, n);
+    double total = 0;
+    for (int c = 0; c < classes; ++c) {
+      total += target(c);
+      loss -= target(c) == 0 ? 0 : target(c) * softmax.log_probability(c);
+    }
     float* gradient = static_cast<float*>(args.dlogits) + n * size.channels;
     for (int c = 0; c < classes; ++c) {
       gradient[c] =
-          (std::exp(softmax.log_probability(c)) - (c == labels[n] ? 1.0F : 0.0F)) * weight;
+          (std::exp(softmax.log_probability(c)) * static_cast<float>(total) - target(c)) * weight;
     }
     std::fill(gradient + classes, gradient + size.channels, 0.0F);
   }
-  *args.loss = static_cast<float>(loss / args.global_batch);
+  *args.loss = static_cast<float>(loss * sample_share(args));
 }
 
 void run(const ScoreArgs& args) {

@@ -33,6 +33,12 @@ void apply_rows(BnApplyArgs args, std::int64_t begin, std::int64_t end) {
   }
 }
 
+void scale_rows(ScaleArgs args, std::int64_t begin, std::int64_t end) {
+  for (std::int64_t at = begin * args.size.channels; at < end * args.size.channels; at += lanes()) {
+    store(hn::Mul(load_masked(args.x, args.mask, at), splat(args.factor)), args.y, at);
+  }
+}
+
 HWY_INLINE void store_norm_gradient(const NormGradArgs& norm, const float* slopes, int channels,
                                     Floats gradient, std::int64_t at, int c) {
   const Floats centred = hn::Sub(load(norm.x, at), load(norm.mean, c));
@@ -67,6 +73,7 @@ HWY_AFTER_NAMESPACE();
 namespace convoy::kernels::cpu {
 
 HWY_EXPORT(apply_rows);
+HWY_EXPORT(scale_rows);
 HWY_EXPORT(gradient_rows);
 
 void run(const BnFinalizeArgs& args) {
@@ -83,6 +90,10 @@ void run(const BnFoldArgs& args) {
 
 void run(const BnApplyArgs& args) {
   parallel_kernel(args.size.rows, args.size.channels, HWY_DYNAMIC_DISPATCH(apply_rows), args);
+}
+
+void run(const ScaleArgs& args) {
+  parallel_kernel(args.size.rows, args.size.channels, HWY_DYNAMIC_DISPATCH(scale_rows), args);
 }
 
 std::size_t scratch_bytes(const BnGradApplyArgs& args) {

@@ -1,4 +1,4 @@
-// Max-pooling, with the norm or bias and the ReLU before it, and global average pooling.
+// Max-pooling, with the norm or bias and the ReLU before it, and average pooling.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/pool.cpp"
 #include <hwy/foreach_target.h>
@@ -87,30 +87,41 @@ void unpool_lines(MaxPoolGradArgs args, std::int64_t begin, std::int64_t end) {
   }
 }
 
-void average_images(AvgPoolArgs args, std::int64_t begin, std::int64_t end) {
-  const int pixels = args.input.h * args.input.w;
-  const int channels = args.input.c;
-  for (std::int64_t n = begin; n < end; ++n) {
-    for (int c = 0; c < channels; c += lanes()) {
-      Floats sum = splat(0);
-      for (int pixel = 0; pixel < pixels; ++pixel) {
-        sum = hn::Add(sum, load(args.x, (n * pixels + pixel) * channels + c));
+// Writes `share` of the sum over some rows and columns of image n to one pixel.
+HWY_INLINE void sum_pixels(const void* from, const Shape& shape, int n, Range rows, Range columns,
+                           float share, void* to, std::int64_t at) {
+  for (int c = 0; c < shape.c; c += lanes()) {
+    Floats sum = splat(0);
+    for (int y = rows.begin; y < rows.end; ++y) {
+      for (int x = columns.begin; x < columns.end; ++x) {
+        sum = hn::Add(sum, load(from, shape.index(n, y, x, c)));
       }
-      store(hn::Div(sum, splat(static_cast<float>(pixels))), args.y, n * channels + c);
+    }
+    store(hn::Mul(sum, splat(share)), to, at + c);
+  }
+}
+
+void average_lines(AvgPoolArgs args, std::int64_t begin, std::int64_t end) {
+  const auto& [type, input, output, window] = args.size;
+  for (auto line = static_cast<int>(begin); line < end; ++line) {
+    const Range rows =
+        positions_under(line % output.h * window.stride - window.pad, window.height, input.h);
+    for (int x = 0; x < output.w; ++x) {
+      sum_pixels(args.x, input, line / output.h, rows,
+                 positions_under(x * window.stride - window.pad, window.width, input.w),
+                 tap_share(window), args.y, output.index(0, line, x));
     }
   }
 }
 
-void spread_images(AvgPoolGradArgs args, std::int64_t begin, std::int64_t end) {
-  const int pixels = args.input.h * args.input.w;
-  const int channels = args.input.c;
-  const Floats share = splat(1 / static_cast<float>(pixels));
-  for (std::int64_t n = begin; n < end; ++n) {
-    for (int pixel = 0; pixel < pixels; ++pixel) {
-      for (int c = 0; c < channels; c += lanes()) {
-        store(hn::Mul(load(args.dy, n * channels + c), share), args.dx,
-              (n * pixels + pixel) * channels + c);
-      }
+void spread_lines(AvgPoolGradArgs args, std::int64_t begin, std::int64_t end) {
+  const auto& [type, input, output, window] = args.size;
+  for (auto line = static_cast<int>(begin); line < end; ++line) {
+    const Range rows = windows_over(line % input.h, window.height, window, output.h);
+    for (int x = 0; x < input.w; ++x) {
+      sum_pixels(args.dy, output, line / input.h, rows,
+                 windows_over(x, window.width, window, output.w), tap_share(window), args.dx,
+                 input.index(0, line, x));
     }
   }
 }
@@ -127,17 +138,12 @@ void over_lines(const Shape& shape, Kernel kernel, const Args& args) {
   parallel_kernel(std::int64_t{shape.n} * shape.h, std::int64_t{shape.w} * shape.c, kernel, args);
 }
 
-template <class Kernel, class Args>
-void over_images(const Shape& shape, Kernel kernel, const Args& args) {
-  parallel_kernel(shape.n, shape.elements() / shape.n, kernel, args);
-}
-
 }  // namespace
 
 HWY_EXPORT(pool_lines);
 HWY_EXPORT(unpool_lines);
-HWY_EXPORT(average_images);
-HWY_EXPORT(spread_images);
+HWY_EXPORT(average_lines);
+HWY_EXPORT(spread_lines);
 
 void run(const MaxPoolArgs& args) {
   over_lines(args.size.output, HWY_DYNAMIC_DISPATCH(pool_lines), args);
@@ -148,11 +154,11 @@ void run(const MaxPoolGradArgs& args) {
 }
 
 void run(const AvgPoolArgs& args) {
-  over_images(args.input, HWY_DYNAMIC_DISPATCH(average_images), args);
+  over_lines(args.size.output, HWY_DYNAMIC_DISPATCH(average_lines), args);
 }
 
 void run(const AvgPoolGradArgs& args) {
-  over_images(args.input, HWY_DYNAMIC_DISPATCH(spread_images), args);
+  over_lines(args.size.input, HWY_DYNAMIC_DISPATCH(spread_lines), args);
 }
 
 }  // namespace convoy::kernels::cpu

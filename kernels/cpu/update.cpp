@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "kernels/common/step_math.h"
 #include "kernels/cpu/kernels.h"
@@ -48,6 +49,25 @@ void update_groups(UpdateArgs args, std::int64_t begin, std::int64_t end) {
   }
 }
 
+void blend_groups(BlendArgs args, std::int64_t begin, std::int64_t end) {
+  const BlendCoefficients k = blend_coefficients(args);
+  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup && !k.skipped;
+       at += lanes()) {
+    const Floats term = hn::Mul(load(args.from, at), splat(k.gain));
+    store(k.keep == 0 ? term : hn::MulAdd(load(args.to, at), splat(k.keep), term), args.to, at);
+  }
+}
+
+double sum_of_squares(const float* values, std::int64_t count) {
+  double sums[kChannelGroup] = {};
+  for (std::int64_t at = 0; at < count; at += kChannelGroup) {
+    for (int i = 0; i < kChannelGroup; ++i) {
+      sums[i] += double{values[at + i]} * values[at + i];
+    }
+  }
+  return std::accumulate(sums, sums + kChannelGroup, 0.0);
+}
+
 bool groups_are_finite(const float* values, std::int64_t begin, std::int64_t end) {
   Floats zeros = splat(0);  // x * 0 is zero, unless x is infinite or NaN
   for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += lanes()) {
@@ -64,6 +84,32 @@ namespace convoy::kernels::cpu {
 
 HWY_EXPORT(update_groups);
 HWY_EXPORT(groups_are_finite);
+HWY_EXPORT(blend_groups);
+HWY_EXPORT(sum_of_squares);
+
+constexpr std::int64_t kSquaresChunk = 1 << 13;
+
+std::size_t scratch_bytes(const SumSquaresArgs& args) {
+  return sizeof(double) * ceil_div(args.count, kSquaresChunk);
+}
+
+void run(const SumSquaresArgs& args, void* scratch) {
+  auto* partials = static_cast<double*>(scratch);
+  const std::int64_t chunks = ceil_div(args.count, kSquaresChunk);
+  parallel_ranges(chunks, kSquaresChunk, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t chunk = begin; chunk < end; ++chunk) {
+      const std::int64_t first = chunk * kSquaresChunk;
+      partials[chunk] = HWY_DYNAMIC_DISPATCH(sum_of_squares)(
+          args.values + first, std::min(kSquaresChunk, args.count - first));
+    }
+  });
+  *args.sum = std::accumulate(partials, partials + chunks, 0.0);
+}
+
+void run(const BlendArgs& args) {
+  parallel_kernel(args.count / kChannelGroup, kChannelGroup, HWY_DYNAMIC_DISPATCH(blend_groups),
+                  args);
+}
 
 void run(const FindOverflowArgs& args) {
   std::atomic<bool> overflow = false;

@@ -1,4 +1,4 @@
-// Sampling, pad-crop-flip and normalisation: from stored bytes to the first convolution's input.
+// Random draws, and the way from stored bytes to the first convolution's input.
 #include "kernels/common/sampling.h"
 #include "kernels/common/window_math.h"
 #include "kernels/cuda/group.cuh"
@@ -14,6 +14,13 @@ __global__ void draw_samples(SampleArgs args) {
   }
 }
 
+// A flat_grid over the mask's bytes.
+__global__ void draw_mask(DrawMaskArgs args) {
+  for (std::int64_t at = first_item(); at < args.samples * args.sample_bytes; at += item_step()) {
+    draw_mask_byte(args, at);
+  }
+}
+
 // A pixel_grid over y.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) augment(AugmentArgs args) {
@@ -26,12 +33,17 @@ __global__ void __launch_bounds__(kBlockThreads) augment(AugmentArgs args) {
   const Group shift = make_group([&](int i) { return i < real ? args.shift[channel + i] : 0.0F; });
   for (std::int64_t row = first_row(); row < args.shape.rows(); row += row_step()) {
     const Pixel at = pixel_at(row, args.shape);
-    const std::uint8_t* source = source_pixel(args, args.picks[at.n], at.y, at.x);
-    const Group y = make_group([&](int i) {
-      const float value =
-          source != nullptr && i < real ? static_cast<float>(source[channel + i]) : 0.0F;
-      return fmaf(value, scale[i], shift[i]);
-    });
+    const auto show = [&](int position) {
+      const Shown shown = shown_at(args, position, at.y, at.x);
+      return make_group(
+          [&](int i) { return i < real ? shown.value(channel + i, scale[i], shift[i]) : 0.0F; });
+    };
+    Group y = show(at.n);
+    if (args.terms != nullptr) {
+      const Group partner = show(at.n + 1);
+      const float share = own_share(*args.terms, at.y, at.x);
+      y = make_group([&](int i) { return share * y[i] + (1 - share) * partner[i]; });
+    }
     store<T>(y, args.y, row * args.shape.c + channel);
   }
 }
@@ -40,6 +52,10 @@ __global__ void __launch_bounds__(kBlockThreads) augment(AugmentArgs args) {
 
 void run(const SampleArgs& args, cudaStream_t stream) {
   launch(draw_samples, flat_grid(args.positions), stream, args);
+}
+
+void run(const DrawMaskArgs& args, cudaStream_t stream) {
+  launch(draw_mask, flat_grid(args.samples * args.sample_bytes), stream, args);
 }
 
 void run(const AugmentArgs& args, cudaStream_t stream) {

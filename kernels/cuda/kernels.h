@@ -16,12 +16,14 @@ std::size_t scratch_bytes(const BnGradReduceArgs& args);
 std::size_t scratch_bytes(const BiasGradArgs& args);
 std::size_t scratch_bytes(const CrossEntropyArgs& args);
 std::size_t scratch_bytes(const ScoreArgs& args);
+std::size_t scratch_bytes(const SumSquaresArgs& args);
 
 void run(const BnStatsArgs& args, void* scratch, cudaStream_t stream);
 void run(const BnGradReduceArgs& args, void* scratch, cudaStream_t stream);
 void run(const BiasGradArgs& args, void* scratch, cudaStream_t stream);
 void run(const CrossEntropyArgs& args, void* scratch, cudaStream_t stream);
 void run(const ScoreArgs& args, void* scratch, cudaStream_t stream);
+void run(const SumSquaresArgs& args, void* scratch, cudaStream_t stream);
 
 void run(const SampleArgs& args, cudaStream_t stream);
 void run(const AugmentArgs& args, cudaStream_t stream);
@@ -38,6 +40,9 @@ void run(const FindOverflowArgs& args, cudaStream_t stream);
 void run(const DecideStepArgs& args, cudaStream_t stream);
 void run(const UpdateArgs& args, cudaStream_t stream);
 void run(const CommitStatsArgs& args, cudaStream_t stream);
+void run(const DrawMaskArgs& args, cudaStream_t stream);
+void run(const ScaleArgs& args, cudaStream_t stream);
+void run(const BlendArgs& args, cudaStream_t stream);
 
 // Takes the fp32 sums of a convolution with statistics to the fp64 that BnFinalize reads.
 void widen_sums(const float* from, double* to, int count, cudaStream_t stream);

@@ -1,13 +1,14 @@
 // Softmax cross-entropy and accuracy: a warp for each sample, then one warp that sums the samples.
 #include <cmath>
 
+#include "kernels/common/target.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
+#include "kernels/cuda/warp.cuh"
 
 namespace convoy::kernels::cuda {
 namespace {
 
-constexpr unsigned kWholeWarp = 0xffffffff;
 constexpr int kSamplesPerBlock = 4;
 constexpr int kScores = sizeof(EvalTotals) / sizeof(double);
 
@@ -18,23 +19,7 @@ Grid sample_grid(const LogitsArgs& logits) {
   return {dim3(blocks), dim3(kWarpThreads, kSamplesPerBlock)};
 }
 
-Grid one_warp() { return {dim3(1), dim3(kWarpThreads)}; }
-
 __device__ int warp_sample() { return static_cast<int>(blockIdx.x * blockDim.y + threadIdx.y); }
-
-// Every lane gets the result.
-template <class Value, class Combine>
-__device__ Value across_warp(Value value, Combine combine) {
-  for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(kWholeWarp, value, distance));
-  }
-  return value;
-}
-
-template <class Value>
-__device__ Value warp_sum(Value value) {
-  return across_warp(value, [](Value a, Value b) { return a + b; });
-}
 
 // One sample's logits, shared out among a warp's lanes by channel group.
 template <class T>
@@ -92,18 +77,27 @@ __global__ void cross_entropy(CrossEntropyArgs args, float* losses) {
     return;
   }
   const Softmax<T> softmax(args.logits, sample);
-  const int label = args.logits.labels[sample];
-  const auto weight = static_cast<float>(args.step->loss_scale / args.global_batch);
+  const Target target(args, sample);
+  float total = 0;
+  float loss = 0;
+  softmax.for_each_class([&](int c, float logit) {
+    const float share = target(c);
+    total += share;
+    loss -= share == 0 ? 0.0F : share * softmax.log_probability(logit);
+  });
+  total = warp_sum(total);
+  loss = warp_sum(loss);
+  const auto weight = static_cast<float>(args.step->loss_scale * sample_share(args));
   softmax.for_each_group([&](int first, const Group& logits) {
     const Group gradient = make_group([&](int i) {
-      const float error =
-          expf(softmax.log_probability(logits[i])) - (first + i == label ? 1.0F : 0.0F);
-      return first + i < args.logits.classes ? error * weight : 0.0F;
+      return first + i < args.logits.classes
+                 ? (expf(softmax.log_probability(logits[i])) * total - target(first + i)) * weight
+                 : 0.0F;
     });
     store<T>(gradient, args.dlogits, std::int64_t{sample} * args.logits.size.channels + first);
   });
   if (threadIdx.x == 0) {
-    losses[sample] = -softmax.log_probability(softmax.logit(label));
+    losses[sample] = loss;
   }
 }
 
@@ -135,28 +129,20 @@ __global__ void score(ScoreArgs args, float* scores) {
   }
 }
 
-__device__ double sum_samples(const float* values, std::int64_t count) {
-  double sum = 0;
-  for (std::int64_t i = threadIdx.x; i < count; i += kWarpThreads) {
-    sum += values[i];
-  }
-  return warp_sum(sum);
-}
-
 // One warp.
 __global__ void total_loss(CrossEntropyArgs args, const float* losses) {
-  const double sum = sum_samples(losses, args.logits.size.rows);
+  const double sum = sum_in_warp(losses, args.logits.size.rows);
   if (threadIdx.x == 0) {
-    *args.loss = static_cast<float>(sum / args.global_batch);
+    *args.loss = static_cast<float>(sum * sample_share(args));
   }
 }
 
 // One warp.
 __global__ void total_scores(ScoreArgs args, const float* scores) {
   const std::int64_t samples = args.logits.size.rows;
-  const EvalTotals batch{sum_samples(scores, samples), sum_samples(scores + samples, samples),
-                         sum_samples(scores + 2 * samples, samples),
-                         sum_samples(scores + 3 * samples, samples)};
+  const EvalTotals batch{sum_in_warp(scores, samples), sum_in_warp(scores + samples, samples),
+                         sum_in_warp(scores + 2 * samples, samples),
+                         sum_in_warp(scores + 3 * samples, samples)};
   if (threadIdx.x == 0) {
     args.totals->loss += batch.loss;
     args.totals->top1 += batch.top1;

@@ -49,6 +49,17 @@ __global__ void __launch_bounds__(kBlockThreads, 2) apply(BnApplyArgs args) {
   });
 }
 
+// A matrix_grid.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) scale_masked(ScaleArgs args) {
+  if (const int channel = thread_channel(); channel < args.size.channels) {
+    for_each_row<2>(args.size, channel, [&](std::int64_t at) {
+      const Group x = load_masked<T>(args.x, args.mask, at);
+      store<T>(make_group([&](int i) { return x[i] * args.factor; }), args.y, at);
+    });
+  }
+}
+
 // One norm's dx = scale * g + slope * x + offset, for one channel group.
 template <class T>
 class NormGradient {
@@ -122,6 +133,12 @@ void run(const BnApplyArgs& args, cudaStream_t stream) {
   with_element_type(args.size.type, [&]<class T>(T) {
     const auto kernel = args.residual.x != nullptr ? &apply<T, true> : &apply<T, false>;
     launch(kernel, matrix_grid(args.size, kRowsEach), stream, args);
+  });
+}
+
+void run(const ScaleArgs& args, cudaStream_t stream) {
+  with_element_type(args.size.type, [&]<class T>(T) {
+    launch(scale_masked<T>, matrix_grid(args.size), stream, args);
   });
 }
 

@@ -1,4 +1,4 @@
-// Max-pooling, with the norm or bias and the ReLU before it, and global average pooling.
+// Max-pooling, with the norm or bias and the ReLU before it, and average pooling.
 #include "kernels/common/window_math.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
@@ -83,34 +83,51 @@ __global__ void __launch_bounds__(kBlockThreads, 4) max_pool_gradient(MaxPoolGra
   }
 }
 
-// A matrix_grid over the output, whose rows are images.
+// `share` of the sum over some rows and columns of image n.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads, 4) average_pool(AvgPoolArgs args) {
-  const Shape input = args.input;
-  const int pixels = input.h * input.w;
-  const int channel = thread_channel();
-  for (int n = first_row(); channel < input.c && n < input.n; n += row_step()) {
-    Group sum = {};
+__device__ __forceinline__ Group sum_pixels(const void* from, const Shape& shape, int n, Range rows,
+                                            Range columns, float share) {
+  Group sum = {};
+  for (int y = rows.begin; y < rows.end; ++y) {
 #pragma unroll 4
-    for (int pixel = 0; pixel < pixels; ++pixel) {
-      const Group x = load<T>(args.x, input.index(n, 0, pixel, channel));
-      sum = make_group([&](int i) { return sum[i] + x[i]; });
+    for (int x = columns.begin; x < columns.end; ++x) {
+      const Group value = load<T>(from, shape.index(n, y, x, thread_channel()));
+      sum = make_group([&](int i) { return sum[i] + value[i]; });
     }
-    const float share = 1 / static_cast<float>(pixels);
-    store<T>(make_group([&](int i) { return sum[i] * share; }), args.y,
-             std::int64_t{n} * input.c + channel);
+  }
+  return make_group([&](int i) { return sum[i] * share; });
+}
+
+// A pixel_grid over the output.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads, 3) average_pool(AvgPoolArgs args) {
+  const Shape input = args.size.input;
+  const Window window = args.size.window;
+  const int channel = thread_channel();
+  for (std::int64_t row = first_row(); channel < input.c && row < args.size.output.rows();
+       row += row_step()) {
+    const Pixel out = pixel_at(row, args.size.output);
+    const Range rows = positions_under(out.y * window.stride - window.pad, window.height, input.h);
+    const Range columns =
+        positions_under(out.x * window.stride - window.pad, window.width, input.w);
+    store<T>(sum_pixels<T>(args.x, input, out.n, rows, columns, tap_share(window)), args.y,
+             row * input.c + channel);
   }
 }
 
 // A pixel_grid over the input.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads, 4) average_pool_gradient(AvgPoolGradArgs args) {
-  const Shape input = args.input;
-  const float share = 1 / static_cast<float>(input.h * input.w);
+__global__ void __launch_bounds__(kBlockThreads, 3) average_pool_gradient(AvgPoolGradArgs args) {
+  const Shape output = args.size.output;
+  const Window window = args.size.window;
   const int channel = thread_channel();
-  for (std::int64_t row = first_row(); channel < input.c && row < input.rows(); row += row_step()) {
-    const Group dy = load<T>(args.dy, std::int64_t{pixel_at(row, input).n} * input.c + channel);
-    store<T>(make_group([&](int i) { return dy[i] * share; }), args.dx, row * input.c + channel);
+  for (std::int64_t row = first_row(); channel < output.c && row < args.size.input.rows();
+       row += row_step()) {
+    const Pixel in = pixel_at(row, args.size.input);
+    const Range rows = windows_over(in.y, window.height, window, output.h);
+    const Range columns = windows_over(in.x, window.width, window, output.w);
+    store<T>(sum_pixels<T>(args.dy, output, in.n, rows, columns, tap_share(window)), args.dx,
+             row * output.c + channel);
   }
 }
 
@@ -129,14 +146,14 @@ void run(const MaxPoolGradArgs& args, cudaStream_t stream) {
 }
 
 void run(const AvgPoolArgs& args, cudaStream_t stream) {
-  with_element_type(args.type, [&]<class T>(T) {
-    launch(average_pool<T>, matrix_grid({args.type, args.input.n, args.input.c}), stream, args);
+  with_element_type(args.size.type, [&]<class T>(T) {
+    launch(average_pool<T>, pixel_grid(args.size.type, args.size.output), stream, args);
   });
 }
 
 void run(const AvgPoolGradArgs& args, cudaStream_t stream) {
-  with_element_type(args.type, [&]<class T>(T) {
-    launch(average_pool_gradient<T>, pixel_grid(args.type, args.input), stream, args);
+  with_element_type(args.size.type, [&]<class T>(T) {
+    launch(average_pool_gradient<T>, pixel_grid(args.size.type, args.size.input), stream, args);
   });
 }
 

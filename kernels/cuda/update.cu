@@ -3,6 +3,7 @@
 #include "kernels/common/step_math.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
+#include "kernels/cuda/warp.cuh"
 
 namespace convoy::kernels::cuda {
 namespace {
@@ -94,6 +95,57 @@ __global__ void __launch_bounds__(kBlockThreads) commit(CommitStatsArgs args) {
   }
 }
 
+__global__ void __launch_bounds__(kBlockThreads) blend(BlendArgs args) {
+  const BlendCoefficients k = blend_coefficients(args);
+  if (k.skipped) {
+    return;
+  }
+  for_each_group(args.count, [&](std::int64_t at) {
+    const Group from = load<float>(args.from, at);
+    const Group old = k.keep == 0 ? Group{} : load_for_update(args.to, at);
+    store<float>(make_group([&](int i) { return fmaf(old[i], k.keep, from[i] * k.gain); }), args.to,
+                 at);
+  });
+}
+
+// Few enough warps that one more sums their results quickly.
+Grid squares_grid(std::int64_t count) {
+  Grid grid = group_grid(count);
+  grid.blocks.x = std::min(grid.blocks.x, 256U);
+  return grid;
+}
+
+int warps_in(const Grid& grid) {
+  return static_cast<int>(grid.blocks.x * grid.threads.x) / kWarpThreads;
+}
+
+// A squares_grid. Each warp writes one of `partials`.
+__global__ void __launch_bounds__(kBlockThreads)
+    sum_squares(SumSquaresArgs args, double* partials) {
+  double sum = 0;
+  for_each_group(args.count, [&](std::int64_t at) {
+    const Group values = load<float>(args.values, at);
+    float squares = 0;
+#pragma unroll
+    for (int i = 0; i < kChannelGroup; ++i) {
+      squares = fmaf(values[i], values[i], squares);
+    }
+    sum += squares;
+  });
+  sum = warp_sum(sum);
+  if (threadIdx.x % kWarpThreads == 0) {
+    partials[first_item() / kWarpThreads] = sum;
+  }
+}
+
+// One warp.
+__global__ void total_squares(const double* partials, int count, double* sum) {
+  const double total = sum_in_warp(partials, count);
+  if (threadIdx.x == 0) {
+    *sum = total;
+  }
+}
+
 }  // namespace
 
 void run(const ConvertArgs& args, cudaStream_t stream) {
@@ -102,6 +154,21 @@ void run(const ConvertArgs& args, cudaStream_t stream) {
     launch(widening ? &convert<T, float> : &convert<float, T>, group_grid(args.count), stream,
            args);
   });
+}
+
+void run(const BlendArgs& args, cudaStream_t stream) {
+  launch(blend, group_grid(args.count), stream, args);
+}
+
+std::size_t scratch_bytes(const SumSquaresArgs& args) {
+  return sizeof(double) * warps_in(squares_grid(args.count));
+}
+
+void run(const SumSquaresArgs& args, void* scratch, cudaStream_t stream) {
+  const Grid grid = squares_grid(args.count);
+  auto* partials = static_cast<double*>(scratch);
+  launch(sum_squares, grid, stream, args, partials);
+  launch(total_squares, one_warp(), stream, partials, warps_in(grid), args.sum);
 }
 
 void run(const FindOverflowArgs& args, cudaStream_t stream) {

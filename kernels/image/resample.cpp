@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cmath>
 
 HWY_BEFORE_NAMESPACE();
@@ -74,11 +75,13 @@ void round_row(const float* HWY_RESTRICT row, std::size_t count, std::uint8_t* H
   std::size_t i = 0;
 #pragma GCC unroll 4
   for (; i + hn::Lanes(floats) <= count; i += hn::Lanes(floats)) {
-    const auto shifted = hn::Add(hn::LoadU(floats, row + i), hn::Set(floats, 0x1p23F));
+    const auto clamped =
+        hn::Min(hn::ZeroIfNegative(hn::LoadU(floats, row + i)), hn::Set(floats, 255));
+    const auto shifted = hn::Add(clamped, hn::Set(floats, 0x1p23F));
     hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(words, shifted)), bytes, out + i);
   }
   for (; i < count; ++i) {
-    out[i] = static_cast<std::uint8_t>(std::lrint(row[i]));
+    out[i] = static_cast<std::uint8_t>(std::lrint(std::clamp(row[i], 0.0F, 255.0F)));
   }
 }
 

@@ -1,4 +1,5 @@
 #include "backend/kernel_args.h"
+#include <cmath>
 
 namespace convoy {
 namespace {
@@ -44,7 +45,9 @@ kernels::AugmentArgs args_of(const Augment& op, const Launch& launch) {
           .picks = launch.at<Pick>(op.picks),
           .scale = launch.at<float>(op.scale),
           .shift = launch.at<float>(op.shift),
-          .y = launch.at(op.y)};
+          .y = launch.at(op.y),
+          .erased = launch.at<Box>(op.erased),
+          .terms = launch.at<BatchTerms>(op.terms)};
 }
 
 kernels::BnStatsArgs args_of(const BnStats& op, const Launch& launch) {
@@ -124,11 +127,11 @@ kernels::MaxPoolGradArgs args_of(const MaxPoolGrad& op, const Launch& launch) {
 }
 
 kernels::AvgPoolArgs args_of(const AvgPool& op, const Launch& launch) {
-  return {op.x.type, op.x.shape, launch.at(op.x), launch.at(op.y)};
+  return {{op.x.type, op.x.shape, op.y.shape, op.window}, launch.at(op.x), launch.at(op.y)};
 }
 
 kernels::AvgPoolGradArgs args_of(const AvgPoolGrad& op, const Launch& launch) {
-  return {op.dx.type, op.dx.shape, launch.at(op.dy), launch.at(op.dx)};
+  return {{op.dx.type, op.dx.shape, op.dy.shape, op.window}, launch.at(op.dy), launch.at(op.dx)};
 }
 
 kernels::CrossEntropyArgs args_of(const CrossEntropy& op, const Launch& launch) {
@@ -136,7 +139,11 @@ kernels::CrossEntropyArgs args_of(const CrossEntropy& op, const Launch& launch) 
           .step = launch.at<StepState>(op.step),
           .global_batch = op.global_batch,
           .loss = launch.at<float>(op.loss),
-          .dlogits = launch.at(op.dlogits)};
+          .dlogits = launch.at(op.dlogits),
+          .terms = launch.at<BatchTerms>(op.terms),
+          .class_weights = launch.at<float>(op.class_weights),
+          .smoothing = static_cast<float>(op.smoothing),
+          .mixes = op.labels.shape.n > op.logits.shape.n};
 }
 
 kernels::ScoreArgs args_of(const Score& op, const Launch& launch) {
@@ -152,8 +159,12 @@ kernels::FindOverflowArgs args_of(const FindOverflow& op, const Launch& launch) 
 }
 
 kernels::DecideStepArgs args_of(const DecideStep& op, const Launch& launch) {
-  return {launch.at<float>(op.loss), launch.at<float>(op.stop_votes), launch.at<StepState>(op.step),
-          op.scaling, op.optimizer};
+  return {launch.at<float>(op.loss),
+          launch.at<float>(op.stop_votes),
+          launch.at<StepState>(op.step),
+          op.scaling,
+          op.optimizer,
+          launch.at<double>(op.squares)};
 }
 
 kernels::UpdateArgs args_of(const Update& op, const Launch& launch) {
@@ -166,12 +177,42 @@ kernels::UpdateArgs args_of(const Update& op, const Launch& launch) {
           .first = launch.at<float>(op.first),
           .second = launch.at<float>(op.second),
           .copy_type = op.copy.type,
-          .copy = launch.at(op.copy)};
+          .copy = launch.at(op.copy),
+          .lr_factor = op.lr_factor,
+          .squares = launch.at<double>(op.squares)};
 }
 
 kernels::CommitStatsArgs args_of(const CommitStats& op, const Launch& launch) {
   return {op.running.elements(), launch.at<float>(op.pending), launch.at<StepState>(op.step),
           launch.at<float>(op.running)};
+}
+
+kernels::DrawMaskArgs args_of(const DrawMask& op, const Launch& launch) {
+  return {.samples = op.mask.shape.n,
+          .sample_bytes = op.mask.elements() / op.mask.shape.n,
+          .cursor = launch.at<Cursor>(op.cursor),
+          .first_position = op.first_position,
+          .layer = op.layer,
+          .threshold = static_cast<unsigned>(std::ceil(op.probability * 0x1p16)),
+          .mask = launch.at<std::uint8_t>(op.mask)};
+}
+
+kernels::ScaleArgs args_of(const Scale& op, const Launch& launch) {
+  return {matrix_of(op.x), launch.at(op.x), launch.at<std::uint8_t>(op.mask),
+          static_cast<float>(op.factor), launch.at(op.y)};
+}
+
+kernels::BlendArgs args_of(const Blend& op, const Launch& launch) {
+  return {op.to.elements(),
+          launch.at<float>(op.from),
+          launch.at<float>(op.to),
+          static_cast<float>(op.keep),
+          static_cast<float>(op.gain),
+          launch.at<StepState>(op.step)};
+}
+
+kernels::SumSquaresArgs args_of(const SumSquares& op, const Launch& launch) {
+  return {op.values.elements(), launch.at<float>(op.values), launch.at<double>(op.sum)};
 }
 
 }  // namespace convoy

@@ -26,6 +26,10 @@ kernels::FindOverflowArgs args_of(const FindOverflow& op, const Launch& launch);
 kernels::DecideStepArgs args_of(const DecideStep& op, const Launch& launch);
 kernels::UpdateArgs args_of(const Update& op, const Launch& launch);
 kernels::CommitStatsArgs args_of(const CommitStats& op, const Launch& launch);
+kernels::DrawMaskArgs args_of(const DrawMask& op, const Launch& launch);
+kernels::ScaleArgs args_of(const Scale& op, const Launch& launch);
+kernels::BlendArgs args_of(const Blend& op, const Launch& launch);
+kernels::SumSquaresArgs args_of(const SumSquares& op, const Launch& launch);
 
 // The operations that a kernel of our own carries out.
 template <class Kind>

@@ -9,12 +9,14 @@
 
 namespace convoy {
 
-// Where the dataset is on the device, a batch is only its cursor, and the spans are empty.
+// Where the dataset is on the device, the first three spans are empty.
 struct HostBatch {
   std::span<std::uint8_t> images;  // NHWC
   std::span<std::int32_t> labels;
   std::span<Pick> picks;
   Cursor* cursor = nullptr;
+  BatchTerms* terms = nullptr;
+  std::span<Box> erased;  // by position; empty without random erasing
 };
 
 // By channel, on the scale where white is 1.

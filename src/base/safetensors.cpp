@@ -5,6 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/shape.h"
@@ -100,6 +101,13 @@ HostTensor HostTensor::converted(DType to) const {
   write_elements(to, read_elements(type, bytes.data(), bytes.size() / size_of(type)),
                  result.bytes.data());
   return result;
+}
+
+bool is_finite(const HostTensor& tensor) {
+  const auto finite = [](auto value) { return std::isfinite(value); };
+  return tensor.type == DType::f32
+             ? std::ranges::all_of(tensor.as<float>(), finite)
+             : std::ranges::all_of(tensor.converted(DType::f64).as<double>(), finite);
 }
 
 TensorList list_of(const NamedTensors& tensors) {

@@ -30,6 +30,8 @@ struct HostTensor {
   }
 };
 
+bool is_finite(const HostTensor& tensor);
+
 // What PyTorch calls a state dict: its names, in its layouts.
 using NamedTensors = std::map<std::string, HostTensor>;
 using Metadata = std::map<std::string, std::string>;

@@ -27,6 +27,27 @@ struct Cursor {
   std::int64_t samples = 0;    // in the split
   std::int64_t place = 0;      // of the batch's first position in the epoch's order
   std::int64_t first_row = 0;  // of the split among the images on the device
+  std::int64_t wraps = 0;      // whether the order starts again after its end
+};
+
+// A part of an image.
+struct Box {
+  std::int32_t top = 0;
+  std::int32_t left = 0;
+  std::int32_t height = 0;
+  std::int32_t width = 0;
+};
+
+// What holds for a whole global batch. Mixup and CutMix pair each position with the next. All
+// fields are doubles so that the record is also an f64 tensor.
+struct BatchTerms {
+  double own_pixels = 1;  // a position's share of its own image, outside the cut
+  double own_label = 1;
+  double cut_top = 0;  // CutMix's box, which shows the partner
+  double cut_left = 0;
+  double cut_bottom = 0;
+  double cut_right = 0;
+  double loss_factor = 1;  // turns the mean over samples into one over class weights
 };
 
 // The label of a batch position that evaluation must not count.
@@ -50,6 +71,7 @@ struct StepState {
   double first_correction = 1;   // Adam's 1 / (1 - beta1^t)
   double second_correction = 1;  // Adam's 1 / sqrt(1 - beta2^t)
   double stop = 0;               // whether some rank had asked to stop before the step
+  double clip = 1;               // shrinks the gradients to the largest norm allowed
 };
 
 // Sums over evaluated samples. Doubles count exactly up to 2^53.
@@ -80,6 +102,8 @@ struct Optimizer {
   double beta2 = 0.999;
   double eps = 1e-8;
   double weight_decay = 0;
+  double trust = 0;         // LARS's coefficient, which makes SGD into LARS
+  double largest_norm = 0;  // of all gradients together; 0 for no clipping
 };
 
 // torch.nn.BatchNorm2d's defaults.

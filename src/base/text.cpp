@@ -79,6 +79,14 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+std::string shell_quoted(const std::string& text) {
+  std::string quoted = "'";
+  for (const char letter : text) {
+    quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  }
+  return quoted + "'";
+}
+
 std::string with_commas(std::int64_t value) { return fmt::format("{}", fmt::group_digits(value)); }
 
 std::string human_bytes(std::size_t bytes) {

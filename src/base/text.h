@@ -38,6 +38,8 @@ void append_utf8(std::string& text, char32_t letter);
 std::string as_utf8(std::string_view text);
 // With control characters spelled out, so that users' text cannot steer a terminal.
 std::string printable(std::string_view text);
+// As one word of a shell's command line.
+std::string shell_quoted(const std::string& text);
 
 std::string with_commas(std::int64_t value);  // 25,557,032
 std::string human_bytes(std::size_t bytes);   // 1.5 GiB

@@ -8,11 +8,12 @@ struct Problem {
   Shape x;
   int outputs;
   Window window;
+  int groups = 1;
 
   bool is_stem() const { return x.c < kChannelGroup; }
   // With this many terms no channel's sum is near zero, so sums can be compared relatively.
   bool has_steady_sums() const {
-    return window.slide(x, 1).rows() > 50 && window.height * window.width * x.c > 100;
+    return window.slide(x, 1).rows() > 50 && window.height * window.width * x.c / groups > 100;
   }
 };
 
@@ -24,6 +25,10 @@ constexpr Problem kProblems[] = {
     {"1x1", {3, 5, 7, 40}, 24, {1, 1, 1, 0}},
     {"1x1 stride 2", {3, 7, 6, 24}, 16, {1, 1, 2, 0}},
     {"1x1 stride 2 to one pixel", {3, 2, 2, 16}, 32, {1, 1, 2, 0}},
+    {"3x3 in groups", {3, 6, 5, 32}, 32, {3, 3, 1, 1}, 8},
+    {"3x3 stride 2 in groups", {2, 7, 6, 32}, 48, {3, 3, 2, 1}, 2},
+    {"depthwise", {2, 5, 6, 16}, 16, {3, 3, 1, 1}, 16},
+    {"5x5 without padding", {2, 9, 8, 8}, 16, {5, 5, 1, 0}},
     {"grey stem", {3, 11, 9, 1}, 32, {3, 3, 1, 1}},
     {"7x7 stem", {2, 19, 23, 3}, 16, {7, 7, 2, 3}},
     {"linear over a map", {5, 3, 5, 8}, 24, {3, 5, 1, 0}},
@@ -36,7 +41,7 @@ struct Shapes {
 
   Shapes(const Problem& problem, const CaseBuilder& b)
       : x{problem.x.n, problem.x.h, problem.x.w, b.padded(problem.x.c)},
-        w{problem.outputs, problem.window.height, problem.window.width, x.c},
+        w{problem.outputs, problem.window.height, problem.window.width, x.c / problem.groups},
         y(problem.window.slide(x, problem.outputs)),
         geometry{problem.window.stride, problem.window.pad, b.tf32()} {}
 };

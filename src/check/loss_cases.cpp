@@ -53,7 +53,21 @@ void add_loss_cases(Cases& cases) {
                                            logits.classes,
                                            3 * logits.samples + 1,
                                            b.vector_result(1),
-                                           b.result(logits.shape())};
+                                           b.result(logits.shape()),
+                                           b.record(BatchTerms{})};
+                     }});
+    cases.push_back({name + ", mixed, smoothed and weighted", [&](CaseBuilder& b) {
+                       return CrossEntropy{
+                           logits_of(b, logits),
+                           b.random(DType::i32, {.n = logits.samples + 1}, 0, logits.classes),
+                           b.record(StepState{.loss_scale = 4}),
+                           logits.classes,
+                           logits.samples,
+                           b.vector_result(1),
+                           b.result(logits.shape()),
+                           b.record(BatchTerms{.own_label = 0.3, .loss_factor = 1.5}),
+                           b.vector(logits.classes, 0.5, 2),
+                           0.1};
                      }});
     cases.push_back({name, [&](CaseBuilder& b) { return score(b, logits); }});
   }

@@ -17,7 +17,7 @@ Op sample(CaseBuilder& b, const Cursor& cursor) {
 }
 
 // Takes images out of order, twice, and shifted as far as crop-flip goes.
-Op augment(CaseBuilder& b, int channels) {
+Augment augment(CaseBuilder& b, int channels) {
   constexpr int kPicks[][4] = {
       {2, 0, 0, 0}, {0, 0, 0, 1}, {3, -4, 3, 0}, {2, 4, -4, 1}, {1, 1, 2, 1}};
   constexpr int kCount = std::size(kPicks);
@@ -26,6 +26,44 @@ Op augment(CaseBuilder& b, int channels) {
                          [&](std::int64_t i) { return kPicks[i / 4][i % 4]; }),
                  b.vector(channels, 0.01, 0.02), b.vector(channels),
                  b.result({kCount, 7, 9, b.padded(channels)})};
+}
+
+Op erase_and_mix(CaseBuilder& b, const BatchTerms& terms) {
+  constexpr int kBoxes[][4] = {
+      {1, 2, 3, 4}, {0, 0, 0, 0}, {0, 0, 6, 8}, {5, 6, 2, 3}, {2, 0, 1, 1}};
+  Augment op = augment(b, 3);
+  op.y = op.y.samples(0, op.y.shape.n - 1);
+  op.erased =
+      b.given(DType::i32, op.picks.shape, [&](std::int64_t i) { return kBoxes[i / 4][i % 4]; });
+  op.terms = b.record(terms);
+  return op;
+}
+
+void add_average_pools(Cases& cases, Shape shape, Window window) {
+  const std::string name =
+      fmt::format("{}x{} on {}x{}x{}", window.height, window.width, shape.h, shape.w, shape.c);
+  const Shape pooled = window.slide(shape, shape.c);
+  cases.push_back({name, [=](CaseBuilder& b) {
+                     return AvgPool{b.activation(shape), b.result(pooled), window};
+                   }});
+  cases.push_back({name, [=](CaseBuilder& b) {
+                     return AvgPoolGrad{b.activation(pooled), b.result(shape), window};
+                   }});
+}
+
+void add_dropout(Cases& cases) {
+  constexpr Shape kMap{5, 7, 9, 24};
+  constexpr Shape kMask{5, 7, 9, 3};
+  cases.push_back({"in a later micro-batch", [=](CaseBuilder& b) {
+                     return DrawMask{b.record(Cursor{.seed = 77, .epoch = 3, .place = 1234}),
+                                     b.output(DType::u8, kMask), 6, 2, 0.3};
+                   }});
+  cases.push_back({"masked", [=](CaseBuilder& b) {
+                     return Scale{b.activation(kMap), b.random(DType::u8, kMask, 0, 256),
+                                  b.result(kMap), 1.25};
+                   }});
+  cases.push_back(
+      {"as a copy", [=](CaseBuilder& b) { return Scale{b.activation(kMap), {}, b.result(kMap)}; }});
 }
 
 MaxPool max_pool(CaseBuilder& b, const Affine& input, bool relu, Window window) {
@@ -88,16 +126,22 @@ void add_spatial_cases(Cases& cases) {
     cases.push_back({fmt::format("{} channels", channels),
                      [=](CaseBuilder& b) { return augment(b, channels); }});
   }
+  cases.push_back({"past the end, to the start", [](CaseBuilder& b) {
+                     return sample(b, {.shuffle = 1, .samples = 333, .place = 100, .wraps = 1});
+                   }});
+  cases.push_back({"mixup", [](CaseBuilder& b) { return erase_and_mix(b, {.own_pixels = 0.7}); }});
+  cases.push_back({"CutMix", [](CaseBuilder& b) {
+                     return erase_and_mix(
+                         b, {.cut_top = 2, .cut_left = 3, .cut_bottom = 7, .cut_right = 8});
+                   }});
   add_max_pools(cases, {3, 7, 9, 24}, {2, 2, 2, 0});
   add_max_pools(cases, {3, 17, 14, 40}, {3, 3, 2, 1});
   for (const Shape shape : {Shape{3, 7, 5, 24}, Shape{11, 3, 3, 264}, Shape{2, 1, 1, 8}}) {
-    const std::string name = fmt::format("{}x{}x{}", shape.h, shape.w, shape.c);
-    const Shape pooled{.n = shape.n, .c = shape.c};
-    cases.push_back(
-        {name, [=](CaseBuilder& b) { return AvgPool{b.activation(shape), b.result(pooled)}; }});
-    cases.push_back(
-        {name, [=](CaseBuilder& b) { return AvgPoolGrad{b.activation(pooled), b.result(shape)}; }});
+    add_average_pools(cases, shape, {shape.h, shape.w});
   }
+  add_average_pools(cases, {3, 7, 9, 24}, {2, 2, 2, 0});
+  add_average_pools(cases, {2, 8, 5, 16}, {3, 3, 2, 1});
+  add_dropout(cases);
 }
 
 }  // namespace convoy

@@ -14,6 +14,7 @@ constexpr std::pair<const char*, Optimizer> kOptimizers[] = {
     {"Adam",
      {.kind = OptimizerKind::adam, .beta1 = 0.8, .beta2 = 0.9, .eps = 0.01, .weight_decay = 0.1}},
     {"AdamW", {.kind = OptimizerKind::adamw, .weight_decay = 0.1}},
+    {"LARS", {.momentum = 0.9, .weight_decay = 0.1, .trust = 0.5}},
 };
 
 Op update(CaseBuilder& b, const Optimizer& optimizer, bool skipped) {
@@ -21,7 +22,8 @@ Op update(CaseBuilder& b, const Optimizer& optimizer, bool skipped) {
   const StepState step{.skipped = skipped ? 1.0 : 0.0,
                        .unscale = 0.25,
                        .first_correction = 1.5,
-                       .second_correction = 3};
+                       .second_correction = 3,
+                       .clip = 0.8};
   return Update{.gradients = b.vector(kCount, -4, 4),
                 .lr = b.given(DType::f64, {}, [](std::int64_t /*i*/) { return 0.3; }),
                 .step = b.record(step),
@@ -29,7 +31,9 @@ Op update(CaseBuilder& b, const Optimizer& optimizer, bool skipped) {
                 .first = adam || optimizer.momentum != 0 ? b.vector(kCount) : Tensor{},
                 .second = adam ? b.vector(kCount, 0.01, 1) : Tensor{},
                 .copy = is_16_bit(b.compute()) ? b.activation({.c = kCount}) : Tensor{},
-                .optimizer = optimizer};
+                .optimizer = optimizer,
+                .lr_factor = 1.5,
+                .squares = optimizer.trust > 0 ? b.random(DType::f64, {.c = 2}, 1, 9) : Tensor{}};
 }
 
 void add_decisions(Cases& cases) {
@@ -80,6 +84,39 @@ void add_overflows(Cases& cases) {
   add("NaN last", kCount - 1, NAN);
 }
 
+void add_clipping(Cases& cases) {
+  for (const double squares : {1.0, 1e4, double{INFINITY}}) {
+    cases.push_back({"with gradients to clip", [=](CaseBuilder& b) {
+                       return DecideStep{
+                           b.vector(1),
+                           b.vector(1),
+                           b.record(StepState{.loss_scale = 4}),
+                           {},
+                           {.largest_norm = 2},
+                           b.given(DType::f64, {}, [=](std::int64_t /*i*/) { return squares; })};
+                     }});
+  }
+  for (const int count : {kChannelGroup, kCount}) {
+    cases.push_back({"of " + std::to_string(count), [=](CaseBuilder& b) {
+                       return SumSquares{b.vector(count), b.output(DType::f64, {})};
+                     }});
+  }
+}
+
+void add_blends(Cases& cases) {
+  cases.push_back({"as a copy", [](CaseBuilder& b) {
+                     return Blend{b.vector(kCount), b.vector_result(kCount)};
+                   }});
+  cases.push_back(
+      {"as a sum", [](CaseBuilder& b) { return Blend{b.vector(kCount), b.vector(kCount), 1}; }});
+  for (const StepState& step :
+       {StepState{.updates = 1}, StepState{.updates = 2}, StepState{.updates = 2, .skipped = 1}}) {
+    cases.push_back({"as an average", [=](CaseBuilder& b) {
+                       return Blend{b.vector(kCount), b.vector(kCount), 0.9, 0.1, b.record(step)};
+                     }});
+  }
+}
+
 // Ties either way, the edges of fp16's range, and its subnormals.
 Tensor awkward_values(CaseBuilder& b, DType type) {
   constexpr double kValues[] = {1 + 0x1p-8, 1 + 0x3p-8,   1 + 0x1p-11, 1 + 0x3p-11, 65504,
@@ -102,6 +139,8 @@ void add_update_cases(Cases& cases) {
       {"skipped", [](CaseBuilder& b) { return update(b, {.kind = OptimizerKind::adam}, true); }});
   add_decisions(cases);
   add_overflows(cases);
+  add_clipping(cases);
+  add_blends(cases);
   for (const double skipped : {0, 1}) {
     cases.push_back({skipped != 0 ? "skipped" : "taken", [=](CaseBuilder& b) {
                        return CommitStats{b.vector(kCount), b.record(StepState{.skipped = skipped}),

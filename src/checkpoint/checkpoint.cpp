@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <xxhash.h>
 
-#include <nlohmann/json.hpp>
+#include "base/json.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -23,6 +23,7 @@ constexpr const char* kFormatKey = "convoy_format";
 constexpr const char* kRecordKey = "run";
 constexpr const char* kChecksumKey = "checksum";
 constexpr std::string_view kMomentPrefix = "optimizer.";
+constexpr std::string_view kAveragePrefix = "ema.";
 
 // A chain of XXH3 hashes, each the seed of the next.
 std::string checksum(const Metadata& metadata, const TensorList& tensors) {
@@ -67,7 +68,7 @@ void check_kind(const Metadata& metadata, const Path& path) {
         "it",
         path.string(), format, kFormat);
   }
-  if (!metadata.contains(kRecordKey) && !metadata.contains(kChecksumKey)) {
+  if (!is_checkpoint(metadata)) {
     throw InputError("{} holds weights but is no checkpoint; give a file from a run's checkpoints/",
                      path.string());
   }
@@ -75,16 +76,22 @@ void check_kind(const Metadata& metadata, const Path& path) {
 
 }  // namespace
 
+bool is_checkpoint(const Metadata& metadata) {
+  return metadata.contains(kRecordKey) || metadata.contains(kChecksumKey);
+}
+
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint,
                       const std::function<void()>& tick) {
   TensorList tensors = list_of(checkpoint.weights);
   for (const auto& [name, tensor] : checkpoint.moments) {
     tensors[std::string(kMomentPrefix) + name] = &tensor;
   }
+  for (const auto& [name, tensor] : checkpoint.averages) {
+    tensors[std::string(kAveragePrefix) + name] = &tensor;
+  }
   Metadata metadata = checkpoint.description;
   metadata[kFormatKey] = std::to_string(kFormat);
-  metadata[kRecordKey] = nlohmann::json(checkpoint.record)
-                             .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  metadata[kRecordKey] = as_json(checkpoint.record);
   metadata[kChecksumKey] = checksum(metadata, tensors);
   write_safetensors(path, tensors, metadata, tick);
 }
@@ -101,6 +108,8 @@ Checkpoint parse_checkpoint(std::span<const std::byte> file, const Path& path) {
   for (auto& [name, tensor] : tensors) {
     if (name.starts_with(kMomentPrefix)) {
       checkpoint.moments[name.substr(kMomentPrefix.size())] = std::move(tensor);
+    } else if (name.starts_with(kAveragePrefix)) {
+      checkpoint.averages[name.substr(kAveragePrefix.size())] = std::move(tensor);
     } else {
       checkpoint.weights[name] = std::move(tensor);
     }

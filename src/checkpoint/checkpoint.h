@@ -42,7 +42,14 @@ struct Checkpoint {
   Metadata description;  // of the model, as in a weights file
   NamedTensors weights;
   NamedTensors moments;
+  NamedTensors averages;  // of the weights; empty if the run keeps none
+
+  // What evaluation sees, and weights files hold.
+  const NamedTensors& model() const { return averages.empty() ? weights : averages; }
 };
+
+// Whether a safetensors file with this metadata is a checkpoint.
+bool is_checkpoint(const Metadata& metadata);
 
 // Replaces `path` atomically.
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint,

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/data_options.h"
-#include "cli/preflight.h"
+#include "cli/image_options.h"
 #include "data/loader.h"
 
 namespace convoy {
@@ -28,15 +28,14 @@ struct HostRing {
 
 void bench_loader(const Options& options) {
   const Dataset data(options.text("data"));
-  const Augmentation augmentation = read_augmentation(options);
-  const Framing framing =
-      Framing::for_training(data.image(), augmentation, read_image_size(options));
-  const int workers = std::max(static_cast<int>(options.integer("workers", 0, kMostWorkers)), 1);
+  const Sampling sampling = read_augmentation(options);
+  const Framing framing = Framings::of(data.image(), sampling, read_sizing(options)).training;
+  const int workers = read_workers(options);
   const double duration = options.seconds("seconds");
   const auto batch =
       static_cast<int>(std::min(options.integer("batch-size", 1, 1 << 16), data.train().size()));
-  const Sampler sampler = Sampler::training(data.train().size(), Share::of(batch, 0, 1),
-                                            {.augmentation = augmentation}, 1);
+  const Sampler sampler =
+      Sampler::training(data.train().size(), Share::of(batch, 0, 1), sampling, 1);
   const HostRing ring(batch, framing.image, std::max(kSamplesAhead / batch, 2));
   Loader loader(data.train(), framing, sampler, INT64_MAX, ring.slots, workers);
 
@@ -68,10 +67,10 @@ Command bench_loader_command() {
            .example = "convoy bench loader --data data/imagenet --augment imagenet --workers 9",
            .groups = {{"Data",
                        {{"data", text, "DIR", "a folder of shards"},
-                        augment_option(),
-                        image_size_option(),
-                        {"workers", number, "N", "threads that decode images", "2"},
+                        workers_option(),
                         {"batch-size", number, "N", "", "128"}}},
+                      augmentation_options(),
+                      preprocessing_options(),
                       {"Measurement",
                        {{"seconds", text, "TIME", "how long to go on", "3"},
                         {"json", flag, "", "print JSON"}}}}},

@@ -2,6 +2,7 @@
 
 #include "cli/device.h"
 #include "cli/launch_options.h"
+#include "cli/step_options.h"
 #include "cli/synthetic_step.h"
 #include "comm/agreement.h"
 #include "plan/cost.h"
@@ -107,6 +108,7 @@ Command bench_step_command() {
        .example =
            "convoy bench step --model resnet18-cifar --batch-size 128 --image-size 32 --classes 10",
        .groups = {synthetic_step_options(),
+                  step_options(),
                   device_options(),
                   launch_options(),
                   {"Measurement",

@@ -109,7 +109,8 @@ CommandLine parse_command_line(const CommandSpec& command, std::vector<std::stri
       line.positionals.push_back(arguments[at]);
     }
   }
-  if (line.positionals.size() > command.positionals.size()) {
+  const bool repeats = !command.positionals.empty() && command.positionals.back().ends_with("...");
+  if (line.positionals.size() > command.positionals.size() && !repeats) {
     throw InputError("unexpected argument '{}'; for example: {}",
                      line.positionals[command.positionals.size()], command.example);
   }

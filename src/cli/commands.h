@@ -43,6 +43,8 @@ Command pack_command();
 Command unpack_command();
 Command inspect_command();
 Command train_command();
+Command eval_command();
+Command predict_command();
 Command plan_command();
 Command doctor_command();
 Command bench_step_command();

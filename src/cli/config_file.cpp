@@ -1,16 +1,13 @@
 #include "cli/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <sstream>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/toml_file.h"
 
 namespace convoy {
 namespace {
-
-constexpr std::uint64_t kLargestFile = 1 << 20;
 
 std::string scalar_text(const toml::node& node, const std::string& where) {
   if (const auto* text = node.as_string()) {
@@ -41,30 +38,11 @@ std::string value_text(const toml::node& node, const std::string& where) {
   return join(elements, ",");
 }
 
-toml::table parse(const Path& path) {
-  const File file = File::open(path);
-  if (!std::filesystem::is_regular_file(path) || file.size() > kLargestFile) {
-    throw InputError("{} is not a file of at most 1 MiB; give --config a TOML file of options",
-                     path.string());
-  }
-  std::string text(file.size(), '\0');
-  file.read_at(0, std::as_writable_bytes(std::span(text)));
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw InputError("{} is UTF-16; save it as UTF-8", path.string());
-  }
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    throw InputError("{}, line {}: {}; correct the TOML (text needs quotes)", path.string(),
-                     error.source().begin.line, error.description());
-  }
-}
-
 }  // namespace
 
 std::vector<ConfigEntry> read_config_file(const Path& path) {
   std::vector<ConfigEntry> entries;
-  for (const auto& [key, node] : parse(path)) {
+  for (const auto& [key, node] : parse_toml(read_toml_text(path), path)) {
     const std::string where =
         fmt::format("{} in {}, line {}", key.str(), path.string(), key.source().begin.line);
     entries.push_back({std::string(key.str()), value_text(node, where), where});

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/description.h"
 
 namespace convoy {
 namespace {
@@ -15,7 +16,8 @@ constexpr std::string_view kFreeOptions[] = {
     "stream-data",  "workers",    "checkpoint-every", "keep-last", "keep-every",    "resume-from",
     "time-limit",   "device",     "precision",        "threads",   "deterministic", "no-graph",
     "engine-cache", "share-gpu",  "backend",          "timeout",   "stage-to",      "data-cache",
-    "nproc",        "rendezvous", "gpu-fraction",     "log-every", "eval-every"};
+    "nproc",        "rendezvous", "gpu-fraction",     "log-every", "eval-every",    "recompute",
+    "bucket-mb"};
 
 bool is_free(std::string_view option) { return std::ranges::count(kFreeOptions, option) > 0; }
 
@@ -26,7 +28,9 @@ std::vector<std::string> changes(const RunRecord& before, const RunRecord& now) 
   std::vector<std::string> found;
   for (const auto& [name, value] : now.settings) {
     const auto earlier = before.settings.find(name);
-    if (!is_free(name) && earlier != before.settings.end() &&
+    // A model's file may move: require_same_run() compares what it says.
+    const bool moved = name == "model" && is_model_file(value) && is_model_file(earlier->second);
+    if (!is_free(name) && !moved && earlier != before.settings.end() &&
         lower_case(earlier->second) != lower_case(value)) {
       found.insert(
           name == "model" ? found.begin() : found.end(),
@@ -68,17 +72,36 @@ void inherit_settings(Options& options, const StartingPoint& point) {
   const bool has_batch = options.given("batch-size");
   for (const auto& [name, value] : point.checkpoint.record.settings) {
     const bool is_length = name == "epochs" || name == "max-steps";
-    const bool wanted = name == "global-batch" ? !has_batch
-                        : is_length            ? !has_length
-                                               : name == "data" || !is_free(name);
+    const bool wanted =
+        name == "global-batch" ? !has_batch
+        : is_length            ? !has_length
+                    : name == "data" || (!is_free(name) && name != "model" && name != "init");
     if (wanted && options.knows(name)) {
       options.inherit(name, value, point.path);
     }
   }
 }
 
-void require_same_run(const StartingPoint& point, const RunRecord& now) {
-  const std::vector<std::string> found = changes(point.checkpoint.record, now);
+void inherit_from_init(Options& options, const StartingPoint& point) {
+  const Metadata& earlier = point.checkpoint.record.settings;
+  for (const char* name :
+       {"image-size", "eval-resize", "interpolation", "channels", "mean", "std"}) {
+    options.inherit(name, earlier.contains(name) ? earlier.at(name) : "", point.path);
+  }
+}
+
+ModelSpec model_of(const StartingPoint& point) {
+  const Metadata& card = point.checkpoint.description;
+  return {card.at("model"), card.contains("model_toml") ? card.at("model_toml") : ""};
+}
+
+void require_same_run(const StartingPoint& point, const RunRecord& now, const ModelSpec& model) {
+  std::vector<std::string> found = changes(point.checkpoint.record, now);
+  if (const std::string before = model_of(point).description;
+      !before.empty() && !model.description.empty() &&
+      !same_description(before, model.description)) {
+    found.push_back(fmt::format("{} describes another model than it did", model.name));
+  }
   if (!point.fork && !found.empty()) {
     refuse(point, join(found, ", and "));
   }

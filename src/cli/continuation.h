@@ -12,8 +12,12 @@ Metadata shaping_settings(Metadata settings);
 // For a fork whose command names no model: takes what is left out from the checkpoint.
 void inherit_settings(Options& options, const StartingPoint& point);
 
+// Takes from the checkpoint what the run once took from --init, whose file is needed no more.
+void inherit_from_init(Options& options, const StartingPoint& point);
+ModelSpec model_of(const StartingPoint& point);
+
 // These throw an InputError that names the setting, unless the point is a fork's.
-void require_same_run(const StartingPoint& point, const RunRecord& now);
+void require_same_run(const StartingPoint& point, const RunRecord& now, const ModelSpec& model);
 void require_same_precision(const StartingPoint& point, const Platform& now);
 
 // The checkpoint that the run was forked from; empty if none. Throws if `asked` is another one.

@@ -5,6 +5,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/packing.h"
+#include "cli/preflight.h"
 #include "data/staging.h"
 #include "datasets/tree.h"
 #include "launch/cores.h"
@@ -14,8 +15,9 @@ namespace {
 
 bool is_unpacked_source(const Path& data) {
   std::error_code ignored;
-  return std::filesystem::is_directory(data, ignored) ? list_shards(data).empty()
-                                                      : std::filesystem::exists(data, ignored);
+  return std::filesystem::is_directory(data, ignored)
+             ? list_shards(data).empty() && !std::filesystem::is_empty(data, ignored)
+             : std::filesystem::exists(data, ignored);
 }
 
 // It changes when a file of the source does. What trains beside the source writes no such files.
@@ -79,24 +81,13 @@ Path pack_into_cache(const Path& given, const Options& options, const Environmen
 
 }  // namespace
 
-OptionSpec augment_option() {
-  return {"augment", ValueKind::text, "NAME",
-          "none, crop-flip (pad by 4, crop, mirror), or imagenet (random resized crop, mirror)",
-          "none"};
+OptionSpec workers_option() {
+  return {"workers", ValueKind::number, "N", "threads that decode images, for each rank", "2"};
 }
 
-OptionSpec image_size_option() {
-  return {"image-size", ValueKind::number, "N",
-          "resize and crop to N x N (default: the data's size if all images have one and --augment "
-          "is not imagenet, else 224)"};
-}
-
-Augmentation read_augmentation(const Options& options) {
-  return options.choice<Augmentation>("augment", {"none", "crop-flip", "imagenet"});
-}
-
-int read_image_size(const Options& options) {
-  return options.given("image-size") ? static_cast<int>(options.integer("image-size", 1, 8192)) : 0;
+// In PyTorch's job files, zero workers means loading without extra processes.
+int read_workers(const Options& options) {
+  return std::max(static_cast<int>(options.integer("workers", 0, kMostWorkers)), 1);
 }
 
 Path cache_folder(const Environment& environment) {
@@ -107,7 +98,7 @@ Path cache_folder(const Environment& environment) {
   return home && !home->empty() ? Path(*home) / ".cache/convoy" : "";
 }
 
-std::unique_ptr<Dataset> open_data(Job& job, const Options& options) {
+std::unique_ptr<Dataset> open_data(Job& job, const Options& options, Dataset::Splits wanted) {
   World& world = job.world;
   const auto tick = [&, looked = Stopwatch()]() mutable {
     world.activity().tick();
@@ -129,7 +120,7 @@ std::unique_ptr<Dataset> open_data(Job& job, const Options& options) {
       throw InputError("this node cannot see {}; give --data-cache a folder that all nodes share",
                        cached.string());
     }
-    data = std::make_unique<Dataset>(cached.empty() ? Path(options.text("data")) : cached);
+    data = std::make_unique<Dataset>(cached.empty() ? Path(options.text("data")) : cached, wanted);
     if (options.given("stage-to")) {
       data = std::make_unique<Dataset>(stage_shards(*data, options.text("stage-to"), tick));
     }

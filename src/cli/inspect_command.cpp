@@ -7,6 +7,7 @@
 #include "base/safetensors.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/packing.h"
 #include "data/dataset.h"
 #include "data/framing.h"
@@ -14,18 +15,6 @@
 
 namespace convoy {
 namespace {
-
-void print_json(const nlohmann::json& value) {
-  fmt::print("{}\n", value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-}
-
-std::vector<std::int64_t> class_counts(const Split& split) {
-  std::vector<std::int64_t> counts(split.header().classes.size());
-  for (std::int64_t sample = 0; sample < split.size(); ++sample) {
-    ++counts[split.label(sample)];
-  }
-  return counts;
-}
 
 std::vector<std::string> faults_in(const Split& split, std::int64_t first, std::int64_t end) {
   std::vector<std::string> faults;
@@ -75,7 +64,7 @@ void print_shards(const Dataset& data) {
   for (const Split& split : data.splits()) {
     fmt::print("{:<8}{} samples, {} in {} shard(s)\n", split.name(), with_commas(split.size()),
                human_bytes(split.bytes()), split.files().size());
-    counts.push_back(class_counts(split));
+    counts.push_back(split.class_counts());
     heading += fmt::format("{:>10}", split.name());
   }
   fmt::print("\n index{}  class\n", heading);
@@ -113,7 +102,7 @@ void inspect_shards(const Path& folder, const Options& options) {
   for (const Split& split : data.splits()) {
     facts["splits"][split.name()] = split.size();
     facts["bytes"][split.name()] = split.bytes();
-    facts["class_counts"][split.name()] = class_counts(split);
+    facts["class_counts"][split.name()] = split.class_counts();
   }
   print_json(facts);
 }

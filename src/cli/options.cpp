@@ -101,7 +101,7 @@ void Options::read_file(const std::string& path) {
     if (const auto [earlier, is_new] = seen.emplace(option->name, key); !is_new) {
       throw InputError("{} is the same option as {}; keep one", where, earlier->second);
     }
-    offer(option->name, {value, Origin::file, where});
+    offer(option->name, {value, Origin::file, where, Path(path).parent_path()});
   }
 }
 
@@ -146,6 +146,13 @@ bool Options::flag(const std::string& name) const {
 }
 
 std::string Options::text(const std::string& name) const { return require(name).text; }
+
+Path Options::path(const std::string& name) const {
+  const Value& value = require(name);
+  std::error_code ignored;
+  return std::filesystem::exists(value.folder / value.text, ignored) ? value.folder / value.text
+                                                                     : Path(value.text);
+}
 
 std::int64_t Options::integer(const std::string& name, std::int64_t lowest,
                               std::int64_t highest) const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <filesystem>
 #include "launch/environment.h"
 
 namespace convoy {
@@ -32,7 +33,7 @@ struct CommandSpec {
   std::string name;
   std::string summary;
   std::string example;
-  std::vector<std::string> positionals;  // all required
+  std::vector<std::string> positionals;  // all required; a last one that ends in "..." may repeat
   std::vector<OptionGroup> groups;
 };
 
@@ -55,6 +56,7 @@ class Options {
   bool wants_help() const { return wants_help_; }
   std::string help() const;
   const std::string& positional(std::size_t index) const { return positionals_.at(index); }
+  const std::vector<std::string>& positionals() const { return positionals_; }
 
   // Whether the command has it.
   bool knows(const std::string& name) const;
@@ -65,6 +67,8 @@ class Options {
 
   bool flag(const std::string& name) const;
   std::string text(const std::string& name) const;
+  // Where a config file gives a relative path that exists beside it, that one.
+  std::filesystem::path path(const std::string& name) const;
   std::int64_t integer(const std::string& name, std::int64_t lowest, std::int64_t highest) const;
   double number(const std::string& name, Bounds bounds) const;
   double seconds(const std::string& name) const;  // 90, 10m, 1:30:00 and so on
@@ -90,7 +94,8 @@ class Options {
   struct Value {
     std::string text;
     Origin origin = Origin::fallback;
-    std::string where;  // for messages: "--lr", "CONVOY_LR" or "lr in run.toml"
+    std::string where;             // for messages: "--lr", "CONVOY_LR" or "lr in run.toml"
+    std::filesystem::path folder;  // of that file
   };
 
   void read_command_line(std::vector<std::string> arguments);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/step_options.h"
 #include "cli/synthetic_step.h"
 #include "comm/agreement.h"
 #include "plan/arena.h"
@@ -44,17 +45,12 @@ Command plan_command() {
        .example =
            "convoy plan --model resnet50 --batch-size 256 --device cuda --precision bf16 --ranks 8",
        .groups = {synthetic_step_options(),
+                  step_options(),
                   {"Target",
                    {{"device", text, "NAME", "cpu or cuda; no GPU is needed", "cpu"},
                     {"precision", text, "NAME", "fp32, tf32, bf16 or fp16", "fp32"},
                     {"ranks", number, "N", "in the job", "1"}}}}},
-      [](Job& job, Options& options) {
-        together(job.world, [&] {
-          if (job.world.is_root()) {
-            print_plan(options);
-          }
-        });
-      }};
+      on_rank_0(print_plan)};
 }
 
 }  // namespace convoy

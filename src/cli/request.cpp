@@ -39,8 +39,9 @@ const Command& take_command(const std::vector<Command>& commands, Words& argumen
 void read_command(Request& request, Words arguments, const Environment& environment,
                   const std::string& version) {
   const std::vector<Command> commands = {
-      pack_command(), unpack_command(), inspect_command(),    train_command(),
-      plan_command(), doctor_command(), bench_step_command(), bench_loader_command()};
+      pack_command(),       unpack_command(),      inspect_command(), train_command(),
+      eval_command(),       predict_command(),     plan_command(),    doctor_command(),
+      bench_step_command(), bench_loader_command()};
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "--version" || first == "--help" || first == "-h" || first == "help") {
     request.answer = first == "--version" ? version : overview(commands);

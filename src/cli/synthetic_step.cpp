@@ -1,5 +1,6 @@
 #include "cli/synthetic_step.h"
 
+#include "cli/step_options.h"
 #include "cli/train_options.h"
 #include "data/shard.h"
 #include "model/zoo.h"
@@ -20,15 +21,17 @@ Network read_synthetic_network(const Options& options) {
   const auto size = static_cast<int>(options.integer("image-size", 1, kLargestSide));
   const auto channels = static_cast<int>(options.integer("channels", 1, kMostChannels));
   const auto classes = static_cast<int>(options.integer("classes", 1, 1 << 20));
-  return build_model(options.text("model"), {1, size, size, channels}, classes);
+  return build_network(ModelSpec::named(options.text("model")), {1, size, size, channels}, classes);
 }
 
 StepConfig read_synthetic_config(const Options& options, int ranks) {
   const auto batch = static_cast<int>(options.integer("batch-size", 1, kLargestBatch / ranks));
-  return {.batch = batch,
-          .global_batch = batch * ranks,
-          .ranks = ranks,
-          .optimizer = {.momentum = 0.9}};
+  StepConfig config{.batch = batch,
+                    .global_batch = batch * ranks,
+                    .ranks = ranks,
+                    .optimizer = {.momentum = 0.9}};
+  read_step_options(options, config);
+  return config;
 }
 
 }  // namespace convoy

@@ -1,7 +1,9 @@
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/continuation.h"
 #include "cli/data_options.h"
+#include "cli/model_options.h"
 #include "cli/preflight.h"
 #include "cli/train_options.h"
 #include "comm/agreement.h"
@@ -23,6 +25,9 @@ class TrainJob {
   void run() {
     together(world_, [&] { open_folder(); });
     point_ = find_starting_point(world_, folder_.get(), fork_of_);
+    if (!point_ && options_.given("init")) {
+      init_ = load_weights(world_, options_, "init");
+    }
     together(world_, [&] { read_settings(); });
     data_ = open_data(job_, options_);
     together(world_, [&] { record_settings(); });
@@ -45,29 +50,54 @@ class TrainJob {
   }
 
   void read_settings() {
+    std::optional<ModelSpec> known;
     if (point_) {
-      record_.parent = parent_of(*point_, world_.is_root() ? fork_of_ : Path());
-      if (!fork_of_.empty() && !options_.given("model")) {
-        inherit_settings(options_, *point_);
-      }
-      options_.resolve("resume-from", record_.parent);
+      known = continue_from(*point_);
+    } else if (init_ && !options_.given("model")) {
+      known = init_->model();
     }
+    const ModelSpec model = read_model(options_, known ? &*known : nullptr);
     settings_ = read_train_settings(options_, job_,
                                     point_ ? point_->checkpoint.record.settings : Metadata{});
+    settings_.model = model;
+    if (!model.frozen.empty() && !point_ && !init_ && world_.is_root()) {
+      warn("--freeze without --init keeps random weights");
+    }
+  }
+
+  // Returns the checkpoint's model, if the command may leave --model out.
+  std::optional<ModelSpec> continue_from(const StartingPoint& point) {
+    if (point.fork && options_.given("init")) {
+      throw InputError("--init and --resume-from both say where to start; keep one");
+    }
+    record_.parent = parent_of(point, world_.is_root() ? fork_of_ : Path());
+    if (!fork_of_.empty() && !options_.given("model")) {
+      inherit_settings(options_, point);
+    }
+    if (options_.given("init")) {
+      inherit_from_init(options_, point);
+    }
+    options_.resolve("resume-from", record_.parent);
+    return !fork_of_.empty() || options_.given("init") ? std::optional(model_of(point))
+                                                       : std::nullopt;
   }
 
   void record_settings() {
-    settings_.normalisation =
-        resolve_normalisation(options_, settings_.normalisation, data_->normalisation());
-
+    if (init_) {
+      inherit_preprocessing(options_, *init_, data_->image(), settings_.sampling.augmentation);
+    }
+    resolve_with_data(options_, *data_, settings_);
     record_.settings = options_.values();
     record_.data = data_->fingerprint();
     // config.toml gives the global batch alone, and nothing that holds for one launch only.
     for (const char* name : {"batch-size", "nproc", "rendezvous"}) {
       options_.resolve(name, "");
     }
+    if (is_model_file(settings_.model.name) && !options_.given("model")) {
+      options_.resolve("model", "");  // it came with the weights, and is no file here
+    }
     if (point_) {
-      require_same_run(*point_, record_);
+      require_same_run(*point_, record_, settings_.model);
       record_.progress = point_->progress_on(Course(settings_, *data_));
     }
   }
@@ -97,7 +127,8 @@ class TrainJob {
                                           folder_.get());
     });
     or_abort(world_, [&] {
-      trainer->start(options_.as_toml(), point_);
+      trainer->start(options_.as_toml(), point_, init_ ? &*init_ : nullptr);
+      init_.reset();
       warn_of_site(job_, device, options_);
       if (const Progress& from = record_.progress; point_ && world_.is_root()) {
         announce_continuation(*point_, record_,
@@ -114,6 +145,7 @@ class TrainJob {
   Path fork_of_;
   std::unique_ptr<RunFolder> folder_;  // rank 0's alone
   std::optional<StartingPoint> point_;
+  std::optional<WeightsFile> init_;
   TrainSettings settings_;
   std::unique_ptr<Dataset> data_;
   RunRecord record_;

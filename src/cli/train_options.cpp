@@ -1,7 +1,5 @@
 #include "cli/train_options.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ctime>
@@ -9,8 +7,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/data_options.h"
+#include "cli/device.h"
+#include "cli/image_options.h"
 #include "cli/launch_options.h"
-#include "cli/preflight.h"
+#include "cli/model_options.h"
+#include "cli/optimizer_options.h"
+#include "cli/step_options.h"
 
 namespace convoy {
 namespace {
@@ -53,47 +55,27 @@ void read_batch(Options& options, const World& world, const Metadata& earlier, S
   options.resolve("global-batch", std::to_string(global));
 }
 
-Optimizer read_optimizer(Options& options) {
-  Optimizer optimizer{.kind = options.choice<OptimizerKind>("optimizer", {"sgd", "adam", "adamw"}),
-                      .momentum = options.number("momentum", kBelowOne),
-                      .nesterov = options.flag("nesterov"),
-                      .eps = options.number("eps", {.lowest = 1e-30})};
-  const bool sgd = optimizer.kind == OptimizerKind::sgd;
-  if (optimizer.nesterov && (!sgd || optimizer.momentum == 0)) {
-    throw InputError("--nesterov needs --optimizer sgd and a --momentum above 0");
+std::vector<double> read_class_weights(const Options& options, const Split& split) {
+  if (!options.given("class-weights")) {
+    return {};
   }
-  const std::vector<double> betas = options.numbers("betas", kBelowOne);
-  if (betas.size() != 2) {
-    throw InputError("--betas takes two numbers, such as 0.9,0.999");
+  const std::vector<std::int64_t> counts = split.class_counts();
+  std::vector<double> weights;
+  if (lower_case(options.text("class-weights")) == "balanced") {
+    const auto present = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
+    for (const std::int64_t count : counts) {
+      weights.push_back(
+          count > 0 ? static_cast<double>(split.size()) / present / static_cast<double>(count) : 0);
+    }
+  } else if (options.text("class-weights").find_first_of("0123456789") != std::string::npos) {
+    weights = options.numbers("class-weights", kPositive);
   }
-  optimizer.beta1 = betas[0];
-  optimizer.beta2 = betas[1];
-  if (!options.given("lr")) {
-    options.resolve("lr", sgd ? "0.01" : "0.001");
+  if (weights.size() != counts.size()) {
+    throw InputError(
+        "--class-weights is '{}'; give balanced, or a number for each of the {} classes",
+        options.text("class-weights"), counts.size());
   }
-  if (!options.given("weight-decay")) {
-    options.resolve("weight-decay", optimizer.kind == OptimizerKind::adamw ? "0.01" : "0");
-  }
-  optimizer.weight_decay = options.number("weight-decay", kNotNegative);
-  return optimizer;
-}
-
-Schedule read_schedule(const Options& options) {
-  Schedule schedule{
-      .curve = options.choice<Curve>("schedule", {"constant", "cosine", "step", "linear", "poly"}),
-      .lr = options.number("lr", kNotNegative),
-      .warmup_epochs = options.number("warmup-epochs", kNotNegative),
-      .milestones = options.numbers("milestones", kPositive),
-      .gamma = options.number("gamma", kPositive),
-      .power = options.number("poly-power", kPositive)};
-  schedule.min_lr = options.number("min-lr", {.highest = schedule.lr});
-  if (schedule.curve == Curve::step && schedule.milestones.empty()) {
-    throw InputError("--schedule step needs --milestones, such as 30,60,80");
-  }
-  if (!schedule.milestones.empty() && !options.given("schedule")) {
-    throw InputError("--milestones has no effect on a constant schedule; add --schedule step");
-  }
-  return schedule;
+  return weights;
 }
 
 Saving read_saving(const Options& options) {
@@ -136,20 +118,6 @@ std::optional<double> read_time_limit(const Options& options, const Job& job) {
   return limit;
 }
 
-std::vector<double> by_channel(Options& options, const char* name, std::vector<double> values,
-                               const std::vector<double>& measured) {
-  if (values.empty()) {
-    values = measured;
-  } else if (values.size() == 1) {
-    values.resize(measured.size(), values.front());
-  } else if (values.size() != measured.size()) {
-    throw InputError("--{} has {} values for images of {} channel(s); give one, or one a channel",
-                     name, values.size(), measured.size());
-  }
-  options.resolve(name, fmt::format("{}", fmt::join(values, ",")));
-  return values;
-}
-
 }  // namespace
 
 CommandSpec train_spec() {
@@ -164,9 +132,6 @@ CommandSpec train_spec() {
           {"Run",
            {{"data", text, "DIR",
              "the folder of shards that `convoy pack` wrote, or a source for it"},
-            {"model", text, "NAME",
-             "simple-cnn; resnet18, 34, 50, 101, 152; the same with -cifar; resnet20, 32, 44, 56, "
-             "110"},
             {"out", text, "RUN",
              "the run's folder; the same command again goes on from its last checkpoint"},
             {"config", text, "FILE",
@@ -177,33 +142,17 @@ CommandSpec train_spec() {
             {"batch-size", number, "N", "samples a step for each rank", "128"},
             {"global-batch", number, "N", "samples a step for the whole job, instead"},
             {"seed", number, "N", "for weights, order and augmentation", "0"}}},
-          {"Optimizer",
-           {{"optimizer", text, "NAME", "sgd, adam or adamw", "sgd"},
-            {"lr", number, "X", "peak learning rate (default: 0.01 for sgd, else 0.001)"},
-            {"momentum", number, "X", "for sgd", "0.9"},
-            {"nesterov", flag, "", "Nesterov momentum"},
-            {"betas", numbers, "X,Y", "for adam and adamw", "0.9,0.999"},
-            {"eps", number, "X", "for adam and adamw", "1e-8"},
-            {"weight-decay", number, "X", "(default: 0.01 for adamw, else 0)"},
-            {"no-decay-on-norm", flag, "", "spare norms and biases from weight decay"},
-            {"loss-scale", number, "X", "where fp16's dynamic loss scale starts", "65536"}}},
-          {"Schedule",
-           {{"schedule", text, "NAME", "constant, cosine, step, linear or poly", "constant"},
-            {"warmup-epochs", number, "X", "length of the linear warm-up", "0"},
-            {"milestones", numbers, "E,...", "epochs after which step multiplies by gamma"},
-            {"gamma", number, "X", "for step", "0.1"},
-            {"poly-power", number, "X", "for poly", "2"},
-            {"min-lr", number, "X", "where the curve ends", "0"}}},
+          model_options(),
+          optimizer_options(),
+          schedule_options(),
+          step_options(),
+          augmentation_options(),
+          preprocessing_options(),
           {"Data",
-           {augment_option(),
-            image_size_option(),
-            {"mean", numbers, "X,...",
-             "on the 0-1 scale, one value or one a channel (default: the data's)"},
-            {"std", numbers, "X,...", "likewise"},
-            {"no-shuffle", flag, "", "take samples in the shards' order"},
+           {{"no-shuffle", flag, "", "take samples in the shards' order"},
             {"stream-data", flag, "",
              "load every batch from the host, even if the dataset fits on the GPU"},
-            {"workers", number, "N", "threads that decode images, for each rank", "2"},
+            workers_option(),
             {"stage-to", text, "DIR", "copy the shards to this folder on each node first"},
             {"data-cache", text, "DIR",
              "where a source that is not shards is packed (default: ~/.cache/convoy/data)"}}},
@@ -227,23 +176,20 @@ CommandSpec train_spec() {
 
 TrainSettings read_train_settings(Options& options, const Job& job, const Metadata& earlier) {
   TrainSettings settings{
-      .data = options.text("data"), .model = options.text("model"), .clock = job.clock};
+      .data = options.text("data"), .zero_gamma = options.flag("zero-gamma"), .clock = job.clock};
   options.resolve("config", "");
   read_length(options, settings);
   read_batch(options, job.world, earlier, settings.step);
-  settings.step.optimizer = read_optimizer(options);
-  settings.step.decay_vectors = !options.flag("no-decay-on-norm");
-  LossScaling& scaling = settings.step.scaling;
-  scaling.initial = options.number("loss-scale", {scaling.floor, scaling.ceiling});
-  settings.schedule = read_schedule(options);
-  settings.sampling = {.seed = static_cast<std::uint64_t>(options.integer("seed", 0, INT64_MAX)),
-                       .shuffle = !options.flag("no-shuffle"),
-                       .augmentation = read_augmentation(options)};
-  settings.image_size = read_image_size(options);
-  settings.normalisation = {options.numbers("mean", {.highest = 1}),
-                            options.numbers("std", {.highest = 1, .excludes_lowest = true})};
-  // In PyTorch's job files, zero workers means loading without extra processes.
-  settings.workers = std::max(static_cast<int>(options.integer("workers", 0, kMostWorkers)), 1);
+  read_step_options(options, settings.step);
+  read_optimization(options, settings);
+  Sampling& sampling = settings.sampling = read_augmentation(options);
+  sampling.seed = options.integer("seed", 0, INT64_MAX);
+  sampling.shuffle = !options.flag("no-shuffle");
+  settings.step.label_smoothing = options.number("label-smoothing", {.highest = 1});
+  settings.step.mixes = sampling.mixup > 0 || sampling.cutmix > 0;
+  settings.step.erases = sampling.erasing > 0;
+  settings.normalisation = read_normalisation(options);
+  settings.workers = read_workers(options);
   settings.stream_data = options.flag("stream-data");
   settings.log_every = options.integer("log-every", 1, kLongestRun);
   settings.eval_every = options.integer("eval-every", 1, kLongestRun);
@@ -252,10 +198,11 @@ TrainSettings read_train_settings(Options& options, const Job& job, const Metada
   return settings;
 }
 
-Normalisation resolve_normalisation(Options& options, const Normalisation& given,
-                                    const Normalisation& measured) {
-  return {by_channel(options, "mean", given.mean, measured.mean),
-          by_channel(options, "std", given.std, measured.std)};
+void resolve_with_data(Options& options, const Dataset& data, TrainSettings& settings) {
+  settings.framings = Framings::of(data.image(), settings.sampling, read_sizing(options));
+  settings.normalisation =
+      resolve_normalisation(options, data.normalisation(), settings.framings.training.image.c);
+  settings.step.class_weights = read_class_weights(options, data.train());
 }
 
 }  // namespace convoy

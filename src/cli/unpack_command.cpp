@@ -3,8 +3,9 @@
 
 #include "base/in_order.h"
 #include "base/text.h"
-#include "cli/data_options.h"
-#include "data/framing.h"
+#include "cli/commands.h"
+#include "cli/image_options.h"
+#include "data/dataset.h"
 #include "image/codec.h"
 #include "launch/cores.h"
 #include "report/progress_line.h"
@@ -38,8 +39,9 @@ class Unpacker {
       : folder_(std::move(folder)), classes_(class_folders(data.classes())) {
     const bool crops = options.choice<int>("augment", {"none", "imagenet"}) == 1;
     if (crops || options.given("image-size")) {
-      framing_ =
-          Framing::for_training(data.image(), read_augmentation(options), read_image_size(options));
+      framings_ = Framings::of(
+          data.image(), {.augmentation = crops ? Augmentation::imagenet : Augmentation::none},
+          read_sizing(options));
     }
   }
 
@@ -51,20 +53,20 @@ class Unpacker {
       split.check(sample, bytes);
       const Path folder = folder_ / split.name() / classes_[split.label(sample)];
       std::filesystem::create_directories(folder);
-      const Bytes png = framing_ ? framed(*framing_, renderer, split, sample, bytes, crops)
-                                 : encode_png(renderer.whole(split, sample, bytes));
+      const Bytes png = framings_ ? framed(*framings_, renderer, split, sample, bytes, crops)
+                                  : encode_png(renderer.whole(split, sample, bytes));
       File::create(folder / fmt::format("{:08}.png", sample)).write(as_text(png));
     });
     return crops;
   }
 
  private:
-  static Bytes framed(const Framing& framing, Renderer& renderer, const Split& split,
+  static Bytes framed(const Framings& framings, Renderer& renderer, const Split& split,
                       std::int64_t sample, ByteSpan bytes, std::string& crops) {
+    const Framing& framing = split.name() == "train" ? framings.training : framings.evaluation;
     Image image{framing.image, Bytes(framing.image.elements())};
-    const auto [region, reach, flip] = renderer.render(
-        split, sample, bytes, split.name() == "train" ? framing : framing.for_evaluation(),
-        {.epoch = 1}, image.pixels.data());
+    const auto [region, reach, flip] =
+        renderer.render(split, sample, bytes, framing, {.epoch = 1}, image.pixels.data());
     crops += fmt::format("{},{},{},{},{},{},{:d}\n", split.name(), sample, region.top, region.left,
                          region.height, region.width, flip);
     constexpr int kMirrored = 2;
@@ -73,7 +75,7 @@ class Unpacker {
 
   Path folder_;
   std::vector<std::string> classes_;
-  std::optional<Framing> framing_;
+  std::optional<Framings> framings_;
 };
 
 void unpack(const Options& options) {

@@ -55,6 +55,13 @@ void or_abort(World& world, const std::function<void()>& work) {
   }
 }
 
+void share_bytes(World& world, std::vector<std::byte>& bytes) {
+  std::size_t size = bytes.size();
+  world.broadcast(std::as_writable_bytes(std::span(&size, 1)));
+  bytes.resize(size);
+  world.broadcast(bytes);
+}
+
 void require_same(World& world, const std::string& text, const std::string& complaint) {
   const std::vector<std::string> texts = world.gather(text);
   for (int rank = 1; rank < world.size(); ++rank) {

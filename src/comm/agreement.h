@@ -29,6 +29,9 @@ void together(World& world, const std::function<void()>& work);
 // of the caller's objects, which might wait for the peers in turn.
 void or_abort(World& world, const std::function<void()>& work);
 
+// Gives every rank the bytes of rank 0, however many they are.
+void share_bytes(World& world, std::vector<std::byte>& bytes);
+
 // Throws a SharedError with `complaint` unless all ranks give the same text.
 void require_same(World& world, const std::string& text, const std::string& complaint);
 

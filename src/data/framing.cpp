@@ -5,13 +5,13 @@
 
 #include "base/error.h"
 #include "image/codec.h"
+#include "image/effects.h"
 #include "image/jpeg.h"
 #include "kernels/common/sampling.h"
 
 namespace convoy {
 namespace {
 
-constexpr int kUsualSize = 224;
 constexpr double kWidest = 4.0 / 3;
 
 int nearest(double value) { return static_cast<int>(std::nearbyint(value)); }  // as Python rounds
@@ -58,7 +58,9 @@ Frame centre_frame(const Framing& framing, const Shape& stored) {
   const Region region{nearest((resized.h - framing.image.h) / 2.0) * down,
                       nearest((resized.w - framing.image.w) / 2.0) * across, framing.image.h * down,
                       framing.image.w * across};
-  return {region, box_around(region, std::max({down, across, 1.0}), stored.h, stored.w)};
+  return {region,
+          box_around(region, radius_of(framing.interpolation) * std::max({down, across, 1.0}),
+                     stored.h, stored.w)};
 }
 
 // Decoding at a reduced scale filters differently, so at least half of the shrinking is left to the
@@ -87,13 +89,41 @@ auto blaming(const Split& split, std::int64_t sample, Work work) {
 
 }  // namespace
 
-Framing Framing::for_training(const Shape& stored, Augmentation augmentation, int size) {
-  const bool imagenet = augmentation == Augmentation::imagenet;
-  if (!imagenet && stored.h > 0 && (size == 0 || (size == stored.h && size == stored.w))) {
-    return {stored};
+Framings Framings::of(const Shape& stored, const Sampling& sampling, const Sizing& sizing) {
+  const bool imagenet = sampling.augmentation == Augmentation::imagenet;
+  const int channels = sizing.channels > 0 ? sizing.channels : stored.c;
+  const auto is_picture = [](int count) { return count == 1 || count == 3; };
+  if ((channels != stored.c || sampling.trivial_augment) &&
+      !(is_picture(channels) && is_picture(stored.c))) {
+    throw InputError(
+        "{} takes grey or RGB images, and this is {} channel(s) shown as {}; leave it out",
+        channels != stored.c ? "--channels" : "--trivial-augment", stored.c, channels);
   }
-  size = size > 0 ? size : kUsualSize;
-  return {{1, size, size, stored.c}, imagenet ? size * 256 / kUsualSize : size, imagenet};
+  const auto framing = [&](int size, int short_side) -> Framing {
+    const bool own_size = size == 0 || (size == stored.h && size == stored.w &&
+                                        (short_side == 0 || short_side == size));
+    if (!imagenet && stored.h > 0 && own_size && (size > 0 || short_side == 0)) {
+      return {.image = {1, stored.h, stored.w, channels}, .interpolation = sizing.interpolation};
+    }
+    size = size > 0 ? size : !imagenet && stored.h > 0 ? std::min(stored.h, stored.w) : kUsualSize;
+    short_side = short_side > 0 ? short_side
+                 : imagenet     ? size * kUsualShortSide / kUsualSize
+                                : size;
+    if (short_side < size) {
+      throw InputError("--eval-resize is {}, and {} pixels are to be cut from that; raise it",
+                       short_side, size);
+    }
+    return {.image = {1, size, size, channels},
+            .short_side = short_side,
+            .interpolation = sizing.interpolation};
+  };
+  const bool apart = sizing.evaluation_size > 0 && sizing.evaluation_size != sizing.size;
+  Framings both{
+      framing(sizing.size, apart ? 0 : sizing.evaluation_short_side),
+      framing(apart ? sizing.evaluation_size : sizing.size, sizing.evaluation_short_side)};
+  both.training.random_crop = imagenet;
+  both.training.trivial_augment = sampling.trivial_augment;
+  return both;
 }
 
 Frame frame_for(const Framing& framing, const Shape& stored, const Cursor& cursor,
@@ -101,38 +131,79 @@ Frame frame_for(const Framing& framing, const Shape& stored, const Cursor& curso
   return framing.random_crop ? random_frame(stored, cursor, sample) : centre_frame(framing, stored);
 }
 
-Frame Renderer::render(const Split& split, std::int64_t sample, ByteSpan bytes,
-                       const Framing& framing, const Cursor& cursor, std::uint8_t* output) {
-  return blaming(split, sample, [&] {
-    if (split.is_plain() || image_format(bytes) != ImageFormat::jpeg) {
-      const ImageView view = split.is_plain() ? ImageView::of(bytes.data(), split.header().image)
-                                              : decode_image(bytes, decoded_);
-      const Frame frame = frame_for(framing, view.shape, cursor, sample);
-      draw(view.crop(frame.reach), within(frame.reach, frame.region), framing.image, output);
-      return frame;
-    }
-    JpegDecoder jpeg(bytes);
-    const Shape stored = jpeg.shape();
-    const Frame frame = frame_for(framing, stored, cursor, sample);
-    const int shrink = shrink_for(frame.region, framing.image);
-    const Box& reach = frame.reach;
-    const Box box = box_around(
-        shrunk({1.0 * reach.top, 1.0 * reach.left, 1.0 * reach.height, 1.0 * reach.width}, shrink),
-        0, ceil_div(stored.h, shrink), ceil_div(stored.w, shrink));
-    draw(jpeg.decode(box, shrink, decoded_), within(box, shrunk(frame.region, shrink)),
-         framing.image, output);
-    return frame;
-  });
+template <class Choose>
+Frame Renderer::draw_file(ByteSpan file, const Framing& framing, Choose choose,
+                          std::uint8_t* output) {
+  if (image_format(file) != ImageFormat::jpeg) {
+    const ImageView view = decode_image(file, decoded_);
+    return draw_frame(view, choose(view.shape), framing, output);
+  }
+  JpegDecoder jpeg(file);
+  const Shape stored = jpeg.shape();
+  const Frame frame = choose(stored);
+  const int shrink = shrink_for(frame.region, framing.image);
+  const Box& reach = frame.reach;
+  const Box box = box_around(
+      shrunk({1.0 * reach.top, 1.0 * reach.left, 1.0 * reach.height, 1.0 * reach.width}, shrink), 0,
+      ceil_div(stored.h, shrink), ceil_div(stored.w, shrink));
+  draw(jpeg.decode(box, shrink, decoded_), within(box, shrunk(frame.region, shrink)), framing,
+       output);
+  return frame;
 }
 
-void Renderer::draw(const ImageView& view, const Region& region, const Shape& image,
+Frame Renderer::render(const Split& split, std::int64_t sample, ByteSpan bytes,
+                       const Framing& framing, const Cursor& cursor, std::uint8_t* output) {
+  if (framing.trivial_augment) {
+    plain_.reshape(framing.image.h, framing.image.w, framing.image.c);
+  }
+  std::uint8_t* canvas = framing.trivial_augment ? plain_.pixels.data() : output;
+  const auto choose = [&](const Shape& stored) {
+    return frame_for(framing, stored, cursor, sample);
+  };
+  const Frame frame = blaming(split, sample, [&] {
+    const Shape& shape = split.header().image;
+    return split.is_plain()
+               ? draw_frame(ImageView::of(bytes.data(), shape), choose(shape), framing, canvas)
+               : draw_file(bytes, framing, choose, canvas);
+  });
+  if (framing.trivial_augment) {
+    const kernels::Random random(cursor.seed, kernels::Purpose::trivial, cursor.epoch);
+    const std::uint64_t first = sample * kernels::kDrawsPerSample;
+    const int sign = 2 * random.below(first + 2, 2) - 1;
+    apply_effect(static_cast<Effect>(random.below(first, kEffects)),
+                 sign * random.below(first + 1, kStrongest + 1), plain_, output);
+  }
+  return frame;
+}
+
+void Renderer::render(ByteSpan file, const Framing& framing, bool apply_exif,
+                      std::uint8_t* output) {
+  const auto centre = [&](const Shape& stored) { return centre_frame(framing, stored); };
+  const int orientation = apply_exif ? exif_orientation(file) : 1;
+  if (orientation == 1) {
+    draw_file(file, framing, centre, output);
+    return;
+  }
+  const ImageView view = decode_image(file, decoded_);
+  const Image turned = upright(copy_of(view, view.shape.c), orientation);
+  draw_frame(turned.view(), centre(turned.shape), framing, output);
+}
+
+Frame Renderer::draw_frame(const ImageView& view, const Frame& frame, const Framing& framing,
+                           std::uint8_t* output) {
+  draw(view.crop(frame.reach), within(frame.reach, frame.region), framing, output);
+  return frame;
+}
+
+void Renderer::draw(const ImageView& view, const Region& region, const Framing& framing,
                     std::uint8_t* output) {
+  const Shape& image = framing.image;
   if (view.shape.c == image.c) {
-    resizer_.resize(view, region, image.h, image.w, output);
+    resizer_.resize(view, region, image.h, image.w, output, framing.interpolation);
     return;
   }
   converted_.reshape(image.h, image.w, view.shape.c);
-  resizer_.resize(view, region, image.h, image.w, converted_.pixels.data());
+  resizer_.resize(view, region, image.h, image.w, converted_.pixels.data(), framing.interpolation);
   copy_pixels(converted_.view(), image.c, output);
 }
 

@@ -3,6 +3,7 @@
 #include <hdf5.h>
 
 #include <cstring>
+#include <utility>
 
 namespace convoy {
 namespace {
@@ -148,8 +149,9 @@ std::vector<std::string> Hdf5File::list_arrays() const {
   return names;
 }
 
-void Hdf5File::read_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
-                         DType type, void* values) const {
+template <class Transfer>
+void Hdf5File::transfer_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
+                             Transfer transfer) const {
   const std::vector<std::uint64_t> dims = describe(name).dims;
   std::vector<hsize_t> start(dims.size());
   std::vector<hsize_t> extents(dims.begin(), dims.end());
@@ -162,7 +164,21 @@ void Hdf5File::read_rows(const std::string& name, std::uint64_t first, std::uint
       name);
   const Id ours =
       own(H5Screate_simple(static_cast<int>(dims.size()), extents.data(), nullptr), name);
-  checked(H5Dread(dataset, native_type(type), ours, theirs, H5P_DEFAULT, values), name);
+  checked(transfer(dataset, ours, theirs), name);
+}
+
+void Hdf5File::read_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
+                         DType type, void* values) const {
+  transfer_rows(name, first, count, [&](hid_t dataset, hid_t ours, hid_t theirs) {
+    return H5Dread(dataset, native_type(type), ours, theirs, H5P_DEFAULT, values);
+  });
+}
+
+void Hdf5File::write_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
+                          DType type, const void* values) {
+  transfer_rows(name, first, count, [&](hid_t dataset, hid_t ours, hid_t theirs) {
+    return H5Dwrite(dataset, native_type(type), ours, theirs, H5P_DEFAULT, values);
+  });
 }
 
 void Hdf5File::read(const std::string& name, DType type, void* values) const {
@@ -216,7 +232,7 @@ void Hdf5File::write_array(const std::string& name, hid_t type, std::span<const 
   // Without time stamps, the same source always packs to the same bytes.
   const Id properties = own(H5Pcreate(H5P_DATASET_CREATE), name);
   checked(H5Pset_obj_track_times(properties, false), name);
-  if (values == nullptr) {
+  if (values == nullptr && H5Sget_simple_extent_npoints(space) > 0) {
     checked(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY), name);
     checked(H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER), name);
   }
@@ -267,5 +283,10 @@ void Hdf5File::set_attribute(const std::string& name, std::span<const double> va
 }
 
 void Hdf5File::flush() { checked(H5Fflush(file_, H5F_SCOPE_LOCAL), "the end"); }
+
+void Hdf5File::close() {
+  flush();
+  checked(H5Fclose(std::exchange(file_, -1)), "the end");
+}
 
 }  // namespace convoy

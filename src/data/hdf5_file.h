@@ -1,5 +1,5 @@
-// The little of HDF5 that shards and importers need: arrays, string lists and attributes of the
-// root.
+// The little of HDF5 that shards, importers and saved outputs need: arrays, string lists and
+// attributes of the root.
 #pragma once
 
 #include <cstdint>
@@ -53,6 +53,9 @@ class Hdf5File {
 
   void write(const std::string& name, DType type, std::span<const std::uint64_t> dims,
              const void* values);
+  // Into an array that write() made from no values.
+  void write_rows(const std::string& name, std::uint64_t first, std::uint64_t count, DType type,
+                  const void* values);
   // Makes room for bytes that the caller writes once the file is closed, and returns their offset.
   std::uint64_t reserve_bytes(const std::string& name, std::span<const std::uint64_t> dims);
   void write_strings(const std::string& name, std::span<const std::string> strings);
@@ -60,6 +63,8 @@ class Hdf5File {
   void set_attribute(const std::string& name, std::span<const double> values);
   // Reports what the destructor could not, such as a full disk.
   void flush();
+  // Flushes, and lets go of the file.
+  void close();
 
  private:
   class Id;
@@ -68,6 +73,9 @@ class Hdf5File {
   template <class Result>
   Result checked(Result result, const std::string& what) const;
   Id own(std::int64_t id, const std::string& what) const;
+  template <class Transfer>
+  void transfer_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
+                     Transfer transfer) const;
   void write_array(const std::string& name, std::int64_t type, std::span<const std::uint64_t> dims,
                    const void* values);
   void write_attribute(const std::string& name, DType type, const Id& space, const void* values);

@@ -36,7 +36,8 @@ Cursor Sampler::cursor(std::int64_t step) const {
           .shuffle = sampling_.shuffle ? 1 : 0,
           .crop_flip = sampling_.augmentation == Augmentation::crop_flip ? 1 : 0,
           .samples = samples_,
-          .place = (skipped_ + step) % whole_pass * share_.global_batch + share_.first};
+          .place = (skipped_ + step) % whole_pass * share_.global_batch + share_.first,
+          .wraps = trains() ? 1 : 0};
 }
 
 }  // namespace convoy

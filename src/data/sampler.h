@@ -22,13 +22,17 @@ struct Sampling {
   std::uint64_t seed = 0;
   bool shuffle = true;
   Augmentation augmentation = Augmentation::none;
+  bool trivial_augment = false;
+  double erasing = 0;  // a probability
+  double mixup = 0;    // these two are the parameter of a Beta distribution; 0 for none
+  double cutmix = 0;
 };
 
 // One pass over a split. It divides samples, not shards: each step takes the next global batch of
 // one order, so what is trained on does not depend on the number of ranks.
 class Sampler {
  public:
-  // Drops the last short batch.
+  // Drops the last short batch. Epochs count from 1.
   static Sampler training(std::int64_t samples, Share share, Sampling sampling, std::int64_t epoch);
   // In order, and with every sample once: the last batch has empty positions.
   static Sampler evaluation(std::int64_t samples, Share share);
@@ -37,6 +41,9 @@ class Sampler {
   Sampler after(std::int64_t steps) const;
 
   std::int64_t steps() const { return steps_; }
+  const Share& share() const { return share_; }
+  const Sampling& sampling() const { return sampling_; }
+  bool trains() const { return epoch_ > 0; }
   // kernels/common/sampling.h takes it from here to samples. Steps beyond the pass are the next
   // epochs'.
   Cursor cursor(std::int64_t step) const;

@@ -148,6 +148,28 @@ void Split::damaged(std::int64_t sample, const std::string& fault) const {
   throw DamagedShard(part.path, fmt::format("sample {} {}", row, fault));
 }
 
+std::vector<std::int64_t> Split::class_counts() const {
+  std::vector<std::int64_t> counts(header_.classes.size());
+  for (const Part& part : parts_) {
+    for (const std::int32_t label : part.index.labels) {
+      ++counts[label];
+    }
+  }
+  return counts;
+}
+
+std::vector<std::string> Split::read_names() const {
+  std::vector<std::string> names;
+  for (const Part& part : parts_) {
+    const std::vector<std::string> own = read_sample_names(part.path);
+    for (std::size_t row = 0; row < part.index.labels.size(); ++row) {
+      names.push_back(row < own.size() && !own[row].empty() ? own[row]
+                                                            : std::to_string(names.size()));
+    }
+  }
+  return names;
+}
+
 std::uint64_t Split::fingerprint() const {
   std::vector<std::int32_t> all;
   all.reserve(size());

@@ -24,6 +24,9 @@ class Split {
   std::vector<Path> files() const;
 
   std::int32_t label(std::int64_t sample) const;
+  std::vector<std::int64_t> class_counts() const;
+  // File names or keys; a sample that had none is called by its index.
+  std::vector<std::string> read_names() const;
   // These check what they read. The first is for a plain split alone.
   void read(std::int64_t sample, std::span<std::uint8_t> pixels) const;
   ByteSpan fetch(std::int64_t sample, Bytes& buffer) const;

@@ -43,6 +43,13 @@ void copy_pixels(const ImageView& from, int channels, std::uint8_t* to) {
   }
 }
 
+Image copy_of(const ImageView& view, int channels) {
+  Image image;
+  image.reshape(view.shape.h, view.shape.w, channels);
+  copy_pixels(view, channels, image.pixels.data());
+  return image;
+}
+
 Image upright(const Image& image, int orientation) {
   const Shape& shape = image.shape;
   const bool swap = orientation >= 5;

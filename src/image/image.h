@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/shape.h"
+#include "base/step_data.h"
 
 namespace convoy {
 
@@ -15,13 +16,6 @@ using ByteSpan = std::span<const std::uint8_t>;
 // Far above any photograph, and below what a few decoding threads could not hold.
 inline constexpr std::int64_t kMostPixels = std::int64_t{1} << 27;
 inline constexpr int kLongestSide = 65500;
-
-struct Box {
-  int top = 0;
-  int left = 0;
-  int height = 0;
-  int width = 0;
-};
 
 // Pixels that are held elsewhere.
 struct ImageView {
@@ -54,6 +48,8 @@ void require_possible_size(std::int64_t height, std::int64_t width);
 
 // Copies to `channels` channels without gaps. Grey and RGB convert as they do in Pillow.
 void copy_pixels(const ImageView& from, int channels, std::uint8_t* to);
+
+Image copy_of(const ImageView& view, int channels);
 
 // Turns and mirrors it as an EXIF orientation from 1 to 8 asks.
 Image upright(const Image& image, int orientation);

@@ -1,6 +1,7 @@
-// Antialiased bilinear resizing, as Pillow and torchvision do it.
+// Antialiased resizing, as Pillow and torchvision do it.
 #pragma once
 
+#include <string>
 #include "image/image.h"
 #include "kernels/image/resample.h"
 
@@ -14,6 +15,14 @@ struct Region {
   double width = 0;
 };
 
+enum class Interpolation : std::uint8_t { bilinear, bicubic };
+
+// In the order of the enumerators.
+inline std::vector<std::string> interpolation_names() { return {"bilinear", "bicubic"}; }
+
+// How many pixels the filter reaches to each side, when it does not shrink.
+constexpr double radius_of(Interpolation kind) { return kind == Interpolation::bicubic ? 2 : 1; }
+
 // The size that torchvision's Resize(short_side) gives.
 Shape with_short_side(const Shape& shape, int short_side);
 
@@ -22,14 +31,14 @@ class Resizer {
  public:
   // The filter reaches beyond the region, but not beyond the view.
   void resize(const ImageView& view, const Region& region, int height, int width,
-              std::uint8_t* output);
+              std::uint8_t* output, Interpolation kind = Interpolation::bilinear);
 
  private:
   struct Axis {
     std::vector<int> first;
     std::vector<float> weights;
 
-    kernels::Filter plan(double start, double length, int inputs, int outputs);
+    kernels::Filter plan(double start, double length, int inputs, int outputs, Interpolation kind);
   };
 
   Axis rows_;

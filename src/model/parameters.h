@@ -28,6 +28,10 @@ struct Parameter {
   Shape shape;                     // KRSC for a filter, else channels alone; without padding
   std::vector<std::int64_t> dims;  // as PyTorch has them, with elements in K, C, R, S order
   Distribution initial;
+  bool grouped = false;  // a filter that sees a part of the input channels
+  bool frozen = false;
+  bool classifies = false;   // it belongs to the last block with parameters
+  bool ends_branch = false;  // the weight of the last norm in a residual block's body
 };
 
 // In the order of PyTorch's state dict.
@@ -37,6 +41,7 @@ std::vector<Parameter> parameters_of(const Network& network);
 std::int64_t count_parameters(const Network& network);
 
 // Drawn from the distributions that PyTorch uses, and the same wherever the seed is.
-NamedTensors initial_weights(const Network& network, std::uint64_t seed);
+// With `zero_gamma`, each residual block starts as its shortcut.
+NamedTensors initial_weights(const Network& network, std::uint64_t seed, bool zero_gamma = false);
 
 }  // namespace convoy

@@ -36,13 +36,6 @@ Bytes take_file(SourceSample& sample) {
   return file != nullptr ? std::move(*file) : Bytes();
 }
 
-Image copy_of(const ImageView& view, int channels) {
-  Image image;
-  image.reshape(view.shape.h, view.shape.w, channels);
-  copy_pixels(view, channels, image.pixels.data());
-  return image;
-}
-
 Image shrunk_to(const ImageView& view, int short_side) {
   const Shape shape = with_short_side(view.shape, short_side);
   Image image;

@@ -18,6 +18,10 @@ struct Lifetime {
 // By buffer. The state's is empty, so it overlaps nothing.
 std::vector<Lifetime> lifetimes_of(const Program& program);
 
+// Buffers of different groups are never alive together. Each micro-batch is a group, which keeps
+// work that compares all pairs linear in their number.
+std::vector<std::vector<std::size_t>> coexisting_buffers(const std::vector<Lifetime>& lifetimes);
+
 // Sets each buffer's offset and the arena's size.
 void place_buffers(Program& program);
 

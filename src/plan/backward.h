@@ -5,7 +5,6 @@
 
 namespace convoy {
 
-void lower_backward(const ForwardTrace& trace, const Tensor& dlogits, const StateLayout& state,
-                    Program& program);
+void lower_backward(const ForwardTrace& trace, const Tensor& dlogits, const Pass& pass);
 
 }  // namespace convoy

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace convoy {
 namespace {
@@ -18,12 +17,12 @@ Tensor narrow_part(const StateLayout& state, const Bucket& bucket) {
   return mixed && count > 0 ? state.filter_gradients.slice(bucket.first, count) : Tensor{};
 }
 
-std::size_t last_writer(const std::vector<Instruction>& instructions, const Tensor& wide,
-                        const Tensor& narrow) {
+std::size_t last_use(const std::vector<Instruction>& instructions, const Tensor& wide,
+                     const Tensor& narrow) {
   std::size_t last = 0;
   for (std::size_t i = 0; i < instructions.size(); ++i) {
     for (const auto& [tensor, access] : uses_of(instructions[i].op)) {
-      if (access != Access::read && (tensor.overlaps(wide) || tensor.overlaps(narrow))) {
+      if (tensor.overlaps(wide) || tensor.overlaps(narrow)) {
         last = i;
       }
     }
@@ -36,10 +35,10 @@ std::size_t last_writer(const std::vector<Instruction>& instructions, const Tens
 std::vector<Bucket> make_buckets(const StateLayout& state, const StepConfig& config) {
   const std::int64_t total = state.gradients.elements();
   std::vector<Bucket> buckets;
-  std::int64_t first = 0;
+  std::int64_t first = state.first_trained();
   for (const Slot& slot : state.slots()) {
     const std::int64_t count = slot.first - first;
-    if (config.ranks == 1 || slot.parameter.role != Role::filter || count == 0) {
+    if (config.ranks == 1 || slot.parameter.role != Role::filter || count <= 0) {
       continue;
     }
     // Nothing overlaps the last bucket, so buckets shrink toward the end.
@@ -54,37 +53,37 @@ std::vector<Bucket> make_buckets(const StateLayout& state, const StepConfig& con
   return buckets;
 }
 
-std::optional<std::size_t> insert_buckets(Program& program, const StateLayout& state,
-                                          const StepConfig& config) {
+void insert_buckets(const Pass& pass, std::size_t begin) {
+  const auto& [config, state, micro, program] = pass;
   std::vector<Instruction>& merged = program.instructions;
-  const std::vector<Instruction> original = std::exchange(merged, {});
-  std::optional<std::size_t> last_sum;
+  const std::vector<Instruction> original(merged.begin() + static_cast<std::ptrdiff_t>(begin),
+                                          merged.end());
+  merged.resize(begin);
   std::size_t copied = 0;
   const auto copy_up_to = [&](std::size_t end) {
     for (; copied < end; ++copied) {
       merged.push_back(original[copied]);
     }
   };
+  const bool last = micro.index + 1 == config.micro_batches;
   int number = 0;
   for (const Bucket& bucket : make_buckets(state, config)) {
     const std::string label = fmt::format("bucket {}", number++);
     const Tensor wide = state.gradients.slice(bucket.first, bucket.count);
     const Tensor narrow = narrow_part(state, bucket);
-    copy_up_to(last_writer(original, wide, narrow) + 1);
+    copy_up_to(last_use(original, wide, narrow) + 1);
     if (narrow) {
       program.add(label, Convert{narrow, wide.slice(0, narrow.elements())});
     }
-    if (config.ranks > 1) {
-      std::size_t ready = merged.size() - 1;
-      while (merged[ready].lane != Lane::compute) {
-        --ready;
-      }
-      last_sum = merged.size();
-      merged.push_back({AllReduce{wide}, label, program.phase, Lane::communication, ready});
+    if (const Tensor earlier = state.accumulated.slice(bucket.first, bucket.count)) {
+      program.add(label, last ? Blend{earlier, wide, 1}
+                              : Blend{wide, earlier, micro.index > 0 ? 1.0 : 0.0});
+    }
+    if (last && config.ranks > 1) {
+      program.add(label, AllReduce{wide});
     }
   }
   copy_up_to(original.size());
-  return last_sum;
 }
 
 }  // namespace convoy

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "plan/program.h"
-#include "plan/state_layout.h"
+#include "plan/forward.h"
 
 namespace convoy {
 
@@ -14,13 +13,12 @@ struct Bucket {
   std::int64_t count = 0;
 };
 
-// The buckets cover the whole buffer, and depend on nothing that differs between ranks.
+// The buckets cover all that trains, and depend on nothing that differs between ranks.
 std::vector<Bucket> make_buckets(const StateLayout& state, const StepConfig& config);
 
-// Takes a program that ends with backward. After the operation that completes a bucket, widens
-// the bucket to fp32 where needed and starts its all-reduce. Returns the last all-reduce, which
-// whatever reads the sums must await.
-std::optional<std::size_t> insert_buckets(Program& program, const StateLayout& state,
-                                          const StepConfig& config);
+// Takes a program that ends with a micro-batch, whose instructions start at `begin`. After the
+// operation that completes a bucket, widens the bucket to fp32 where needed. It is then added to
+// the earlier micro-batches', and after the last it is summed over the ranks.
+void insert_buckets(const Pass& pass, std::size_t begin);
 
 }  // namespace convoy

@@ -18,8 +18,9 @@ struct ConvProblem {
 
   // A linear layer: the window is the whole map, so the convolution is one matrix product.
   bool is_linear() const {
-    return geometry.pad == 0 && w.shape.h == x.shape.h && w.shape.w == x.shape.w;
+    return geometry.pad == 0 && w.shape.h == x.shape.h && w.shape.w == x.shape.w && groups() == 1;
   }
+  int groups() const { return x.shape.c / w.shape.c; }
 };
 
 inline ConvProblem problem_of(const Conv& conv) {

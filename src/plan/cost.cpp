@@ -21,7 +21,7 @@ Cost cost_of(const Op& op) {
   if (const auto conv = conv_problem(op)) {
     cost.flops = 2 * static_cast<double>(conv->y.shape.rows() * conv->w.elements());
   }
-  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score>(op)) {
+  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score, SumSquares>(op)) {
     cost.launches = 2;  // sums have two stages
   }
   if (const auto* augment = std::get_if<Augment>(&op)) {  // it reads only the images that it picks

@@ -17,27 +17,43 @@ struct LayerTrace {
   Affine affine;  // the convolution's output, with the norm or bias still to be applied
   Tensor mean, inv_std;
   Tensor mask, winners;
+  Shape averaged;  // the average pool's input
+  Tensor kept;     // dropout's mask
 };
 
 struct ResidualTrace {
-  std::vector<LayerTrace> body;  // the last holds the mask of the block's ReLU
+  std::vector<LayerTrace> body;
   std::optional<LayerTrace> shortcut;
+  Tensor mask;  // of the block's ReLU
 };
 
-struct AvgPoolTrace {
-  Shape input;
+struct BlockTrace {
+  std::variant<LayerTrace, ResidualTrace> parts;
+  std::size_t begin = 0;  // its instructions
+  std::size_t end = 0;
 };
-
-using BlockTrace = std::variant<LayerTrace, ResidualTrace, AvgPoolTrace>;
 
 struct ForwardTrace {
-  std::vector<BlockTrace> blocks;
+  std::vector<BlockTrace> blocks;  // those that train
+  Tensor features;
   Tensor logits;
 };
 
 enum class Mode : std::uint8_t { training, evaluation };
 
-ForwardTrace lower_forward(const Network& network, const StepConfig& config,
-                           const StateLayout& state, Mode mode, Program& program);
+// One micro-batch on its way through a program.
+struct Pass {
+  const StepConfig& config;
+  const StateLayout& state;
+  MicroBatch micro;
+  Program& program;
+
+  // How many values of each channel a norm of this map takes its statistics from.
+  std::int64_t normalised_count(const Shape& map) const {
+    return std::int64_t{state.norm_sums ? micro.global_count : micro.count} * map.h * map.w;
+  }
+};
+
+ForwardTrace lower_forward(const Network& network, const Pass& pass, Mode mode);
 
 }  // namespace convoy

@@ -33,16 +33,20 @@ struct Sample {
   Operands operands() { return {reads(cursor), reads(all_labels), writes(picks), writes(labels)}; }
 };
 
-// y = pixel * scale + shift for each Pick of the u8 `images`; y's further channels are zero.
+// y = pixel * scale + shift for each Pick of the u8 `images`, or zero within its `erased` Box; y's
+// further channels are zero. With BatchTerms, each image is then mixed with the next, of which
+// there is one more than in y.
 struct Augment {
   static constexpr const char* kName = "Augment";
-  Tensor images, picks, scale, shift, y;
+  Tensor images, picks, scale, shift, y, erased, terms;
   Operands operands() {
-    return {reads(images), reads(picks), reads(scale), reads(shift), writes(y)};
+    return {reads(images), reads(picks),  reads(scale), reads(shift),
+            writes(y),     reads(erased), reads(terms)};
   }
 };
 
-// What the three directions of a convolution share. The window's size is the filter's.
+// What the three directions of a convolution share. The window's size is the filter's, and a
+// filter with fewer channels than the input makes groups.
 struct ConvGeometry {
   int stride = 1;
   int pad = 0;
@@ -166,17 +170,37 @@ struct MaxPoolGrad {
   Operands operands() { return {reads(dy), reads(winners), writes(dx)}; }
 };
 
-// The mean over each whole map.
+// The mean over each window, in which padding counts as zeros.
 struct AvgPool {
   static constexpr const char* kName = "AvgPool";
   Tensor x, y;
+  Window window;
   Operands operands() { return {reads(x), writes(y)}; }
 };
 
 struct AvgPoolGrad {
   static constexpr const char* kName = "AvgPoolGrad";
   Tensor dy, dx;
+  Window window;
   Operands operands() { return {reads(dy), writes(dx)}; }
+};
+
+// Dropout's mask. A sample's bits follow from its place in the Cursor's epoch and from `layer`.
+struct DrawMask {
+  static constexpr const char* kName = "DrawMask";
+  Tensor cursor, mask;
+  int first_position = 0;  // in the batch
+  int layer = 0;
+  double probability = 0;  // of a bit being clear
+  Operands operands() { return {reads(cursor), writes(mask)}; }
+};
+
+// y = x * factor where the mask is set or absent, and zero elsewhere. It is its own gradient.
+struct Scale {
+  static constexpr const char* kName = "Scale";
+  Tensor x, mask, y;
+  double factor = 1;
+  Operands operands() { return {reads(x), reads(mask), writes(y)}; }
 };
 
 // One norm in the backward pass. A projection block has two, which share their incoming gradient;
@@ -227,15 +251,18 @@ struct BiasGrad {
 };
 
 // `loss` is this rank's part of the mean cross-entropy over the global batch; `dlogits` is its
-// gradient times the loss scale. Channels from `classes` on are padding, and get zero.
+// gradient times the loss scale. Channels from `classes` on are padding, and get zero. With one
+// label more than samples, each target is mixed with the next as the BatchTerms say.
 struct CrossEntropy {
   static constexpr const char* kName = "CrossEntropy";
   Tensor logits, labels, step;
   int classes = 0;
   int global_batch = 0;
-  Tensor loss, dlogits;
+  Tensor loss, dlogits, terms, class_weights;
+  double smoothing = 0;
   Operands operands() {
-    return {reads(logits), reads(labels), reads(step), writes(loss), writes(dlogits)};
+    return {reads(logits),   reads(labels), reads(step),         writes(loss),
+            writes(dlogits), reads(terms),  reads(class_weights)};
   }
 };
 
@@ -255,6 +282,26 @@ struct Convert {
   Operands operands() { return {reads(from), writes(to)}; }
 };
 
+// to = keep * to + gain * from, in the master type; with no `keep`, `to` is not read. Given the
+// step, it is a moving average: it leaves out a skipped step, and starts as a copy.
+struct Blend {
+  static constexpr const char* kName = "Blend";
+  Tensor from, to;
+  double keep = 0;
+  double gain = 1;
+  Tensor step;
+  Operands operands() {
+    return {reads(from), keep == 0 && !step ? writes(to) : updates(to), reads(step)};
+  }
+};
+
+// `sum` is one f64.
+struct SumSquares {
+  static constexpr const char* kName = "SumSquares";
+  Tensor values, sum;
+  Operands operands() { return {reads(values), writes(sum)}; }
+};
+
 // Sums over all ranks, in place.
 struct AllReduce {
   static constexpr const char* kName = "AllReduce";
@@ -270,24 +317,28 @@ struct FindOverflow {
 };
 
 // Skips the step after an overflow or a non-finite loss, and moves the loss scale. It sees only
-// summed values, so all ranks decide alike.
+// summed values, so all ranks decide alike. `squares` is the gradients' SumSquares, for clipping.
 struct DecideStep {
   static constexpr const char* kName = "DecideStep";
   Tensor loss, stop_votes, step;
   LossScaling scaling;
   Optimizer optimizer;
-  Operands operands() { return {reads(loss), reads(stop_votes), updates(step)}; }
+  Tensor squares;
+  Operands operands() { return {reads(loss), reads(stop_votes), updates(step), reads(squares)}; }
 };
 
 // One optimizer step, unless skipped. `first` is SGD's momentum or Adam's mean, `second` Adam's
-// variance, and `copy` the weights in 16 bits.
+// variance, and `copy` the weights in 16 bits. LARS has `squares`: the SumSquares of these
+// weights, then of these gradients.
 struct Update {
   static constexpr const char* kName = "Update";
   Tensor gradients, lr, step, weights, first, second, copy;
   Optimizer optimizer;
+  double lr_factor = 1;
+  Tensor squares;
   Operands operands() {
-    return {reads(gradients), reads(lr),       reads(step),  updates(weights),
-            updates(first),   updates(second), updates(copy)};
+    return {reads(gradients), reads(lr),       reads(step),   updates(weights),
+            updates(first),   updates(second), updates(copy), reads(squares)};
   }
 };
 
@@ -298,10 +349,11 @@ struct CommitStats {
   Operands operands() { return {reads(pending), reads(step), updates(running)}; }
 };
 
-using Op = std::variant<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize,
-                        BnFold, BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce,
-                        BnGradApply, BiasGrad, CrossEntropy, Score, Convert, AllReduce,
-                        FindOverflow, DecideStep, Update, CommitStats>;
+using Op =
+    std::variant<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize,
+                 BnFold, BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce,
+                 BnGradApply, BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow,
+                 DecideStep, Update, CommitStats, DrawMask, Scale, Blend, SumSquares>;
 
 const char* name_of(const Op& op);
 

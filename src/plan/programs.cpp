@@ -2,44 +2,29 @@
 
 #include "plan/backward.h"
 #include "plan/buckets.h"
+#include "plan/lanes.h"
+#include "plan/update.h"
 
 namespace convoy {
 namespace {
 
 bool has_filter_copy(const StateLayout& state) { return state.filters.type != state.weights.type; }
 
-void add_update(Program& program, const StepConfig& config, const StateLayout& state) {
-  program.phase = "update";
-  if (config.scaling.dynamic) {
-    program.add("update", FindOverflow{state.gradients, state.step});
+// The state as evaluation sees it: where there are moving averages, they stand for the weights.
+StateLayout evaluated_state(StateLayout state, Program& program) {
+  if (!state.average) {
+    return state;
   }
-  program.add("update", DecideStep{state.loss, state.stop_votes, state.step, config.scaling,
-                                   config.optimizer});
-
-  const auto update = [&](std::int64_t first, std::int64_t count) {
-    return Update{.gradients = state.gradients.slice(first, count),
-                  .lr = state.batch.lr,
-                  .step = state.step,
-                  .weights = state.weights.slice(first, count),
-                  .first = state.first_moment.slice(first, count),
-                  .second = state.second_moment.slice(first, count),
-                  .optimizer = config.optimizer};
-  };
-  const std::int64_t boundary = state.filter_elements();
-  Update filters = update(0, boundary);
+  state.weights = state.average;
+  state.running = state.average_running;
+  const Tensor filters = state.average.slice(0, state.filter_elements());
   if (has_filter_copy(state)) {
-    filters.copy = state.filters;
+    state.filters = program.add_tensor(state.filters.type, filters.shape);
+    program.add("filters", Convert{filters, state.filters});
+  } else {
+    state.filters = filters;
   }
-  program.add("filters", filters);
-  Update vectors = update(boundary, state.weights.elements() - boundary);
-  if (!config.decay_vectors) {
-    vectors.optimizer.weight_decay = 0;
-  }
-  program.add("vectors", vectors);
-
-  if (state.running) {
-    program.add("update", CommitStats{state.pending, state.step, state.running});
-  }
+  return state;
 }
 
 }  // namespace
@@ -47,24 +32,46 @@ void add_update(Program& program, const StepConfig& config, const StateLayout& s
 Program training_program(const Network& network, const StepConfig& config,
                          const StateLayout& state) {
   Program program;
-  const ForwardTrace trace = lower_forward(network, config, state, Mode::training, program);
-  const Tensor dlogits = program.add_tensor(trace.logits.type, trace.logits.shape);
-  program.add("loss", CrossEntropy{trace.logits, state.batch.labels, state.step, network.classes(),
-                                   config.global_batch, state.loss, dlogits});
-  program.phase = "backward";
-  lower_backward(trace, dlogits, state, program);
-  const std::optional<std::size_t> last_sum = insert_buckets(program, state, config);
-  const std::size_t update = program.instructions.size();
-  add_update(program, config, state);
-  program.instructions[update].after = last_sum;
+  if (!config.trains) {
+    return program;
+  }
+  for (int index = 0; index < config.micro_batches; ++index) {
+    const Pass pass{config, state, MicroBatch::of(config, index), program};
+    const std::size_t begin = program.instructions.size();
+    const ForwardTrace trace = lower_forward(network, pass, Mode::training);
+    const Tensor dlogits = program.add_tensor(trace.logits.type, trace.logits.shape);
+    const Tensor labels =
+        state.batch.labels.samples(pass.micro.first, pass.micro.count + (config.mixes ? 1 : 0));
+    program.add("loss", CrossEntropy{trace.logits, labels, state.step, network.classes(),
+                                     config.global_batch, state.loss, dlogits, state.batch.terms,
+                                     state.class_weights, config.label_smoothing});
+    program.phase = "backward";
+    lower_backward(trace, dlogits, pass);
+    insert_buckets(pass, begin);
+  }
+  lower_update(config, state, program);
+  assign_lanes(program);
   return program;
 }
 
 Program evaluation_program(const Network& network, const StepConfig& config,
                            const StateLayout& state) {
   Program program;
-  const ForwardTrace trace = lower_forward(network, config, state, Mode::evaluation, program);
-  program.add("score", Score{trace.logits, state.batch.labels, network.classes(), state.totals});
+  const StateLayout evaluated = evaluated_state(state, program);
+  for (int index = 0; index < config.micro_batches; ++index) {
+    const MicroBatch micro = MicroBatch::of(config, index);
+    const ForwardTrace trace =
+        lower_forward(network, {config, evaluated, micro, program}, Mode::evaluation);
+    const auto own = [&](const Tensor& tensor) { return tensor.samples(micro.first, micro.count); };
+    program.add("score",
+                Score{trace.logits, own(state.batch.labels), network.classes(), state.totals});
+    if (state.logits) {
+      program.add("outputs", Scale{trace.logits, {}, own(state.logits)});
+    }
+    if (state.features) {
+      program.add("outputs", Scale{trace.features, {}, own(state.features)});
+    }
+  }
   return program;
 }
 

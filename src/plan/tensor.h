@@ -31,6 +31,9 @@ struct Tensor {
   Tensor slice(std::int64_t first, std::int64_t count) const {
     return view(first, {.c = static_cast<int>(count)});
   }
+  Tensor samples(int first, int count) const {
+    return view(shape.index(first, 0, 0), {count, shape.h, shape.w, shape.c});
+  }
   bool overlaps(const Tensor& other) const {
     return *this && buffer == other.buffer && offset < other.end() && other.offset < end();
   }

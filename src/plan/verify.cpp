@@ -40,14 +40,16 @@ void verify_operands(const Program& program) {
 
 void verify_placement(const Program& program) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(program);
-  for (std::size_t i = 1; i < program.buffers.size(); ++i) {
-    const Buffer& a = program.buffers[i];
-    for (std::size_t j = 1; j < i; ++j) {
-      const Buffer& b = program.buffers[j];
-      if (lifetimes[i].overlaps(lifetimes[j]) && a.offset < b.offset + b.bytes &&
-          b.offset < a.offset + a.bytes) {
-        reject(program, std::max(lifetimes[i].first, lifetimes[j].first),
-               "overwrites a live buffer");
+  for (const std::vector<std::size_t>& group : coexisting_buffers(lifetimes)) {
+    for (const std::size_t i : group) {
+      const Buffer& a = program.buffers[i];
+      const auto collides = [&](std::size_t j) {
+        const Buffer& b = program.buffers[j];
+        return j != i && lifetimes[i].overlaps(lifetimes[j]) && a.offset < b.offset + b.bytes &&
+               b.offset < a.offset + a.bytes;
+      };
+      if (std::ranges::any_of(group, collides)) {
+        reject(program, lifetimes[i].first, "overwrites a live buffer");
       }
     }
   }
@@ -67,27 +69,27 @@ bool conflict(const std::vector<Use>& these, const std::vector<Use>& those) {
 void verify_lanes(const Program& program) {
   const std::vector<Instruction>& all = program.instructions;
   std::vector<std::vector<Use>> uses;
-  // For each lane, how far into the list the other lane's work is known to be finished.
-  std::array<std::size_t, 2> awaited{};
+  // For each lane, its instructions that the other lane has not yet awaited.
+  std::array<std::vector<std::size_t>, 2> unawaited;
   for (std::size_t i = 0; i < all.size(); ++i) {
     uses.push_back(uses_of(all[i].op));
-    std::size_t& finished = awaited.at(static_cast<int>(all[i].lane));
+    const int lane = static_cast<int>(all[i].lane);
+    std::vector<std::size_t>& others = unawaited.at(1 - lane);
     if (const auto after = all[i].after) {
       if (*after >= i || all[*after].lane == all[i].lane) {
         reject(program, i, "awaits something other than earlier work of the other lane");
       }
-      finished = std::max(finished, *after + 1);
+      std::erase_if(others, [&](std::size_t j) { return j <= *after; });
     }
-    for (std::size_t j = finished; j < i; ++j) {
-      if (all[j].lane != all[i].lane && conflict(uses[i], uses[j])) {
+    for (const std::size_t j : others) {
+      if (conflict(uses[i], uses[j])) {
         reject(program, i, fmt::format("races with instruction {} on the other lane", j));
       }
     }
+    unawaited.at(lane).push_back(i);
   }
-  for (std::size_t i = awaited[static_cast<int>(Lane::compute)]; i < all.size(); ++i) {
-    if (all[i].lane != Lane::compute) {
-      reject(program, i, "is never awaited");
-    }
+  if (const auto& left = unawaited[static_cast<int>(Lane::communication)]; !left.empty()) {
+    reject(program, left.front(), "is never awaited");
   }
 }
 

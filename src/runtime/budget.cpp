@@ -16,15 +16,18 @@ StepConfig adapted(StepConfig config, const Traits& traits) {
   return config;
 }
 
-// Evaluation keeps no activations, so training decides the arena's size.
 std::size_t bytes_needed(Backend& backend, const Network& network, const StepConfig& config) {
   const StateLayout state(network, config);
-  Program program = training_program(network, config, state);
-  for (Instruction& instruction : program.instructions) {
-    instruction.scratch = program.add_buffer(backend.scratch_bound(instruction.op));
+  std::size_t arena = 0;
+  for (const auto lower : {training_program, evaluation_program}) {
+    Program program = lower(network, config, state);
+    for (Instruction& instruction : program.instructions) {
+      instruction.scratch = program.add_buffer(backend.scratch_bound(instruction.op));
+    }
+    place_buffers(program);
+    arena = std::max(arena, program.arena_bytes);
   }
-  place_buffers(program);
-  return program.arena_bytes + state.bytes() + state.batch.sent.bytes();
+  return arena + state.bytes() + state.batch.sent.bytes();
 }
 
 void require_fit(Backend& backend, const Network& network, const StepConfig& config) {
@@ -33,8 +36,9 @@ void require_fit(Backend& backend, const Network& network, const StepConfig& con
   if (needed <= available) {
     return;
   }
-  // A batch of one is never tried: batch norm may refuse it.
-  int fits = 1;
+  // Micro-batches of one are never tried: batch norm may refuse them.
+  const int too_small = 2 * config.micro_batches - 1;
+  int fits = too_small;
   int too_large = config.batch;
   while (too_large - fits > 1) {
     StepConfig trial = config;
@@ -43,8 +47,10 @@ void require_fit(Backend& backend, const Network& network, const StepConfig& con
   }
   throw InputError("a batch of {} needs {} of memory for each rank, and {} is free; {}",
                    config.batch, human_bytes(needed), human_bytes(available),
-                   fits > 1 ? fmt::format("the largest that fits is --batch-size {}", fits)
-                            : "no batch fits, so choose a smaller model or smaller images");
+                   fits > too_small
+                       ? fmt::format("the largest that fits is --batch-size {}{}", fits,
+                                     config.trains ? ", or see --accumulate and --recompute" : "")
+                       : "no batch fits, so choose a smaller model or smaller images");
 }
 
 }  // namespace convoy

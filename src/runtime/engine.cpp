@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/elements.h"
 #include "plan/programs.h"
 #include "runtime/budget.h"
 #include "runtime/state_image.h"
@@ -59,20 +60,30 @@ std::size_t Engine::device_bytes() const {
 
 void Engine::add_slot() {
   const BatchTensors& batch = layout_.batch;
-  slots_.push_back({backend_.allocate(batch.sent.bytes(), Place::host),
-                    backend_.allocate(sizeof(StepState), Place::host), backend_.create_event()});
+  slots_.push_back(
+      {backend_.allocate(batch.sent.bytes(), Place::host),
+       backend_.allocate(sizeof(StepState), Place::host),
+       layout_.outputs ? backend_.allocate(layout_.outputs.bytes(), Place::host) : nullptr,
+       backend_.create_event()});
   std::byte* host = slots_.back().batch.get();
   std::memset(host, 0, batch.sent.bytes());
-  batches_.push_back({host_part<std::uint8_t>(host, batch, batch.images),
-                      host_part<std::int32_t>(host, batch, batch.labels),
-                      host_part<Pick>(host, batch, batch.picks),
-                      host_part<Cursor>(host, batch, batch.cursor).data()});
+  batches_.push_back(
+      {host_part<std::uint8_t>(
+           host, batch,
+           std::ranges::max(batch.images, batch.evaluation_images, {}, &Tensor::bytes)),
+       host_part<std::int32_t>(host, batch, batch.labels),
+       host_part<Pick>(host, batch, batch.picks),
+       host_part<Cursor>(host, batch, batch.cursor).data(),
+       host_part<BatchTerms>(host, batch, batch.terms).data(),
+       host_part<Box>(host, batch, batch.erased)});
+  *batches_.back().terms = {};
 }
 
 std::vector<std::byte> Engine::image_of(const NamedTensors& weights) const {
   std::vector<std::byte> bytes(layout_.saved_bytes());
   StateImage image(layout_, bytes.data());
   image.set_weights(weights);
+  image.set_averages(weights);
   image.step() = {.loss_scale = config_.scaling.dynamic ? config_.scaling.initial : 1};
   return bytes;
 }
@@ -83,6 +94,9 @@ void Engine::start(const std::vector<std::byte>& image, const Normalisation& nor
     // on the zeroed state, before anything is loaded, leaves nothing to restore.
     state_.write_record(layout_.batch.cursor, Cursor{.samples = config_.batch});
     for (Executor* executor : {&training_, &evaluation_}) {
+      if (executor->program().instructions.empty()) {
+        continue;
+      }
       executor->run();
       state_.finish();
       executor->capture();
@@ -100,6 +114,7 @@ void Engine::start(const std::vector<std::byte>& image, const Normalisation& nor
   }
   state_.write_values(layout_.pixel_scale, scale);
   state_.write_values(layout_.pixel_shift, shift);
+  state_.write_values(layout_.class_weights, config_.class_weights);
 }
 
 void Engine::train(int slot, double lr) {
@@ -120,18 +135,25 @@ void Engine::vote_to_stop() { state_.write_values(layout_.stop_votes, std::vecto
 // beside the previous step, and only a copy within the device precedes the step itself.
 void Engine::run(Executor& executor, int slot) {
   const BatchSlot& host = slots_[slot];
+  const bool evaluating = &executor == &evaluation_;
   const Tensor& batch = layout_.batch.sent;
+  const Tensor& images = evaluating ? layout_.batch.evaluation_images : layout_.batch.images;
+  const std::size_t bytes = std::min(batch.end(), images.end()) - batch.offset;
   backend_.await(unstaged_, Lane::transfer);
-  backend_.copy(staging_.get(), host.batch.get(), batch.bytes(), Direction::upload, Lane::transfer);
+  backend_.copy(staging_.get(), host.batch.get(), bytes, Direction::upload, Lane::transfer);
   backend_.signal(staged_, Lane::transfer);
 
   backend_.await(staged_, Lane::compute);
-  backend_.copy(state_.address(batch), staging_.get(), batch.bytes(), Direction::within_device,
+  backend_.copy(state_.address(batch), staging_.get(), bytes, Direction::within_device,
                 Lane::compute);
   backend_.signal(unstaged_, Lane::compute);
   executor.run();
   backend_.copy(host.result.get(), state_.address(layout_.step), sizeof(StepState),
                 Direction::download, Lane::compute);
+  if (evaluating && layout_.outputs) {
+    backend_.copy(host.outputs.get(), state_.address(layout_.outputs), layout_.outputs.bytes(),
+                  Direction::download, Lane::compute);
+  }
   backend_.signal(host.done, Lane::compute);
 }
 
@@ -139,6 +161,12 @@ StepState Engine::collect(int slot) {
   const ScopedRange range(backend_, "wait");
   backend_.wait(slots_[slot].done);
   return *reinterpret_cast<const StepState*>(slots_[slot].result.get());
+}
+
+std::vector<double> Engine::output(int slot, const Tensor& tensor, int position) const {
+  const Tensor own = tensor.samples(position, 1);
+  return read_elements(own.type, slots_[slot].outputs.get() + (own.offset - layout_.outputs.offset),
+                       own.elements());
 }
 
 EvalTotals Engine::take_totals() {

@@ -29,11 +29,14 @@ class Engine {
   void vote_to_stop();
   // The state as it was right after the slot's step.
   StepState collect(int slot);
+  // One sample's part of the layout's logits or features, from a slot that was collected.
+  std::vector<double> output(int slot, const Tensor& tensor, int position) const;
   // What evaluate() has summed on this rank since the last call.
   EvalTotals take_totals();
 
   bool holds_dataset() const { return config_.resident_samples > 0; }
   int steps_in_flight() const { return steps_in_flight_; }
+  const StepConfig& config() const { return config_; }
   const StateLayout& layout() const { return layout_; }
   DeviceState& state() { return state_; }
   Executor& training() { return training_; }
@@ -43,6 +46,7 @@ class Engine {
   struct BatchSlot {
     Allocation batch;
     Allocation result;
+    Allocation outputs;
     Event done;
   };
 

@@ -36,7 +36,7 @@ template <class Visit>
 void for_each_moment(const StateLayout& layout, Visit visit) {
   for (const Slot& slot : layout.slots()) {
     const std::string& name = slot.parameter.name;
-    if (is_statistic(slot)) {
+    if (is_statistic(slot) || slot.parameter.frozen) {
       continue;
     }
     if (layout.second_moment) {
@@ -72,15 +72,24 @@ void StateImage::set(const Tensor& flat, const Slot& slot, const NamedTensors& t
           [](auto theirs, auto& ours) { ours = theirs; });
 }
 
-NamedTensors StateImage::weights() const {
+NamedTensors StateImage::weights() const { return state_dict(layout_.weights, layout_.running); }
+
+NamedTensors StateImage::averages() const {
+  return layout_.average ? state_dict(layout_.average, layout_.average_running) : NamedTensors{};
+}
+
+NamedTensors StateImage::state_dict(const Tensor& parameters, const Tensor& running) const {
   NamedTensors weights;
   for (const Slot& slot : layout_.slots()) {
     const std::string& name = slot.parameter.name;
-    weights[name] = get(is_statistic(slot) ? layout_.running : layout_.weights, slot);
+    weights[name] = get(is_statistic(slot) ? running : parameters, slot);
     if (is_statistic(slot)) {
       HostTensor& tracked = weights[name.substr(0, name.rfind('.')) + ".num_batches_tracked"];
       tracked = HostTensor::zeros(DType::i64, {});
-      tracked.as<std::int64_t>()[0] = static_cast<std::int64_t>(step().updates);
+      tracked.as<std::int64_t>()[0] =
+          slot.parameter.frozen
+              ? 0
+              : static_cast<std::int64_t>(step().updates) * layout_.micro_batches();
     }
   }
   return weights;
@@ -100,10 +109,20 @@ void StateImage::set_weights(const NamedTensors& weights) {
   }
 }
 
+void StateImage::set_averages(const NamedTensors& averages) {
+  for (const Slot& slot : layout_.slots()) {
+    if (layout_.average) {
+      set(is_statistic(slot) ? layout_.average_running : layout_.average, slot, averages,
+          slot.parameter.name);
+    }
+  }
+}
+
 bool StateImage::set_moments(const NamedTensors& moments) {
   bool ours = true;
+  for_each_moment(layout_, [&](const Tensor& /*flat*/, const Slot& /*slot*/,
+                               const std::string& name) { ours = ours && moments.contains(name); });
   for_each_moment(layout_, [&](const Tensor& flat, const Slot& slot, const std::string& name) {
-    ours = ours && moments.contains(name);
     if (ours) {
       set(flat, slot, moments, name);
     }

@@ -47,9 +47,7 @@ void DivergenceGuard::diagnose() const {
 
 void require_finite(const NamedTensors& weights) {
   for (const auto& [name, tensor] : weights) {
-    const auto finite = [](auto value) { return std::isfinite(value); };
-    if ((tensor.type == DType::f32 && !std::ranges::all_of(tensor.as<float>(), finite)) ||
-        (tensor.type == DType::f64 && !std::ranges::all_of(tensor.as<double>(), finite))) {
+    if (!is_finite(tensor)) {
       throw Error(
           "training diverged: {} has non-finite values and was not saved; lower --lr or add "
           "--warmup-epochs",

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "data/regularisers.h"
+#include "kernels/common/sampling.h"
 #include "runtime/budget.h"
 
 namespace convoy {
@@ -59,6 +61,9 @@ void upload_resident_data(const Dataset& data, Engine& engine, Activity& activit
 Feed::Feed(Engine& engine, const Dataset& data, const Split& split, const Framing& framing,
            const Sampler& sampler, std::int64_t steps, int workers)
     : slots_(engine.batches()),
+      class_weights_(engine.config().class_weights),
+      split_(split),
+      image_(framing.image),
       sampler_(sampler),
       first_row_(&split == data.val() ? data.train().size() : 0) {
   if (!engine.holds_dataset()) {
@@ -70,11 +75,31 @@ int Feed::acquire(std::int64_t step) {
   const int slot = slot_of(step);
   if (loader_) {
     loader_->await(step);
-  } else {
-    *slots_[slot].cursor = sampler_.cursor(step);
-    slots_[slot].cursor->first_row = first_row_;
+  }
+  const HostBatch& batch = slots_[slot];
+  *batch.cursor = sampler_.cursor(step);
+  batch.cursor->first_row = first_row_;
+  if (sampler_.trains()) {
+    draw_regularisers(step, batch);
   }
   return slot;
+}
+
+void Feed::draw_regularisers(std::int64_t step, const HostBatch& batch) const {
+  const Sampling& sampling = sampler_.sampling();
+  for (int position = 0; position < std::ssize(batch.erased); ++position) {
+    batch.erased[position] = draw_erasure(*batch.cursor, position, sampling.erasing, image_);
+  }
+  *batch.terms = draw_mixing(sampler_, step, image_);
+  // As in PyTorch, the loss is a mean over the classes' weights unless the targets are mixed.
+  if (!class_weights_.empty() && sampling.mixup == 0 && sampling.cutmix == 0) {
+    const Share& share = sampler_.share();
+    double total = 0;
+    for (int place = 0; place < share.global_batch; ++place) {
+      total += class_weights_[split_.label(kernels::sample_at(*batch.cursor, place - share.first))];
+    }
+    batch.terms->loss_factor = share.global_batch / total;
+  }
 }
 
 void Feed::release() {

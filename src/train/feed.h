@@ -9,6 +9,9 @@
 
 namespace convoy {
 
+inline constexpr int kBatchesAhead =
+    3;  // all workers share each batch, so more of them need no more
+
 // `config`, with the dataset resident if the back end likes that and there is room for it.
 StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
                               Backend& backend);
@@ -26,9 +29,15 @@ class Feed {
   // Returns the step's slot, once its batch is in it.
   int acquire(std::int64_t step);
   void release();
+  const Sampler& sampler() const { return sampler_; }
 
  private:
+  void draw_regularisers(std::int64_t step, const HostBatch& batch) const;
+
   std::span<const HostBatch> slots_;
+  std::span<const double> class_weights_;
+  const Split& split_;
+  Shape image_;
   Sampler sampler_;
   std::int64_t first_row_;
   std::optional<Loader> loader_;

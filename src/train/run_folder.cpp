@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
 #include "train/divergence.h"
 
@@ -15,10 +13,6 @@ constexpr const char* kBestWeights = "best.safetensors";
 constexpr const char* kMetrics = "metrics.jsonl";
 constexpr const char* kRemedy = "choose another --out";
 
-std::string as_json(const nlohmann::json& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 bool holds(const Path& path, const Checkpoint& checkpoint) {
   try {
     return read_metadata(path) == checkpoint.description;
@@ -28,19 +22,6 @@ bool holds(const Path& path, const Checkpoint& checkpoint) {
 }
 
 }  // namespace
-
-Metadata describe_model(const Network& network, const ShardHeader& data, const Framing& framing,
-                        const Normalisation& normalisation) {
-  return {{"format", "pt"},
-          {"convoy_format", "1"},
-          {"model", network.name()},
-          {"classes", as_json(data.classes)},
-          {"short_side", std::to_string(framing.short_side)},
-          {"exif", data.exif_applied ? "apply" : "ignore"},
-          {"image_shape", as_json({network.image().c, network.image().h, network.image().w})},
-          {"mean", as_json(normalisation.mean)},
-          {"std", as_json(normalisation.std)}};
-}
 
 RunFolder::RunFolder(Path folder, LockOwner owner)
     : folder_(std::move(folder)),
@@ -78,7 +59,7 @@ void RunFolder::return_to(const Checkpoint& checkpoint, bool finished) {
   metrics_ = std::make_unique<MetricsLog>(folder_ / kMetrics, progress.step, progress.evaluated);
   for (const Path& path : weights_files(progress, finished)) {
     if (!holds(path, checkpoint)) {
-      write_safetensors(path, list_of(checkpoint.weights), checkpoint.description);
+      write_safetensors(path, list_of(checkpoint.model()), checkpoint.description);
     }
   }
 }
@@ -119,7 +100,7 @@ void RunFolder::save(const Checkpoint& checkpoint, bool last, int keep_last,
   checkpoints_.write(checkpoint, tick);
   checkpoints_.prune(keep_last);
   for (const Path& path : weights_files(checkpoint.record.progress, last)) {
-    write_safetensors(path, list_of(checkpoint.weights), checkpoint.description, tick);
+    write_safetensors(path, list_of(checkpoint.model()), checkpoint.description, tick);
   }
 }
 

@@ -1,18 +1,11 @@
 // A run's folder, and the files in it. Only rank 0 has one.
 #pragma once
 
-#include "base/batch.h"
 #include "checkpoint/run_lock.h"
 #include "checkpoint/store.h"
-#include "data/framing.h"
-#include "model/network.h"
 #include "report/metrics_log.h"
 
 namespace convoy {
-
-// The metadata that tells a reader of weights how to use them.
-Metadata describe_model(const Network& network, const ShardHeader& data, const Framing& framing,
-                        const Normalisation& normalisation);
 
 // The newest checkpoint is the truth. Metrics reach the disk before it and weights files after it,
 // so that both can be brought into line with it after a kill at any moment.

@@ -44,8 +44,9 @@ void Saver::write(RunRecord record, bool last) {
   record.updates = image.step().updates;
   Metadata description = description_;
   description["step"] = std::to_string(record.progress.step);
-  folder_.save({std::move(record), std::move(description), image.weights(), image.moments()}, last,
-               keep_last_, [&] { activity_.tick(); });
+  folder_.save({std::move(record), std::move(description), image.weights(), image.moments(),
+                image.averages()},
+               last, keep_last_, [&] { activity_.tick(); });
   seconds_ = watch.seconds();
 }
 

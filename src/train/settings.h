@@ -7,7 +7,8 @@
 #include "base/batch.h"
 #include "base/file.h"
 #include "base/stopwatch.h"
-#include "data/sampler.h"
+#include "data/framing.h"
+#include "model/zoo.h"
 #include "plan/state_layout.h"
 #include "train/schedule.h"
 
@@ -24,13 +25,14 @@ struct Saving {
 
 struct TrainSettings {
   Path data;
-  std::string model;
+  ModelSpec model;
+  bool zero_gamma = false;
   std::optional<std::int64_t> epochs;  // at least one of these two is set
   std::optional<std::int64_t> max_steps;
   StepConfig step;
   Schedule schedule;
   Sampling sampling;
-  int image_size = 0;  // 0 for the default
+  Framings framings;
   Normalisation normalisation;
   bool stream_data = false;  // even if it would fit on the device
   int workers = 1;

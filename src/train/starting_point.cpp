@@ -26,10 +26,7 @@ std::optional<StartingPoint> find_starting_point(World& world, RunFolder* folder
                                                  const Path& parent) {
   world.activity().enter(Phase::restoring);
   CheckpointFile file;
-  struct {
-    std::size_t bytes = 0;
-    bool fork = false;
-  } notice;
+  bool fork = false;
   together(world, [&] {
     if (folder == nullptr) {
       return;
@@ -38,17 +35,15 @@ std::optional<StartingPoint> find_starting_point(World& world, RunFolder* folder
       file = std::move(*own);
     } else if (!parent.empty()) {
       file = read_parent(parent);
-      notice.fork = true;
+      fork = true;
     }
-    notice.bytes = file.bytes.size();
   });
-  world.broadcast(std::as_writable_bytes(std::span(&notice, 1)));
+  share_bytes(world, file.bytes);
   std::optional<StartingPoint> point;
-  if (notice.bytes > 0) {
-    file.bytes.resize(notice.bytes);
-    world.broadcast(file.bytes);
+  if (!file.bytes.empty()) {
+    world.broadcast(std::as_writable_bytes(std::span(&fork, 1)));
     const Path path = world.gather(file.path).front();
-    point = {parse_checkpoint(file.bytes, path), path, notice.fork};
+    point = {parse_checkpoint(file.bytes, path), path, fork};
   }
   world.activity().enter(Phase::starting);
   return point;
@@ -83,6 +78,7 @@ std::vector<std::byte> StartingPoint::image_for(const Engine& engine,
   const RunRecord& record = checkpoint.record;
   std::vector<std::byte> bytes = engine.image_of(checkpoint.weights);
   StateImage image(engine.layout(), bytes.data());
+  image.set_averages(checkpoint.model());
   if (image.set_moments(checkpoint.moments)) {  // a fork may have another optimizer
     image.step().updates = record.updates;
   }

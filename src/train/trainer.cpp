@@ -6,15 +6,41 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "comm/agreement.h"
-#include "model/zoo.h"
 #include "plan/verify.h"
-#include "train/feed.h"
+#include "train/evaluation.h"
 #include "train/pipeline.h"
+#include "weights/adoption.h"
 
 namespace convoy {
 namespace {
 
-constexpr int kBatchesAhead = 3;  // all workers share each batch, so more of them need no more
+// Evaluation runs the same weights, so only a network that pools its whole map may see another
+// size.
+void require_any_size(const TrainSettings& settings, const Network& network) {
+  const Network other =
+      build_network(settings.model, settings.framings.evaluation.image, network.classes());
+  if (count_parameters(other) != count_parameters(network)) {
+    throw InputError(
+        "{} has a linear layer over a whole map, and so takes one image size; leave out "
+        "--eval-size",
+        network.name());
+  }
+}
+
+StepConfig step_for(const TrainSettings& settings, const Dataset& data, const Network& network,
+                    Backend& backend) {
+  const auto& [training, evaluation] = settings.framings;
+  StepConfig step = settings.step;
+  if (evaluation.image != training.image) {
+    require_any_size(settings, network);
+    step.evaluation_image = evaluation.image;
+  }
+  const bool passes =
+      training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
+  return passes && !settings.stream_data && !step.evaluation_image
+             ? with_resident_data(step, data, network, backend)
+             : step;
+}
 
 }  // namespace
 
@@ -33,16 +59,9 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
       activity_(world.activity()),
       share_(Share::of(settings.step.global_batch, world.rank(), world.size())),
       course_(settings, data),
-      framing_(
-          Framing::for_training(data.image(), settings.sampling.augmentation, settings.image_size)),
-      network_(
-          build_model(settings.model, framing_.image, static_cast<int>(data.classes().size()))),
-      engine_(backend, network_,
-              settings.stream_data ||
-                      !std::ranges::all_of(
-                          data.splits(), [&](const Split& split) { return framing_.passes(split); })
-                  ? settings.step
-                  : with_resident_data(settings.step, data, network_, backend),
+      network_(build_network(settings.model, settings.framings.training.image,
+                             static_cast<int>(data.classes().size()))),
+      engine_(backend, network_, step_for(settings, data, network_, backend),
               backend.traits().steps_in_flight + kBatchesAhead),
       guard_(settings.step.scaling),
       stop_(settings, world),
@@ -50,14 +69,15 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
       saves_(settings.saving, course_.steps_per_epoch, progress_.step),
       folder_(folder) {}
 
-void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point) {
+void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point,
+                    const WeightsFile* init) {
   activity_.step = progress_.step;
   require_same(world_, collective_signature(engine_.training().program()),
                "would not run the same steps; give every rank the same options");
   std::vector<std::byte> image;
   together(world_, [&] {
-    image = point ? point->image_for(engine_, record_.platform)
-                  : engine_.image_of(initial_weights(network_, settings_.sampling.seed));
+    image =
+        point ? point->image_for(engine_, record_.platform) : engine_.image_of(first_weights(init));
   });
   together(world_, [&] {
     if (folder_ == nullptr) {
@@ -68,10 +88,11 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
     }
     folder_->begin(config);
     console_.emplace(course_.length, settings_.log_every);
-    saver_.emplace(
-        *folder_, engine_, activity_,
-        describe_model(network_, data_.train().header(), framing_, settings_.normalisation),
-        settings_.saving.keep_last);
+    saver_.emplace(*folder_, engine_, activity_,
+                   ModelCard{settings_.model, data_.classes(), settings_.framings.evaluation,
+                             settings_.normalisation, data_.train().header().exif_applied}
+                       .as_metadata(),
+                   settings_.saving.keep_last);
     announce();
   });
   engine_.start(image, settings_.normalisation);
@@ -81,8 +102,19 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
   }
 }
 
+NamedTensors Trainer::first_weights(const WeightsFile* init) const {
+  NamedTensors weights = initial_weights(network_, settings_.sampling.seed, settings_.zero_gamma);
+  if (init != nullptr) {
+    const std::vector<std::string> lines = adopt_weights(*init, network_, data_.classes(), weights);
+    if (world_.is_root()) {
+      fmt::print(stderr, "init   {}\n", join(lines, "\n       "));
+    }
+  }
+  return weights;
+}
+
 void Trainer::announce() const {
-  const Shape& image = framing_.image;
+  const Shape& image = network_.image();
   fmt::print(stderr, "model  {}, {} parameters, {}\n", network_.name(),
              with_commas(count_parameters(network_)), name_of(settings_.step.precision));
   fmt::print(stderr, "data   {} train and {} val images of {}x{}x{}, {} classes{}\n",
@@ -125,7 +157,8 @@ void Trainer::train_epoch() {
   const auto lr = [&](std::int64_t i) {
     return settings_.schedule.at(first + i, course_.steps_per_epoch, course_.horizon);
   };
-  Feed feed(engine_, data_, data_.train(), framing_, sampler, steps, settings_.workers);
+  Feed feed(engine_, data_, data_.train(), settings_.framings.training, sampler, steps,
+            settings_.workers);
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
     activity_.step = first + i + 1;
@@ -196,34 +229,20 @@ std::int64_t Trainer::next_save(std::int64_t submitted) {
 void Trainer::evaluate() {
   activity_.enter(Phase::evaluating);
   // Each rank has its own running statistics. As with DDP, rank 0's are the model's.
-  const Tensor& running = engine_.layout().running;
-  std::vector<std::byte> statistics = engine_.state().read_bytes(running);
-  world_.broadcast(statistics);
-  engine_.state().write_bytes(running, statistics);
+  for (const Tensor& running : {engine_.layout().running, engine_.layout().average_running}) {
+    std::vector<std::byte> statistics = engine_.state().read_bytes(running);
+    world_.broadcast(statistics);
+    engine_.state().write_bytes(running, statistics);
+  }
 
   const Split& split = *data_.val();
   const Sampler sampler = Sampler::evaluation(split.size(), share_);
-  Feed feed(engine_, data_, split, framing_.for_evaluation(), sampler, sampler.steps(),
+  Feed feed(engine_, data_, split, settings_.framings.evaluation, sampler, sampler.steps(),
             settings_.workers);
-  const auto submit = [&](std::int64_t i) {
-    activity_.enter(Phase::loading);
-    const int slot = feed.acquire(i);
-    activity_.enter(Phase::evaluating);
-    engine_.evaluate(slot);
-  };
-  const auto retire = [&](std::int64_t i) {
-    engine_.collect(feed.slot_of(i));
-    feed.release();
-  };
-  Pipeline pipeline(engine_.steps_in_flight(), submit, retire);
-  while (pipeline.retired() < sampler.steps() && !stop_.is_known(seconds_to_stop())) {
-    pipeline.advance(sampler.steps());
-  }
-  pipeline.run_to(pipeline.submitted());
-
-  EvalRecord result{progress_.step, ceil_div(progress_.step, course_.steps_per_epoch),
-                    engine_.take_totals()};
-  world_.sum(&result.totals, sizeof result.totals / sizeof(double), DType::f64);
+  const EvalRecord result{progress_.step, ceil_div(progress_.step, course_.steps_per_epoch),
+                          evaluate_all(engine_, feed, world_, {.gives_up = [&] {
+                                         return stop_.is_known(seconds_to_stop());
+                                       }})};
   if (result.totals.samples < static_cast<double>(split.size())) {
     return;
   }

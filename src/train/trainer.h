@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "data/framing.h"
 #include "train/divergence.h"
 #include "train/save_schedule.h"
 #include "train/saver.h"
 #include "train/starting_point.h"
 #include "train/stop_request.h"
+#include "weights/weights_file.h"
 
 namespace convoy {
 
@@ -24,11 +24,13 @@ class Trainer {
   Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world,
           RunRecord record, RunFolder* folder);
 
-  // All ranks call these two together. `config` is the text of config.toml.
-  void start(const std::string& config, const std::optional<StartingPoint>& point);
+  // All ranks call these two together. `config` is the text of config.toml, and `init` may be null.
+  void start(const std::string& config, const std::optional<StartingPoint>& point,
+             const WeightsFile* init);
   Outcome run();
 
  private:
+  NamedTensors first_weights(const WeightsFile* init) const;
   void announce() const;
   void train_epoch();
   std::int64_t next_save(std::int64_t submitted);
@@ -44,7 +46,6 @@ class Trainer {
   Activity& activity_;
   Share share_;
   Course course_;
-  Framing framing_;
   Network network_;
   Engine engine_;
   DivergenceGuard guard_;

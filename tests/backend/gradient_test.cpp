@@ -45,7 +45,8 @@ class Probe {
   }
 
  private:
-  static constexpr StepConfig kConfig{.batch = 3, .global_batch = 3, .precision = Precision::fp64};
+  static inline const StepConfig kConfig{
+      .batch = 3, .global_batch = 3, .precision = Precision::fp64};
 
   test::Rig rig_;
   Executor executor_;

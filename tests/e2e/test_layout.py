@@ -18,9 +18,10 @@ ALLOWED = {
     "pack": "data image kernels/common",
     "datasets": "pack data image",
     "checkpoint": "",
+    "weights": "checkpoint data model",
     "report": "",
     "check": "runtime plan model kernels/common",
-    "train": "checkpoint comm data report runtime plan model kernels/common",
+    "train": "checkpoint comm data image weights report runtime plan model kernels/common",
     "backend": "runtime kernels/common",
     "backend/host": "comm runtime",
     "backend/reference": "backend/host comm runtime",
@@ -42,7 +43,8 @@ OWNERS = {
     r"archive.*|msgpack.*": {"datasets"},
     r"cudnn.*|nvtx3/.*|nccl\.h": {"backend/cuda"},
     r"cuda_.*": {"backend/cuda", "kernels/cuda"},
-    r"cxxopts.*|toml.*": {"cli"},
+    r"cxxopts.*": {"cli"},
+    r"toml.*": {"base"},
 }
 
 

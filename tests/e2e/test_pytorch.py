@@ -1,45 +1,12 @@
-"""PyTorch as the outside oracle."""
+"""Models, optimizers and schedules against PyTorch's."""
 
-import json
-
-import h5py
 import pytest
-from harness import make_shards, read_safetensors, train
+from harness import train
+from oracle import BATCH, Lesson, calm_model, load, new_model, samples, spare_vectors, torch, weights_of
 
-torch = pytest.importorskip("torch", reason="needs PyTorch: scripts/install-pytorch")
-
-import peer_models  # noqa: E402
-from safetensors.torch import load_file  # noqa: E402
-from torch.nn.functional import cross_entropy  # noqa: E402
-from torch.optim import lr_scheduler  # noqa: E402
-
-SHAPE = (36, 44, 3)
-CLASSES = 6
-BATCH = 8
-
-
-@pytest.fixture(scope="module")
-def colour(tmp_path_factory):
-    return make_shards(tmp_path_factory.mktemp("colour"), train=48, test=20, shape=SHAPE)
-
-
-def new_model(name):
-    return peer_models.build(name, SHAPE[2], *SHAPE[:2], CLASSES)
-
-
-def load(run, name):
-    model = new_model(name)
-    model.load_state_dict(load_file(run.folder / "model.safetensors"), strict=True)
-    return model.double()
-
-
-def samples(data, split, run):
-    """Preprocessed as the weights' metadata says."""
-    metadata = read_safetensors(run.folder / "model.safetensors")[1]
-    mean, std = (torch.tensor(json.loads(metadata[key])) for key in ("mean", "std"))
-    with h5py.File(data / f"{split}-00000.h5") as shard:
-        images = (torch.tensor(shard["images"][:]).double() / 255 - mean) / std
-        return images.permute(0, 3, 1, 2), torch.tensor(shard["labels"][:]).long()
+cross_entropy = torch.nn.functional.cross_entropy
+lr_scheduler = torch.optim.lr_scheduler
+MODELS = "simple-cnn resnet20 resnet18 resnet34-cifar resnet50 resnext50_32x4d wide_resnet50_2"
 
 
 def untrained(data, folder, name):
@@ -47,7 +14,7 @@ def untrained(data, folder, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["simple-cnn", "resnet20", "resnet56", "resnet18", "resnet34-cifar", "resnet50"]
+    "name", MODELS.split()
 )
 def test_weights_load_strictly_and_give_the_same_losses(colour, tmp_path, name):
     run = untrained(colour, tmp_path, name)
@@ -76,14 +43,6 @@ def test_initial_weights_are_distributed_as_pytorchs(colour, tmp_path, name):
         assert (below_a - below_b).abs().max() < 2.7 * (2 / len(a)) ** 0.5, key
 
 
-def spare_vectors(model):
-    parameters = list(model.parameters())
-    return [
-        {"params": [p for p in parameters if p.ndim > 1]},
-        {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0},
-    ]
-
-
 OPTIMIZERS = {
     "--lr 0.01 --momentum 0": lambda m: torch.optim.SGD(m.parameters(), 0.01),
     "--lr 0.01 --weight-decay 0.1": lambda m: torch.optim.SGD(
@@ -101,40 +60,35 @@ OPTIMIZERS = {
 }
 
 
-def assert_follows(colour, tmp_path, name, options, device, tolerance):
-    steps = 3
-    model = load(untrained(colour, tmp_path / "start", name), name)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.reset_running_stats()
-    start = {key: value.clone() for key, value in model.state_dict().items()}
-    line = f"--max-steps {steps} --batch-size {BATCH} --no-shuffle --device {device} {options}"
-    run = train(colour, tmp_path / "run", line, name)
-
-    optimizer = OPTIMIZERS[options](model)
-    images, labels = samples(colour, "train", run)
-    for step in range(steps):
-        batch = slice(step * BATCH, (step + 1) * BATCH)
-        optimizer.zero_grad()
-        loss = cross_entropy(model(images[batch]), labels[batch])
-        loss.backward()
-        optimizer.step()
-        assert run.losses[step] == pytest.approx(loss.item(), abs=1e-5)
-    ours = load(run, name).state_dict()
-    for key, theirs in model.state_dict().items():
-        update = (theirs - start[key]).double().norm()
-        assert (ours[key] - theirs).double().norm() <= tolerance * update, key
-
-
 @pytest.mark.parametrize("options", OPTIMIZERS)
-def test_optimizers_follow_pytorchs(colour, tmp_path, options):
-    assert_follows(colour, tmp_path, "simple-cnn", options, "cpu", 1e-3)
+def test_the_reference_has_pytorchs_optimizers(colour, tmp_path, options):
+    lesson = Lesson(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
+    lesson.assert_exact(options, optimizer=OPTIMIZERS[options])
 
 
 def test_the_reference_trains_a_resnet_as_pytorch_does(colour, tmp_path):
-    # A fresh ResNet is chaotic in fp32, so this is the fp64 back end's test. The weights file is
-    # fp32, which limits how closely a small update can be read from it.
-    assert_follows(colour, tmp_path, "resnet20", "--lr 0.01 --weight-decay 0.1", "reference", 1e-4)
+    Lesson(colour, tmp_path, calm_model("resnet20"), "resnet20", steps=2).assert_exact("")
+
+
+@pytest.mark.parametrize("options", list(OPTIMIZERS)[1:])
+@pytest.mark.parametrize("name", ["simple-cnn", "resnet18", "resnet50"])
+def test_the_cpu_follows_fp64_about_as_closely_as_pytorchs_fp32(colour, tmp_path, name, options):
+    assert_about_as_close(Lesson(colour, tmp_path, calm_model(name), name), options)
+
+
+def test_grouped_convolutions_train_as_pytorchs(colour, tmp_path):
+    name = "resnext50_32x4d"
+    assert_about_as_close(Lesson(colour, tmp_path, calm_model(name), name), list(OPTIMIZERS)[1])
+
+
+def assert_about_as_close(lesson, options):
+    run = lesson.ours(f"--device cpu {options}")
+    losses, exact = lesson.theirs(OPTIMIZERS[options])
+    assert run.losses[0] == pytest.approx(losses[0], abs=1e-4)
+    ours = lesson.errors(weights_of(run), exact)
+    theirs = lesson.errors(lesson.theirs(OPTIMIZERS[options], torch.float32)[1], exact)
+    for key, error in ours.items():
+        assert error < max(4 * theirs[key], 1e-3), key
 
 
 def warm_then_cosine(optimizer):

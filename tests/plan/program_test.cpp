@@ -11,7 +11,7 @@ namespace convoy {
 namespace {
 
 constexpr Shape kImageNet{1, 224, 224, 3};
-constexpr StepConfig kFourRanks{
+const StepConfig kFourRanks{
     .batch = 8, .global_batch = 32, .ranks = 4, .precision = Precision::bf16};
 
 Program placed(const Network& network, const StepConfig& config) {

@@ -33,21 +33,21 @@ Network tiny_resnet() {
   net.add(Residual{
       {{"b1", "b1_bn", 4, {}, true}, {"b2", "b2_bn", 4, kHalve, true}, {"b3", "b3_bn", 10, {}}},
       Layer{"down", "down_bn", 10, {.stride = 2}}});
-  net.add(GlobalAveragePool{});
-  net.add({.name = "fc", .channels = 5, .linear = true});
+  net.add(Layer{.average = kWholeMap});
+  net.add(Layer{.name = "fc", .channels = 5, .linear = true});
   return net;
 }
 
 Network tiny_cnn() {
   Network net("tiny-cnn", {1, 7, 10, 1}, ConvInit::module_default);
-  net.add({.name = "conv1",
-           .channels = 6,
-           .window = {3, 3, 1, 1},
-           .relu = true,
-           .pool = Window{2, 2, 2}});
-  net.add({.name = "conv2", .channels = 5, .window = {3, 3, 1, 1}, .relu = true});
-  net.add({.name = "fc1", .channels = 11, .relu = true, .linear = true});
-  net.add({.name = "fc2", .channels = 3, .linear = true});
+  net.add(Layer{.name = "conv1",
+                .channels = 6,
+                .window = {3, 3, 1, 1},
+                .relu = true,
+                .pool = Window{2, 2, 2}});
+  net.add(Layer{.name = "conv2", .channels = 5, .window = {3, 3, 1, 1}, .relu = true});
+  net.add(Layer{.name = "fc1", .channels = 11, .relu = true, .linear = true});
+  net.add(Layer{.name = "fc2", .channels = 3, .linear = true});
   return net;
 }
 

@@ -49,7 +49,7 @@ int allocations_in(int steps, const std::string& model, Precision precision) {
   const Dataset data(folder.path());
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 2);
-  const TrainSettings settings{.model = model,
+  const TrainSettings settings{.model = {model},
                                .max_steps = steps,
                                .step = {.batch = 8,
                                         .global_batch = 8,
@@ -59,12 +59,13 @@ int allocations_in(int steps, const std::string& model, Precision precision) {
                                         .scaling = {.dynamic = precision == Precision::fp16}},
                                .schedule = {.curve = Curve::cosine, .lr = 0.001},
                                .sampling = {.augmentation = Augmentation::crop_flip},
+                               .framings = Framings::of(data.image(), {}, {}),
                                .normalisation = data.normalisation(),
                                .workers = 2};
   RunFolder run(folder / "run", {});
   Trainer trainer(settings, data, *backend, *world,
                   {.progress = Course(settings, data).beginning()}, &run);
-  trainer.start("", std::nullopt);
+  trainer.start("", std::nullopt, nullptr);
   allocations = 0;
   counting = true;
   trainer.run();

@@ -23,6 +23,17 @@ Description describe(const Shape& shape, Format format) {
   return {{shape.n, shape.c, shape.h, shape.w}, dnnl::memory::data_type::f32, format};
 }
 
+Description describe_filter(const ConvProblem& problem, bool plain) {
+  const Shape& w = problem.w.shape;
+  const int groups = problem.groups();
+  if (groups == 1) {
+    return describe(w, plain ? Format::nhwc : Format::any);
+  }
+  return {{groups, w.n / groups, w.c, w.h, w.w},
+          dnnl::memory::data_type::f32,
+          plain ? Format::gohwi : Format::any};
+}
+
 dnnl::primitive_attr with_our_scratch() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -37,7 +48,7 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
   constexpr auto kTraining = dnnl::prop_kind::forward_training;
   const Description x = describe(problem.x.shape, Format::nhwc);
-  const Description w = describe(problem.w.shape, Format::any);
+  const Description w = describe_filter(problem, false);
   const Description y = describe(problem.y.shape, Format::nhwc);
   const dnnl::memory::dims stride(2, problem.geometry.stride);
   const dnnl::memory::dims pad(2, problem.geometry.pad);
@@ -112,7 +123,7 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
   const Call convolve(description, names, library);
 
   const bool wgrad = problem.pass == ConvPass::wgrad;
-  const Description plain = describe(problem.w.shape, Format::nhwc);
+  const Description plain = describe_filter(problem, true);
   const Description packed = description.query_md(dnnl::query::exec_arg_md, names[1]);
   const Call repack(dnnl::reorder::primitive_desc(engine, wgrad ? packed : plain, engine,
                                                   wgrad ? plain : packed, with_our_scratch()),
@@ -144,8 +155,8 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
 // oneDNN's AVX2 code for this is far slower than its other passes.
 bool suits_our_filter_gradient(const ConvProblem& problem) {
   const Shape& filter = problem.w.shape;
-  return problem.pass == ConvPass::wgrad && filter.h == 3 && filter.w == 3 &&
-         problem.geometry.stride == 1 && problem.geometry.pad == 1 &&
+  return problem.pass == ConvPass::wgrad && problem.groups() == 1 && filter.h == 3 &&
+         filter.w == 3 && problem.geometry.stride == 1 && problem.geometry.pad == 1 &&
          filter.c % kChannelGroup == 0 && dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2;
 }
 

@@ -75,7 +75,7 @@ constexpr PassNames kPassNames[] = {
 Descriptor describe_convolution(const ConvProblem& problem, const Descriptor& y) {
   Shape x = problem.x.shape;
   Shape w = problem.w.shape;
-  if (x.c != w.c) {  // cuDNN would take this for a grouped convolution
+  if (x.c % w.c != 0 || w.n % problem.groups() != 0) {  // cuDNN infers groups from these
     throw Error("convolution: the input has {} channels and the filter {}", x.c, w.c);
   }
   if (problem.is_linear()) {  // as 1x1 over the flattened map, it is a plain matrix product

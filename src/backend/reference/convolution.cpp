@@ -12,8 +12,9 @@ void for_each_product(const Shape& x, const Shape& w, const Shape& y, const Conv
   for_each_tap(x, window, y, [&](std::int64_t input, int tap, std::int64_t output) {
     for (int k = 0; k < w.n; ++k) {
       const std::int64_t weights = w.index(k, tap / w.w, tap % w.w);
+      const int group = k / (w.n / (x.c / w.c));
       for (int c = 0; c < w.c; ++c) {
-        visit(input + c, weights + c, output + k);
+        visit(input + (group * w.c + c), weights + c, output + k);
       }
     }
   });

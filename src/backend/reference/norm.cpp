@@ -154,4 +154,12 @@ void run(const BiasGrad& op, const Memory& memory) {
   memory.write(op.dbias, sum_by_channel(gradient, op.dy.shape.c));
 }
 
+void run(const Scale& op, const Memory& memory) {
+  Values y = masked_gradient(op.x, op.mask, memory);
+  for (double& value : y) {
+    value *= op.factor;
+  }
+  memory.write(op.y, y);
+}
+
 }  // namespace convoy::reference

@@ -49,8 +49,10 @@ void run(const BnApply& op, const Memory& memory);
 void run(const BnGradReduce& op, const Memory& memory);
 void run(const BnGradApply& op, const Memory& memory);
 void run(const BiasGrad& op, const Memory& memory);
+void run(const Scale& op, const Memory& memory);
 
 void run(const Sample& op, const Memory& memory);
+void run(const DrawMask& op, const Memory& memory);
 
 void run(const Augment& op, const Memory& memory);
 void run(const MaxPool& op, const Memory& memory);
@@ -62,6 +64,8 @@ void run(const CrossEntropy& op, const Memory& memory);
 void run(const Score& op, const Memory& memory);
 
 void run(const Convert& op, const Memory& memory);
+void run(const Blend& op, const Memory& memory);
+void run(const SumSquares& op, const Memory& memory);
 void run(const FindOverflow& op, const Memory& memory);
 void run(const DecideStep& op, const Memory& memory);
 void run(const Update& op, const Memory& memory);

@@ -51,7 +51,11 @@ void run(const Sample& op, const Memory& memory) {
   for (int position = 0; position < op.labels.shape.n; ++position) {
     Pick pick;
     std::int32_t label = kNoLabel;
-    if (const std::int64_t place = cursor.place + position; place < cursor.samples) {
+    std::int64_t place = cursor.place + position;
+    if (cursor.wraps != 0) {
+      place %= cursor.samples;
+    }
+    if (place < cursor.samples) {
       const Word sample = cursor.shuffle != 0 ? shuffled(place, cursor) : place;
       pick = cursor.crop_flip != 0 ? augmented(sample, cursor) : Pick{};
       pick.row = static_cast<std::int32_t>(cursor.first_row + sample);
@@ -60,6 +64,21 @@ void run(const Sample& op, const Memory& memory) {
     memory.record<Pick>(op.picks, position) = pick;
     memory.record<std::int32_t>(op.labels, position) = label;
   }
+}
+
+// Each element of the epoch's activations has 16 bits of one long sequence.
+void run(const DrawMask& op, const Memory& memory) {
+  Cursor cursor = memory.record<Cursor>(op.cursor);
+  cursor.epoch = cursor.epoch * 65536 + op.layer;
+  const Word key = key_for(cursor, 4);
+  const Word first =
+      (cursor.place + op.first_position) * (8 * op.mask.elements() / op.mask.shape.n);
+  Values mask(op.mask.elements());
+  for (Word i = 0; i < 8 * mask.size(); ++i) {
+    const auto draw = static_cast<std::uint16_t>(split_mix(key, (first + i) / 4) >> 16 * (i % 4));
+    mask[i / 8] += draw / 65536.0 >= op.probability ? 1 << (i % 8) : 0;
+  }
+  memory.write(op.mask, mask);
 }
 
 }  // namespace convoy::reference

@@ -69,8 +69,8 @@ class Convolution {
         window.one<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CONVOLUTION;
     require(window.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT,
             "a convolution does not sum in fp32");
-    require(tensors_[0].shape().c == tensors_[1].shape().c,
-            "grouped convolutions are not modelled");
+    require(tensors_[0].shape().c % tensors_[1].shape().c == 0,
+            "the groups do not divide the channels");
   }
 
   // Returns the output before it is rounded.
@@ -108,7 +108,7 @@ class Convolution {
         continue;
       }
       for (int k = 0; k < w.n; ++k) {
-        add_products(&values[0][x.index(n, in_y, in_x)],
+        add_products(&values[0][x.index(n, in_y, in_x, k / (w.n * w.c / x.c) * w.c)],
                      &values[1][w.index(k, 0, flipped_ ? w.h * w.w - 1 - tap : tap)],
                      values[2][tensors_[2].shape().index(n, out_y, out_x, k)], w.c);
       }

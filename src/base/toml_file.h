@@ -1,0 +1,18 @@
+// Reading TOML files as people save them.
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <string>
+
+#include "base/file.h"
+
+namespace convoy {
+
+// Refuses what is too large, or not UTF-8.
+std::string read_toml_text(const Path& path);
+
+// `source` names the text in messages.
+toml::table parse_toml(const std::string& text, const std::string& source);
+
+}  // namespace convoy

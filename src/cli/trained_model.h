@@ -1,0 +1,26 @@
+// What `eval` and `predict` share: the weights that --weights names, and how to run them.
+#pragma once
+
+#include "cli/device.h"
+#include "runtime/engine.h"
+#include "weights/weights_file.h"
+
+namespace convoy {
+
+OptionGroup trained_model_options();
+
+struct TrainedModel {
+  // `stored` is the data's image; it has no height if there is no one size.
+  TrainedModel(WeightsFile file, Options& options, const Shape& stored);
+
+  // The engine is started, and communicates with nobody.
+  std::unique_ptr<Engine> load(const Device& device, int batch, int slots) const;
+  // For people: the model and the preprocessing.
+  std::string describe() const;
+
+  WeightsFile weights;  // its card as the options leave it
+  Network network;
+  std::vector<std::string> classes;  // 0, 1 and so on where they have no names
+};
+
+}  // namespace convoy

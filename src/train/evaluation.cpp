@@ -1,0 +1,42 @@
+#include "train/evaluation.h"
+
+#include <algorithm>
+
+#include "train/pipeline.h"
+
+namespace convoy {
+
+EvalTotals evaluate_all(Engine& engine, Feed& feed, World& world, const EvaluationHooks& hooks) {
+  const Sampler& sampler = feed.sampler();
+  const auto submit = [&](std::int64_t i) {
+    world.activity().enter(Phase::loading);
+    const int slot = feed.acquire(i);
+    hooks.before(engine.batches()[slot]);
+    world.activity().enter(Phase::evaluating);
+    engine.evaluate(slot);
+  };
+  const auto retire = [&](std::int64_t i) {
+    engine.collect(feed.slot_of(i));
+    const Cursor cursor = sampler.cursor(i);
+    const auto count =
+        std::clamp<std::int64_t>(cursor.samples - cursor.place, 0, sampler.share().count);
+    hooks.after({feed.slot_of(i), cursor.place, static_cast<int>(count)});
+    feed.release();
+  };
+  Pipeline pipeline(engine.steps_in_flight(), submit, retire);
+  while (pipeline.retired() < sampler.steps() && !hooks.gives_up()) {
+    pipeline.advance(sampler.steps());
+  }
+  pipeline.run_to(pipeline.submitted());
+  EvalTotals totals = engine.take_totals();
+  world.sum(&totals, sizeof totals / sizeof(double), DType::f64);
+  return totals;
+}
+
+int predicted_class(const Engine& engine, const Network& network, int slot, int position) {
+  const std::vector<double> logits = engine.output(slot, engine.layout().logits, position);
+  return static_cast<int>(std::max_element(logits.begin(), logits.begin() + network.classes()) -
+                          logits.begin());
+}
+
+}  // namespace convoy
