@@ -33,7 +33,7 @@ function(convoy_absent_backend name source)
 endfunction()
 
 if(CONVOY_HAS_ONEDNN)
-  convoy_module(cpu_backend SOURCES backend/cpu/*.cpp USES cpu_kernels host_backend kernel_args LINKS DNNL::DNNL)
+  convoy_module(cpu_backend SOURCES backend/cpu/*.cpp USES conv_kernels host_backend kernel_args LINKS DNNL::DNNL)
 else()
   convoy_absent_backend(cpu backend/cpu/without_onednn.cpp)
 endif()

@@ -39,7 +39,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/(cuda_host|every_device)/[^/]*$|/allocation_test\\.cpp$")
 convoy_test_program(unit_tests unit ${unit_sources} every_device/targets.cpp)
 target_link_libraries(unit_tests PRIVATE shared_device_tests convoy_cuda_backend HWY::HWY)
-target_compile_definitions(unit_tests PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+target_compile_definitions(unit_tests PRIVATE ${CONVOY_UNUSED_TARGETS})
 convoy_test_program(allocation_tests unit train/allocation_test.cpp)
 target_link_libraries(allocation_tests PRIVATE convoy_cuda_backend)
 

@@ -34,9 +34,18 @@ void convert_range(const ConvertArgs& args, std::int64_t begin, std::int64_t end
   }
 }
 
-void accumulate_range(float* sum, const float* term, std::int64_t begin, std::int64_t end) {
+void accumulate_range(DType type, void* sum, const void* term, std::int64_t begin,
+                      std::int64_t end) {
+  if (type == DType::f32) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      static_cast<float*>(sum)[i] += static_cast<const float*>(term)[i];
+    }
+    return;
+  }
+  auto* narrow = static_cast<std::uint16_t*>(sum);
   for (std::int64_t i = begin; i < end; ++i) {
-    sum[i] += term[i];
+    narrow[i] = float_to_bf16(bf16_to_float(narrow[i]) +
+                              bf16_to_float(static_cast<const std::uint16_t*>(term)[i]));
   }
 }
 
@@ -99,9 +108,9 @@ void run(const AugmentArgs& args) {
                   HWY_DYNAMIC_DISPATCH(augment_images), args);
 }
 
-void accumulate(float* sum, const float* term, std::int64_t count) {
+void accumulate(DType type, void* sum, const void* term, std::int64_t count) {
   parallel_ranges(count, 1, [&](std::int64_t begin, std::int64_t end) {
-    HWY_DYNAMIC_DISPATCH(accumulate_range)(sum, term, begin, end);
+    HWY_DYNAMIC_DISPATCH(accumulate_range)(type, sum, term, begin, end);
   });
 }
 

@@ -40,27 +40,10 @@ void run(const DrawMaskArgs& args);
 void run(const ScaleArgs& args);
 void run(const BlendArgs& args);
 
-// sum += term, elementwise, for any count.
-void accumulate(float* sum, const float* term, std::int64_t count);
+// sum += term, elementwise, for any count of fp32 or bf16.
+void accumulate(DType type, void* sum, const void* term, std::int64_t count);
 
 // The instruction set that the kernels use on this processor, such as "AVX2".
 const char* vector_unit();
-
-// For a 3x3 convolution with stride 1 and padding 1. Channels and filters are multiples of 8.
-struct FilterGradientArgs {
-  Shape x_shape;
-  int filters;
-  const float* x = nullptr;
-  const float* dy = nullptr;
-  float* dw = nullptr;
-  float* scratch = nullptr;
-
-  // A tile's part of this many rows stays in the first-level cache.
-  std::int64_t strip_rows() const { return ceil_div(512, x_shape.w + 2); }
-  std::size_t scratch_bytes() const {
-    return sizeof(float) * (strip_rows() + 2) * (x_shape.w + 2) * (x_shape.c + filters);
-  }
-};
-void run(const FilterGradientArgs& args);
 
 }  // namespace convoy::kernels::cpu

@@ -54,4 +54,6 @@ struct Window {
   }
 };
 
+enum class ConvPass : std::uint8_t { forward, dgrad, wgrad };
+
 }  // namespace convoy

@@ -7,8 +7,6 @@
 
 namespace convoy {
 
-enum class ConvPass : std::uint8_t { forward, dgrad, wgrad };
-
 // The tensors have their forward names: in a backward pass, some of them are gradients.
 struct ConvProblem {
   ConvPass pass = ConvPass::forward;

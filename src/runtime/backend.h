@@ -18,8 +18,9 @@ struct Traits {
   int image_channel_multiple = 1;  // what the first convolution wants its input padded to
   int steps_in_flight = 1;         // how many steps the host may queue before it reads a result
   bool captures = false;           // whether capture() does more than hand its argument back
-  bool fuses_statistics = false;   // whether ConvStats can beat its two parts
-  bool keeps_datasets = false;     // whether a dataset that fits should live in device memory
+  bool fuses_in_16_bits = false;   // whether ConvStats can beat its two parts
+  bool fuses_in_32_bits = false;
+  bool keeps_datasets = false;  // whether a dataset that fits should live in device memory
 };
 
 // The addresses for one launch of an operation.

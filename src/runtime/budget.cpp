@@ -11,7 +11,8 @@ namespace convoy {
 
 StepConfig adapted(StepConfig config, const Traits& traits) {
   config.image_channel_multiple = traits.image_channel_multiple;
-  config.fuse_statistics = traits.fuses_statistics && is_16_bit(compute_type(config.precision));
+  config.fuse_statistics =
+      is_16_bit(compute_type(config.precision)) ? traits.fuses_in_16_bits : traits.fuses_in_32_bits;
   config.capture = config.capture && traits.captures;
   return config;
 }

@@ -25,11 +25,12 @@ ALLOWED = {
     "backend": "runtime kernels/common",
     "backend/host": "comm runtime",
     "backend/reference": "backend/host comm runtime",
-    "backend/cpu": "backend backend/host comm runtime plan kernels/cpu",
+    "backend/cpu": "backend backend/host comm runtime plan kernels/cpu kernels/conv",
     "backend/cuda": "backend comm launch runtime plan kernels/common kernels/cuda",
     "kernels/common": "",
     "kernels/image": "",
     "kernels/cpu": "kernels/common",
+    "kernels/conv": "kernels/cpu",
     "kernels/cuda": "kernels/common",
 }
 OWNERS = {
@@ -37,7 +38,7 @@ OWNERS = {
     r"gloo/.*|sodium\.h": {"comm/tcp"},
     r"hdf5\.h": {"data"},
     r"dnnl.*": {"backend/cpu"},
-    r"hwy/.*": {"kernels/cpu", "kernels/image"},
+    r"hwy/.*": {"kernels/cpu", "kernels/conv", "kernels/image"},
     r"omp\.h": {"kernels/cpu"},
     r"jpeglib\.h|png\.h|tiffio\.h|webp/.*|stb/.*": {"image"},
     r"archive.*|msgpack.*": {"datasets"},

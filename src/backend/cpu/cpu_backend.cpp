@@ -1,6 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include "backend/cpu/convolutions.h"
+#include "backend/cpu/onednn.h"
+#include "backend/cpu/own_convolutions.h"
 #include "backend/cpu/widened.h"
 #include "backend/host/host_backend.h"
 #include "backend/kernel_args.h"
@@ -32,24 +33,35 @@ class CpuBackend final : public HostBackend {
   Traits traits() const override {
     const int threads = cpu::thread_count();
     return {.description = fmt::format("cpu ({}, {} thread{})", cpu::vector_unit(), threads,
-                                       threads == 1 ? "" : "s")};
+                                       threads == 1 ? "" : "s"),
+            .fuses_in_32_bits = true};
   }
 
  private:
   Kernel prepare_compute(const Op& op) override {
-    if (const auto* fused = std::get_if<ConvStats>(&op)) {
+    const auto* fused = std::get_if<ConvStats>(&op);
+    const std::optional<ConvProblem> problem = conv_problem(op);
+    if (problem && problem->x.type == DType::f32) {
+      if (std::optional<Kernel> own =
+              prepare_own_convolution(*problem, fused != nullptr ? fused->sums : Tensor{})) {
+        return *own;
+      }
+    }
+    if (fused != nullptr) {
       return in_sequence(prepare_compute(fused->conv), prepare_compute(fused->statistics()));
     }
     if (needs_widening(op)) {
-      return prepare_widened(op, [this](const Op& wide) { return prepare_compute(wide); });
+      const std::optional<Kernel> native = problem ? onednn_.prepare_bf16(*problem) : std::nullopt;
+      return native ? *native
+                    : prepare_widened(op, [this](const Op& wide) { return prepare_compute(wide); });
     }
-    if (const auto problem = conv_problem(op)) {
-      return convolutions_.prepare(*problem);
+    if (problem) {
+      return onednn_.prepare(*problem);
     }
     return std::visit([](const auto& kind) { return own_kernel(kind); }, op);
   }
 
-  CpuConvolutions convolutions_;
+  OneDnn onednn_;
 };
 
 }  // namespace

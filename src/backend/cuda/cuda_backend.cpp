@@ -55,7 +55,7 @@ class CudaBackend final : public Backend {
             .image_channel_multiple = kChannelGroup,
             .steps_in_flight = 3,
             .captures = true,
-            .fuses_statistics = !deterministic_,
+            .fuses_in_16_bits = !deterministic_,
             .keeps_datasets = true};
   }
 

@@ -1,4 +1,4 @@
-#include "backend/cpu/convolutions.h"
+#include "backend/cpu/onednn.h"
 
 #include <array>
 #include <dnnl.hpp>
@@ -7,30 +7,35 @@
 
 namespace convoy {
 
-struct CpuConvolutions::Library {
+struct OneDnn::Library {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
 };
 
 namespace {
 
-using Library = CpuConvolutions::Library;
+using Library = OneDnn::Library;
 using Format = dnnl::memory::format_tag;
 using Description = dnnl::memory::desc;
 
+dnnl::memory::data_type type_of(const Tensor& tensor) {
+  return tensor.type == DType::bf16 ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32;
+}
+
 // KRSC is NHWC to oneDNN, whose dimensions are always in N, C, H, W order.
-Description describe(const Shape& shape, Format format) {
-  return {{shape.n, shape.c, shape.h, shape.w}, dnnl::memory::data_type::f32, format};
+Description describe(const Tensor& tensor, Format format) {
+  const Shape& shape = tensor.shape;
+  return {{shape.n, shape.c, shape.h, shape.w}, type_of(tensor), format};
 }
 
 Description describe_filter(const ConvProblem& problem, bool plain) {
   const Shape& w = problem.w.shape;
   const int groups = problem.groups();
   if (groups == 1) {
-    return describe(w, plain ? Format::nhwc : Format::any);
+    return describe(problem.w, plain ? Format::nhwc : Format::any);
   }
   return {{groups, w.n / groups, w.c, w.h, w.w},
-          dnnl::memory::data_type::f32,
+          type_of(problem.w),
           plain ? Format::gohwi : Format::any};
 }
 
@@ -47,9 +52,9 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
   using Wgrad = dnnl::convolution_backward_weights::primitive_desc;
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
   constexpr auto kTraining = dnnl::prop_kind::forward_training;
-  const Description x = describe(problem.x.shape, Format::nhwc);
+  const Description x = describe(problem.x, Format::nhwc);
   const Description w = describe_filter(problem, false);
-  const Description y = describe(problem.y.shape, Format::nhwc);
+  const Description y = describe(problem.y, Format::nhwc);
   const dnnl::memory::dims stride(2, problem.geometry.stride);
   const dnnl::memory::dims pad(2, problem.geometry.pad);
   const dnnl::primitive_attr attributes = with_our_scratch();
@@ -135,7 +140,7 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
   const auto run = [=](const Launch& launch) {
     void* filter = launch.scratch;
     void* own = launch.scratch + own_offset;
-    auto* term = reinterpret_cast<float*>(launch.scratch + term_offset);
+    void* term = launch.scratch + term_offset;
     if (!wgrad) {
       repack.run({launch.at(problem.w), filter, own});
     }
@@ -145,30 +150,11 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
       repack.run({filter, launch.at(problem.w), own});
     }
     if (problem.accumulate) {
-      kernels::cpu::accumulate(launch.at<float>(problem.x), term, problem.x.elements());
+      kernels::cpu::accumulate(problem.x.type, launch.at(problem.x), term, problem.x.elements());
     }
   };
   return {run, own_offset + std::max(convolve.scratch_bytes(), repack.scratch_bytes()),
           description.impl_info_str()};
-}
-
-// oneDNN's AVX2 code for this is far slower than its other passes.
-bool suits_our_filter_gradient(const ConvProblem& problem) {
-  const Shape& filter = problem.w.shape;
-  return problem.pass == ConvPass::wgrad && problem.groups() == 1 && filter.h == 3 &&
-         filter.w == 3 && problem.geometry.stride == 1 && problem.geometry.pad == 1 &&
-         filter.c % kChannelGroup == 0 && dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2;
-}
-
-Kernel prepare_filter_gradient(const ConvProblem& problem) {
-  const kernels::cpu::FilterGradientArgs sizes{problem.x.shape, problem.w.shape.n};
-  return {
-      [=](const Launch& launch) {
-        kernels::cpu::run(kernels::cpu::FilterGradientArgs{
-            sizes.x_shape, sizes.filters, launch.at<float>(problem.x), launch.at<float>(problem.y),
-            launch.at<float>(problem.w), reinterpret_cast<float*>(launch.scratch)});
-      },
-      sizes.scratch_bytes(), "highway"};
 }
 
 // x is [samples, depth], w is [outputs, depth] and y is [samples, outputs].
@@ -197,14 +183,33 @@ void run_linear(const ConvProblem& problem, const Launch& launch) {
 
 }  // namespace
 
-CpuConvolutions::CpuConvolutions() : library_(std::make_shared<Library>()) {}
+OneDnn::OneDnn() : library_(std::make_shared<Library>()) {}
 
-Kernel CpuConvolutions::prepare(const ConvProblem& problem) const {
+Kernel OneDnn::prepare(const ConvProblem& problem) const {
   if (problem.is_linear()) {
     return {[problem](const Launch& launch) { run_linear(problem, launch); }, 0, "sgemm"};
   }
-  return suits_our_filter_gradient(problem) ? prepare_filter_gradient(problem)
-                                            : prepare_direct(problem, library_);
+  return prepare_direct(problem, library_);
+}
+
+std::optional<Kernel> OneDnn::prepare_bf16(const ConvProblem& problem) const {
+  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  if (problem.x.type != DType::bf16 ||
+      (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) != kNeeded) {
+    return std::nullopt;
+  }
+  try {
+    Kernel kernel = prepare_direct(problem, library_);
+    const std::string& name = kernel.implementation;
+    if (name.find("ref") == std::string::npos && name.find("gemm:") == std::string::npos) {
+      return kernel;
+    }
+  } catch (const dnnl::error& error) {
+    if (error.status != dnnl_unimplemented) {
+      throw;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace convoy

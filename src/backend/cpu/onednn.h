@@ -1,18 +1,22 @@
-// fp32 convolutions on the CPU, through oneDNN.
+// Convolutions through oneDNN.
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "plan/conv_problem.h"
 #include "runtime/backend.h"
 
 namespace convoy {
 
-class CpuConvolutions {
+class OneDnn {
  public:
-  CpuConvolutions();
+  OneDnn();
 
+  // In fp32.
   Kernel prepare(const ConvProblem& problem) const;
+  // Nothing unless the processor multiplies bf16 itself, and oneDNN has fast code for the shape.
+  std::optional<Kernel> prepare_bf16(const ConvProblem& problem) const;
 
   struct Library;
 
