@@ -5,8 +5,10 @@ Single timings on a shared machine swing widely, so the figure is the median of 
 """
 
 import argparse
+import contextlib
 import json
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -37,12 +39,20 @@ WORKLOADS = {
     "resnet50": Workload(224, 3, 1000, cpu_batch=16, cpu_steps=3, gpu_batch=256),
 }
 GPU_STEPS = 50
+AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--models", nargs="+", choices=WORKLOADS, default=["simple-cnn", "resnet18-cifar"]
+        "--models",
+        nargs="+",
+        default=list(WORKLOADS),
+        help="those of the table, or NAME:BATCH:SIZE",
     )
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
@@ -50,6 +60,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
         "--compile", action="store_true", help="also try torch.compile, and take the faster"
+    )
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument(
+        "--scaling", action="store_true", help="two ranks of one core against one, on both sides"
     )
     parser.add_argument("--convoy", default=str(ROOT / "build/convoy"))
     installed = ROOT / ".tools/pytorch/bin/python"
@@ -62,7 +76,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def step_options(model: str, args: argparse.Namespace) -> list[str]:
-    workload = WORKLOADS[model]
+    model, *shape = model.split(":")
+    if shape:
+        batch, size = map(int, shape)
+        workload = Workload(size, 3, 100, cpu_batch=batch, cpu_steps=3, gpu_batch=batch)
+    else:
+        workload = WORKLOADS[model]
     on_cpu = args.device == "cpu"
     options = {
         "model": model,
@@ -78,36 +97,91 @@ def step_options(model: str, args: argparse.Namespace) -> list[str]:
     return [f"--{name}={value}" for name, value in options.items()]
 
 
-def rate(command: list[str], **variables: str) -> float:
-    result = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, check=False
-    )
-    if result.returncode != 0:
-        hint = "\nscripts/install-pytorch installs the peer" if "No module" in result.stderr else ""
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}{hint}")
-    return float(json.loads(result.stdout.splitlines()[-1])["images_per_s"])
+def start(command: list[str], **variables: str) -> subprocess.Popen[str]:
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=os.environ | variables, stdin=pipe, stdout=pipe, text=True)
+
+
+def read_rate(process: subprocess.Popen[str]) -> float:
+    assert process.stdout
+    if not (line := process.stdout.readline()):
+        sys.exit(f"{process.args!r} failed; scripts/install-pytorch installs the peer")
+    return float(json.loads(line)["images_per_s"])
+
+
+def run_convoy(
+    args: argparse.Namespace, options: list[str], launcher: str = ""
+) -> tuple[float, float]:
+    """Images a second, and peak resident MiB."""
+    with start([*launcher.split(), args.convoy, "bench", "step", "--json", *options]) as process:
+        return read_rate(process), os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+class Peer(contextlib.ExitStack):
+    """Stays up between its turns, so that it warms up and compiles only once."""
+
+    def __init__(self, args: argparse.Namespace, options: list[str], ranks: int = 1) -> None:
+        super().__init__()
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = str(probe.getsockname()[1])
+        world = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": str(ranks)}
+        command = [args.python, str(Path(__file__).with_name("peer_step.py")), *options]
+        self.ranks = [
+            self.enter_context(
+                start(command, GLIBC_TUNABLES=MALLOC_SETTINGS, RANK=str(rank), **world)
+            )
+            for rank in range(ranks)
+        ]
+        self.rate()
+
+    def rate(self) -> float:
+        for process in self.ranks:
+            print(file=process.stdin, flush=True)
+        return min(map(read_rate, self.ranks))
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self.ranks[0].pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def compare(model: str, args: argparse.Namespace) -> str:
     options = step_options(model, args)
-    peer = [args.python, str(Path(__file__).with_name("peer_step.py")), *options]
-    variants = [peer, [*peer, "--compile"]] if args.compile else [peer]
-    ours, theirs = [], []
-    for pair in range(args.pairs):
-        ours.append(rate([args.convoy, "bench", "step", "--json", *options]))
-        theirs.append(max(rate(variant, GLIBC_TUNABLES=MALLOC_SETTINGS) for variant in variants))
-        print(f"{model}, pair {pair + 1}: {ours[-1]:.1f} and {theirs[-1]:.1f}", file=sys.stderr)
-    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-    return (
-        f"{model:<16}{statistics.median(ours):>10.1f}{statistics.median(theirs):>10.1f}"
-        f"{statistics.median(ratios):>7.2f}x  {min(ratios):.2f} to {max(ratios):.2f}"
-    )
+    with contextlib.ExitStack() as stack:
+        variants = [options, [*options, "--compile"]] if args.compile else [options]
+        peers = [stack.enter_context(Peer(args, variant)) for variant in variants]
+        pairs = []
+        for _ in range(args.pairs):
+            (ours, memory), theirs = run_convoy(args, options), [peer.rate() for peer in peers]
+            pairs.append((ours, max(theirs), ours / max(theirs)))
+            print(f"{model}: {ours:.1f} beside", *map("{:.1f}".format, theirs), file=sys.stderr)
+        their_memory = min(peer.peak_mib() for peer in peers)
+    ratios = [pair[2] for pair in pairs]
+    medians = "{:10.1f}{:10.1f}{:7.2f}x".format(*map(statistics.median, zip(*pairs, strict=True)))
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    return f"{model:<20}{medians}  {spread}{memory:8.0f} and {their_memory:.0f}"
+
+
+def compare_scaling(model: str, args: argparse.Namespace) -> str:
+    options = [*step_options(model, args), "--threads=1"]
+    mpirun = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2"
+    turns = []
+    with Peer(args, options) as alone, Peer(args, options, ranks=2) as together:
+        for _ in range(args.pairs):
+            one, two = run_convoy(args, options)[0], run_convoy(args, options, mpirun)[0]
+            peer_one, peer_two = alone.rate(), together.rate()
+            turns.append((one, two, two / one / 2, peer_one, peer_two, peer_two / peer_one / 2))
+    side = "{:.1f} and {:.1f} images/s, {:.0%} of twice"
+    medians = map(statistics.median, zip(*turns, strict=True))
+    return f"{model} on one rank and two: Convoy {side}; DDP {side}".format(*medians)
 
 
 def main() -> None:
     args = parse_arguments()
-    rows = [compare(model, args) for model in args.models]
-    print(f"{'images/s':<16}{'Convoy':>10}{'PyTorch':>10}{'ratio':>8}  range", *rows, sep="\n")
+    os.environ.update(AVX2 if args.avx2 else {})
+    if not args.scaling:
+        print(f"{'images/s':<20}{'Convoy':>10}{'PyTorch':>10}{'ratio':>8}  range         peak MiB")
+    for model in args.models:
+        print((compare_scaling if args.scaling else compare)(model, args), flush=True)
 
 
 if __name__ == "__main__":

@@ -53,9 +53,35 @@ class CifarResNet(nn.Module):
         return self.fc(nn.functional.adaptive_avg_pool2d(x, 1).flatten(1))
 
 
+class ResNet9(nn.Sequential):
+    """recipes/models/resnet9.toml, under other names."""
+
+    class Residual(nn.Sequential):
+        def forward(self, x: torch.Tensor) -> torch.Tensor:
+            return x + super().forward(x)
+
+    def __init__(self, channels: int, classes: int) -> None:
+        def stage(inputs: int, outputs: int) -> nn.Sequential:
+            convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+            return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+        super().__init__(
+            *(stage(channels, 64), stage(64, 128), nn.MaxPool2d(2)),
+            self.Residual(stage(128, 128), stage(128, 128)),
+            *(stage(128, 256), nn.MaxPool2d(2), stage(256, 512), nn.MaxPool2d(2)),
+            self.Residual(stage(512, 512), stage(512, 512)),
+            *(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(512, classes, bias=False)),
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return 0.125 * super().forward(x)
+
+
 def build(name: str, channels: int, height: int, width: int, classes: int) -> nn.Module:
     if name == "simple-cnn":
         return SimpleCnn(channels, height, width, classes)
+    if name.endswith("resnet9.toml"):
+        return ResNet9(channels, classes)
     if match := re.fullmatch(r"resnet(20|32|44|56|110)", name):
         return CifarResNet(int(match[1]), channels, classes)
     small = name.endswith("-cifar")

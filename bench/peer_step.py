@@ -2,17 +2,20 @@
 
 The peer gets channels_last, a fused optimizer, cudnn.benchmark, and a batch that is already
 normalised and on the device. compare.py adds the malloc settings, which must precede start-up.
+It prints one measurement for each line on standard input, and with WORLD_SIZE it is DDP over Gloo.
 """
 
 import argparse
 import json
+import os
 import statistics
+import sys
 import time
 
 import peer_models
 import torch
 
-WARM_UP_STEPS = 5
+WARM_UP_STEPS = 3
 AUTOCAST_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -39,6 +42,10 @@ def main() -> None:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
     scaler = torch.amp.GradScaler(args.device, enabled=args.precision == "fp16")
     on_gpu = args.device == "cuda"
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    if ranks > 1:
+        torch.distributed.init_process_group("gloo")
+        model = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if args.compile:
         model = torch.compile(model, mode="reduce-overhead" if on_gpu else None)
     images = torch.randn(args.batch_size, args.channels, size, size, device=args.device)
@@ -62,8 +69,10 @@ def main() -> None:
     seconds_a_step(WARM_UP_STEPS)
     # Waiting for a GPU after every step would keep the host from running ahead of it.
     group = 10 if on_gpu else 1
-    median = statistics.median(seconds_a_step(group) for _ in range(max(args.steps // group, 1)))
-    print(json.dumps({"images_per_s": args.batch_size / median, "torch": torch.__version__}))
+    for _ in sys.stdin:
+        times = [seconds_a_step(group) for _ in range(max(args.steps // group, 1))]
+        rate = ranks * args.batch_size / statistics.median(times)
+        print(json.dumps({"images_per_s": rate, "torch": torch.__version__}), flush=True)
 
 
 if __name__ == "__main__":

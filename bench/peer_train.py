@@ -47,11 +47,15 @@ def make_optimizer(model: torch.nn.Module, config: Config) -> torch.optim.Optimi
 
 
 def rate_factor(step: int, steps_per_epoch: int, config: Config) -> float:
-    warmup = round(config["warmup-epochs"] * steps_per_epoch)
+    warmup: int = round(config["warmup-epochs"] * steps_per_epoch)
     if step < warmup:
         return (step + 1) / warmup
     progress = (step - warmup) / (config["epochs"] * steps_per_epoch - warmup)
-    curves = {"constant": 1, "linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2}
+    curves: dict[str, float] = {
+        "constant": 1,
+        "linear": 1 - progress,
+        "cosine": (1 + math.cos(math.pi * progress)) / 2,
+    }
     return curves[config["schedule"]]
 
 

@@ -14,7 +14,7 @@ if(CONVOY_HAS_ONEDNN)
   convoy_highway_module(conv_kernels SOURCES conv/*.cpp USES cpu_kernels LINKS HWY::HWY)
   # GCC would work out all of a tile's addresses ahead of a loop that often runs once.
   set_source_files_properties(conv/winograd.cpp PROPERTIES COMPILE_OPTIONS
-    "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-im;-fno-ivopts;-fno-move-loop-invariants;-fno-tree-pre>")
+    "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-fno-tree-loop-im;-fno-ivopts;-fno-move-loop-invariants;-fno-tree-pre>")
 endif()
 
 if(CONVOY_HAS_CUDA)

@@ -5,6 +5,7 @@ convoy_module(model SOURCES model/*.cpp USES base)
 convoy_module(plan SOURCES plan/*.cpp USES model)
 convoy_module(runtime SOURCES runtime/*.cpp USES plan)
 convoy_module(check SOURCES check/*.cpp USES runtime)
+convoy_module(timing SOURCES bench/*.cpp USES runtime)
 convoy_module(comm SOURCES comm/*.cpp USES base LINKS MPI::MPI_CXX)
 if(CONVOY_HAS_GLOO)
   convoy_module(tcp SOURCES comm/tcp/*.cpp USES comm LINKS GLOO::GLOO SODIUM::SODIUM)
@@ -20,7 +21,7 @@ convoy_module(pack SOURCES pack/*.cpp USES data)
 convoy_module(checkpoint SOURCES checkpoint/*.cpp USES base LINKS nlohmann_json::nlohmann_json XXHASH::XXHASH)
 convoy_module(weights SOURCES weights/*.cpp USES checkpoint data model LINKS nlohmann_json::nlohmann_json)
 convoy_module(report SOURCES report/*.cpp USES base LINKS nlohmann_json::nlohmann_json)
-convoy_module(train SOURCES train/*.cpp USES comm report runtime weights)
+convoy_module(train SOURCES train/*.cpp USES comm report runtime weights LINKS ${CMAKE_DL_LIBS})
 
 convoy_module(host_backend SOURCES backend/host/*.cpp USES comm runtime)
 convoy_module(reference_backend SOURCES backend/reference/*.cpp USES host_backend)
@@ -50,10 +51,23 @@ else()
   convoy_absent_backend(cuda backend/cuda/without_cuda.cpp)
 endif()
 
-convoy_module(cli SOURCES cli/*.cpp USES check datasets launch train reference_backend cpu_backend
+convoy_module(cli SOURCES cli/*.cpp USES check timing datasets launch train reference_backend cpu_backend
   LINKS cxxopts::cxxopts nlohmann_json::nlohmann_json)
 
+# These run once or a few times in a job, and optimising them fully only slows the build.
+foreach(name check checkpoint cli launch model report tcp weights)
+  target_compile_options(convoy_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
+set(commit_header ${CMAKE_CURRENT_BINARY_DIR}/generated/commit.h)
+set(write_commit ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_header}
+  -P ${PROJECT_SOURCE_DIR}/cmake/Commit.cmake)
+execute_process(COMMAND ${write_commit})  # for the linter, which builds nothing
+add_custom_target(convoy_commit COMMAND ${write_commit} BYPRODUCTS ${commit_header})
+
 add_library(convoy_main OBJECT cli/main.cpp)
+add_dependencies(convoy_main convoy_commit)
+target_include_directories(convoy_main PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(convoy_main PRIVATE
   CONVOY_VERSION="${PROJECT_VERSION}" CONVOY_BACKENDS="${CONVOY_BACKENDS}"
   CONVOY_TRANSPORTS="${CONVOY_TRANSPORTS}")
@@ -64,3 +78,4 @@ target_link_libraries(convoy PRIVATE convoy_cli convoy_cuda_backend)
 # The exported names are for stack traces.
 set_target_properties(convoy PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 configure_file(${PROJECT_SOURCE_DIR}/slurm/convoy-until-done ${PROJECT_BINARY_DIR} COPYONLY)
+configure_file(${PROJECT_SOURCE_DIR}/scripts/convoy_wandb.py ${PROJECT_BINARY_DIR}/convoy-wandb COPYONLY)

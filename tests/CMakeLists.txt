@@ -44,6 +44,8 @@ convoy_test_program(allocation_tests unit train/allocation_test.cpp)
 target_link_libraries(allocation_tests PRIVATE convoy_cuda_backend)
 
 add_library(faults MODULE support/faults/faults.cpp)
+add_library(nvml MODULE support/faults/nvml.cpp)
+set_target_properties(nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY nvml)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 set_tests_properties(e2e.watchdog PROPERTIES RUN_SERIAL ON)  # its jobs have timeouts of seconds
 add_subdirectory(cuda_host)

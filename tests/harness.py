@@ -183,6 +183,7 @@ class Run:
         records = [json.loads(line) for line in lines]
         self.steps = [record for record in records if record["event"] == "step"]
         self.evals = [record for record in records if record["event"] == "eval"]
+        self.system = [record for record in records if record["event"] == "system"]
         self.losses = [record["loss"] for record in self.steps]
 
     @property

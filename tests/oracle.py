@@ -1,6 +1,7 @@
 """PyTorch as the outside oracle. Importing this skips a test file where it is absent."""
 
 import copy
+import ctypes
 import json
 
 import h5py
@@ -12,6 +13,11 @@ torch = pytest.importorskip("torch", reason="needs PyTorch: scripts/install-pyto
 import peer_models  # noqa: E402
 from safetensors.torch import load_file, save_file  # noqa: E402
 
+# Keep freed memory, or most of the time goes to faulting it in again.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+
 SHAPE = (36, 44, 3)  # of the `colour` fixture
 CLASSES = 6
 BATCH = 8
@@ -22,14 +28,14 @@ def new_model(name, classes=CLASSES):
     return peer_models.build(name, SHAPE[2], *SHAPE[:2], classes)
 
 
-def calm_model(name, classes=CLASSES):
+def calm_model(name, classes=CLASSES, seed=0):
     """Well conditioned, so that it can be followed closely.
 
     A fresh ResNet is chaotic unless each block's last gamma is small. And a ReLU whose input is
     within rounding of zero goes either way in fp32, PyTorch's too, which moves a tensor's update by
     up to a tenth; so each channel is put well to one side of zero.
     """
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     model = new_model(name, classes)
     for block in model.modules():
         if hasattr(block, "downsample"):
@@ -107,11 +113,11 @@ class Lesson:
 
     def errors(self, state, expected):
         """How far each tensor is from the expected one, as a part of that one's update."""
-        start = self.model.state_dict()
         assert state.keys() == expected.keys()
+        start = self.model.state_dict()
         errors = {}
         for key, theirs in expected.items():
-            difference = (torch.as_tensor(state[key]).double() - theirs).norm().item()
+            difference = (state[key].double() - theirs).norm().item()
             errors[key] = difference and difference / (theirs.double() - start[key]).norm().item()
         return errors
 

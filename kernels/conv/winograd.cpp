@@ -54,11 +54,13 @@ struct Tile {
   int x, y, n;
 };
 
-// Fetches the share that goes with one vector of a tile from the next row of tiles, whose new pixels
-// lie together. The processor's own prefetcher loses track among the transforms' many streams.
+// Fetches the share that goes with one vector of a tile from the next row of tiles, whose new
+// pixels lie together. The processor's own prefetcher loses track among the transforms' many
+// streams.
 template <int kForWriting, int kTile>
 HWY_INLINE void fetch_below(const Map& map, const Tile<kTile>& tile, int pad, int channel) {
-  const float* share = map.values + map.shape.index(tile.n, tile.y + kTile + pad, tile.x * kTile, channel * kTile * kTile);
+  const float* share = map.values + map.shape.index(tile.n, tile.y + kTile + pad, tile.x * kTile,
+                                                    channel * kTile * kTile);
 #pragma GCC unroll 16
   for (int i = 0; i < kTile * kTile * kLanes; i += kLineFloats) {
     __builtin_prefetch(share + i, kForWriting, 2);
@@ -168,7 +170,7 @@ class Winograd {
   HWY_NOINLINE HWY_FLATTEN void transform_tiles(const Map map, int pad, const Block block,
                                                 const Stack to) const {
     const std::int64_t channels = map.shape.c;
- Tile<kTile> tile(output_.shape, block.first_row);
+    Tile<kTile> tile(output_.shape, block.first_row);
     for (int t = 0; t < block.rows; ++t, tile.next()) {
       const float* rows[kSize];
       for (int i = 0; i < kSize; ++i) {
@@ -179,8 +181,10 @@ class Winograd {
       const int left = tile.x - pad;
       for (int c = 0; c < block.columns; c += kLanes) {
         const std::int64_t at = left * channels + block.first_column + c;
-if (block.columns == channels) { fetch_below<0>(map, tile, pad, c); }
-float* out = to.values + t * to.row + c;
+        if (block.columns == channels) {
+          fetch_below<0>(map, tile, pad, c);
+        }
+        float* out = to.values + t * to.row + c;
         transform_square<kSize, kSide, kTransform>(
             [&](int j) { return left + j >= 0 && left + j < map.shape.w; },
             [&](int i, int j) HWY_ATTR { return load(rows[i] + (at + j * channels)); },
@@ -202,11 +206,13 @@ float* out = to.values + t * to.row + c;
       for (int t = 0; t < block.rows; ++t, tile.next()) {
         const float* in = from.values + t * from.row + c;
         float* out = output_.values + shape.index(tile.n, tile.y, tile.x, block.first_column + c);
-        if (shape.c <= 4 * kLineFloats) { fetch_below<1>(output_, tile, 0, block.first_column + c); }
-const auto write = [&](int i, int j, Floats value) HWY_ATTR {
+        if (shape.c <= 4 * kLineFloats) {
+          fetch_below<1>(output_, tile, 0, block.first_column + c);
+        }
+        const auto write = [&](int i, int j, Floats value) HWY_ATTR {
           if (tile.y + i < shape.h && tile.x + j < shape.w) {
             float* to = out + shape.index(0, i, j);
- store(kAccumulates ? hn::Add(value, load(to)) : value, to);
+            store(kAccumulates ? hn::Add(value, load(to)) : value, to);
             if (kMeasures) {
               moments.pivot = t == 0 && i == 0 && j == 0 ? value : moments.pivot;
               moments.add(value);

@@ -71,7 +71,9 @@ void augment_images(AugmentArgs args, std::int64_t begin, std::int64_t end) {
   }
 }
 
-const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+const char* target_name() {
+  return HWY_TARGET <= HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET);
+}
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -43,6 +43,9 @@ void run(const BlendArgs& args);
 // sum += term, elementwise, for any count of fp32 or bf16.
 void accumulate(DType type, void* sum, const void* term, std::int64_t count);
 
+void keep_from_avx512();
+// Keeps every thread's multiply-add units busy for some milliseconds, and returns the FLOPs done.
+double exercise_multipliers();
 // The instruction set that the kernels use on this processor, such as "AVX2".
 const char* vector_unit();
 

@@ -44,6 +44,8 @@ void run(const DrawMaskArgs& args, cudaStream_t stream);
 void run(const ScaleArgs& args, cudaStream_t stream);
 void run(const BlendArgs& args, cudaStream_t stream);
 
+void stamp(StepClock* clock, Spent spent, cudaStream_t stream);
+
 // Takes the fp32 sums of a convolution with statistics to the fp64 that BnFinalize reads.
 void widen_sums(const float* from, double* to, int count, cudaStream_t stream);
 

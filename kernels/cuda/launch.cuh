@@ -1,4 +1,4 @@
-// The one place that launches kernels. All other kernel source is also valid C++.
+// The one place that launches kernels or holds PTX. All other kernel source is also valid C++.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -6,9 +6,16 @@
 #include <stdexcept>
 #include <string>
 
+#include <cstdint>
 #include "kernels/cuda/grid.h"
 
 namespace convoy::kernels::cuda {
+
+__device__ inline std::uint64_t nanoseconds() {
+  std::uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
 
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,

@@ -43,6 +43,9 @@ __global__ void __launch_bounds__(kBlockThreads) find_overflow(FindOverflowArgs 
 // One thread.
 __global__ void decide(DecideStepArgs args) { decide_step(args); }
 
+// One thread.
+__global__ void read_clock(StepClock* clock, Spent spent) { advance(*clock, spent, nanoseconds()); }
+
 // Advances the moments, and returns the direction in which to descend.
 __device__ __forceinline__ Group direction(const UpdateArgs& args, const UpdateCoefficients& k,
                                            const Group& gradient, std::int64_t at) {
@@ -173,6 +176,10 @@ void run(const SumSquaresArgs& args, void* scratch, cudaStream_t stream) {
 
 void run(const FindOverflowArgs& args, cudaStream_t stream) {
   launch(find_overflow, group_grid(args.count), stream, args);
+}
+
+void stamp(StepClock* clock, Spent spent, cudaStream_t stream) {
+  launch(read_clock, {dim3(1), dim3(1)}, stream, clock, spent);
 }
 
 void run(const DecideStepArgs& args, cudaStream_t stream) {

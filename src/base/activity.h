@@ -1,8 +1,11 @@
 // What this rank is doing. Any thread may say so, and the watchdog reads it.
 #pragma once
 
+#include <unistd.h>
 #include <atomic>
 #include <cstdint>
+#include <string_view>
+#include <tuple>
 
 namespace convoy {
 
@@ -30,8 +33,11 @@ struct Activity {
   std::atomic<bool> waiting = false;        // for other ranks, in a collective
   std::atomic<bool> cut_off = false;        // a collective has failed
   std::atomic<bool> stopping = false;       // some rank has had a stop signal
+  std::atomic<int> log = -1;  // the descriptor of this rank's own log, once it has one
 
   void tick() { progress.fetch_add(1, std::memory_order_relaxed); }
+  // To the log, if there is one. Safe in a signal handler.
+  void note(std::string_view text) const { std::ignore = ::write(log, text.data(), text.size()); }
   void enter(Phase next) {
     phase.store(next, std::memory_order_relaxed);
     tick();

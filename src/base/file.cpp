@@ -125,12 +125,16 @@ void File::truncate(std::uint64_t bytes) {
   }
 }
 
-File::Lock File::try_lock() {
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+File::Lock File::lock(int kind) {
+  if (::flock(descriptor_, kind | LOCK_NB) == 0) {
     return Lock::taken;
   }
   return errno == EWOULDBLOCK ? Lock::busy : Lock::unsupported;
 }
+
+File::Lock File::try_lock() { return lock(LOCK_EX); }
+
+File::Lock File::try_shared_lock() { return lock(LOCK_SH); }
 
 PendingFile::PendingFile(Path path)
     : path_(std::move(path)),
@@ -179,6 +183,16 @@ std::vector<std::byte> read_file(const Path& path) {
   std::vector<std::byte> bytes(file.size());
   file.read_at(0, bytes);
   return bytes;
+}
+
+std::string read_text_if_any(const Path& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
+    return "";
+  }
+  const File file = File::open(path);
+  std::string text(file.size(), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
 }
 
 void write_file(const Path& path, std::string_view text) {

@@ -30,6 +30,7 @@ class File {
   ~File();
 
   const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
   // Opens this very file again, even one that has no name.
   Path handle() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
   std::uint64_t size() const;
@@ -45,8 +46,11 @@ class File {
   enum class Lock : std::uint8_t { taken, busy, unsupported };
   // An exclusive lock, which ends when the file is closed or the process dies.
   Lock try_lock();
+  // Likewise one that readers can take, and only an exclusive one refuses.
+  Lock try_shared_lock();
 
  private:
+  Lock lock(int kind);
   File(Path path, int flags);
   static File for_writing(const Path& path, int flags);
 
@@ -78,6 +82,8 @@ void remove_pending_files(const Path& folder);
 File await_lock(const Path& path, const std::function<void()>& tick);
 
 std::vector<std::byte> read_file(const Path& path);
+// Empty if there is no such file.
+std::string read_text_if_any(const Path& path);
 void write_file(const Path& path, std::string_view text);
 
 // Creates `folder` and proves that it takes files. `remedy` ends the error message.

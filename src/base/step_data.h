@@ -74,6 +74,25 @@ struct StepState {
   double clip = 1;               // shrinks the gradients to the largest norm allowed
 };
 
+// Where a device's time in training steps has gone, by its own clock, in nanoseconds.
+struct StepClock {
+  std::uint64_t mark = 0;  // when it was last read
+  std::uint64_t idle = 0;  // between steps
+  std::uint64_t compute = 0;
+  std::uint64_t waiting = 0;  // for all-reduces
+};
+
+// Which of those the time since the mark belongs to.
+enum class Spent : std::uint8_t { idle, compute, waiting };
+
+constexpr void advance(StepClock& clock, Spent spent, std::uint64_t now) {
+  std::uint64_t& total = spent == Spent::idle      ? clock.idle
+                         : spent == Spent::compute ? clock.compute
+                                                   : clock.waiting;
+  total += now > clock.mark ? now - clock.mark : 0;
+  clock.mark = now;
+}
+
 // Sums over evaluated samples. Doubles count exactly up to 2^53.
 struct EvalTotals {
   double loss = 0;

@@ -1,12 +1,13 @@
 #include <nlohmann/json.hpp>
 
+#include "bench/probes.h"
+#include "bench/step_benchmark.h"
 #include "cli/device.h"
 #include "cli/launch_options.h"
 #include "cli/step_options.h"
 #include "cli/synthetic_step.h"
 #include "comm/agreement.h"
 #include "plan/cost.h"
-#include "train/step_benchmark.h"
 
 namespace convoy {
 namespace {
@@ -18,7 +19,8 @@ struct StepRequest {
   bool profile = false;
 };
 
-nlohmann::json profile_rows(const Executor& executor, const std::vector<double>& seconds) {
+nlohmann::json profile_rows(const Executor& executor, const std::vector<double>& seconds,
+                            const Peaks& peaks) {
   nlohmann::json rows = nlohmann::json::array();
   for (std::size_t i = 0; i < seconds.size(); ++i) {
     const Instruction& instruction = executor.program().instructions[i];
@@ -28,6 +30,9 @@ nlohmann::json profile_rows(const Executor& executor, const std::vector<double>&
                     {"ms", 1e3 * seconds[i]},
                     {"gflop_per_s", cost.flops / seconds[i] / 1e9},
                     {"gb_per_s", static_cast<double>(cost.bytes) / seconds[i] / 1e9},
+                    {"of_peak", (cost.flops > 0 ? cost.flops / peaks.flops
+                                                : static_cast<double>(cost.bytes) / peaks.bytes) /
+                                    seconds[i]},
                     {"implementation", executor.kernel(i).implementation}});
   }
   return rows;
@@ -38,9 +43,16 @@ void print_text(const nlohmann::json& result) {
   const auto number = [](const nlohmann::json& value) { return value.get<double>(); };
   for (const nlohmann::json& row : result.value("profile", nlohmann::json::array())) {
     const double flops = number(row["gflop_per_s"]);
-    fmt::print("{:<13} {:<24} {:9.3f} ms {:8.1f} {:<7}  {}\n", text(row["op"]), text(row["label"]),
-               number(row["ms"]), flops > 0 ? flops : number(row["gb_per_s"]),
-               flops > 0 ? "GFLOP/s" : "GB/s", text(row["implementation"]));
+    fmt::print("{:<13} {:<24} {:9.3f} ms {:8.1f} {:<7} {:4.0f}%  {}\n", text(row["op"]),
+               text(row["label"]), number(row["ms"]), flops > 0 ? flops : number(row["gb_per_s"]),
+               flops > 0 ? "GFLOP/s" : "GB/s", 100 * number(row["of_peak"]),
+               text(row["implementation"]));
+  }
+  if (result.contains("profile")) {
+    fmt::print(
+        "Shares are of {:.0f} GFLOP/s or {:.0f} GB/s, measured now. Winograd and caches can exceed "
+        "them.\n",
+        number(result["peak_gflop_per_s"]), number(result["peak_gb_per_s"]));
   }
   fmt::print(
       "{}, batch {} x {} rank(s), {}, {}: {:.1f} images/s; {:.2f} ms a step (quartiles {:.2f} and "
@@ -50,7 +62,7 @@ void print_text(const nlohmann::json& result) {
       number(result["step_ms"]), number(result["step_ms_p25"]), number(result["step_ms_p75"]));
 }
 
-nlohmann::json measure(StepBenchmark& benchmark, const StepRequest& request) {
+nlohmann::json measure(Backend& backend, StepBenchmark& benchmark, const StepRequest& request) {
   benchmark.warm_up();
   const std::vector<double> seconds = benchmark.time_steps(request.steps);
   const double median = quantile(seconds, 0.5);
@@ -63,8 +75,11 @@ nlohmann::json measure(StepBenchmark& benchmark, const StepRequest& request) {
                            {"precision", name_of(request.config.precision)},
                            {"memory_bytes", benchmark.engine().device_bytes()}};
   if (request.profile) {
-    result["profile"] =
-        profile_rows(benchmark.engine().training(), benchmark.time_instructions(request.steps));
+    const Peaks peaks = measure_peaks(backend, request.config.precision);
+    result["peak_gflop_per_s"] = peaks.flops / 1e9;
+    result["peak_gb_per_s"] = peaks.bytes / 1e9;
+    result["profile"] = profile_rows(benchmark.engine().training(),
+                                     benchmark.time_instructions(request.steps), peaks);
   }
   return result;
 }
@@ -81,14 +96,13 @@ void bench_step(Job& job, Options& options) {
   });
   const Device device = open_device(job, options);
   device.configure(request.config);
-  request.config.scaling.initial = 1024;  // no step may overflow: a skipped one is faster
   std::unique_ptr<StepBenchmark> benchmark;
   together(world, [&] {
     benchmark = std::make_unique<StepBenchmark>(*device.backend, *network, request.config);
   });
 
   nlohmann::json result;
-  or_abort(world, [&] { result = measure(*benchmark, request); });
+  or_abort(world, [&] { result = measure(*device.backend, *benchmark, request); });
   result["model"] = network->name();
   result["device"] = device.backend->traits().description;
   if (world.is_root() && request.json) {

@@ -17,6 +17,8 @@ struct Job {
   Identity identity;
   World& world;
   Stopwatch clock;  // since the process started
+  const char* version = "";
+  const char* commit = "";
   int local_rank = 0;
   int status = 0;  // to exit with, unless the command throws
 };
@@ -45,9 +47,11 @@ Command inspect_command();
 Command train_command();
 Command eval_command();
 Command predict_command();
+Command report_command();
 Command plan_command();
 Command doctor_command();
 Command bench_step_command();
 Command bench_loader_command();
+Command bench_allreduce_command();
 
 }  // namespace convoy

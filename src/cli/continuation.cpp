@@ -16,8 +16,8 @@ constexpr std::string_view kFreeOptions[] = {
     "stream-data",  "workers",    "checkpoint-every", "keep-last", "keep-every",    "resume-from",
     "time-limit",   "device",     "precision",        "threads",   "deterministic", "no-graph",
     "engine-cache", "share-gpu",  "backend",          "timeout",   "stage-to",      "data-cache",
-    "nproc",        "rendezvous", "gpu-fraction",     "log-every", "eval-every",    "recompute",
-    "bucket-mb"};
+    "nproc",        "rendezvous", "gpu-fraction",     "log-every", "eval-every",    "images-every",
+    "recompute",    "bucket-mb"};
 
 bool is_free(std::string_view option) { return std::ranges::count(kFreeOptions, option) > 0; }
 

@@ -113,7 +113,8 @@ class EvalJob {
     for (int i = 0; i < batch.count && !outputs_.empty(); ++i) {
       const std::int32_t label = split_->label(batch.first + i);
       correct_[label] +=
-          predicted_class(*engine_, model_->network, batch.slot, i) == outputs_[label] ? 1 : 0;
+          prediction_of(*engine_, model_->network, batch.slot, i).top_class == outputs_[label] ? 1
+                                                                                               : 0;
     }
     if (options_.given("save")) {
       const Outputs own = Outputs::of(*engine_, model_->network, batch.slot, batch.count);

@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "cli/request.h"
 #include "comm/agreement.h"
+#include "commit.h"
 #include "launch/bootstrap.h"
 #include "launch/crash.h"
 #include "launch/roll_call.h"
@@ -62,7 +63,7 @@ int run_in_world(const Identity& identity, const Environment& environment, Reque
   const std::unique_ptr<World> world = join_world(identity, environment, timeout);
   const CrashReporter crash_reporter(identity.rank, world->activity());
   std::optional<Watchdog> watchdog;
-  Job job{environment, identity, *world, clock};
+  Job job{environment, identity, *world, clock, CONVOY_VERSION, CONVOY_COMMIT};
   or_abort(*world, [&] {
     watchdog.emplace(*world, request.launch.patience);
     roll_call.reset();

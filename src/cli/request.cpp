@@ -13,7 +13,7 @@ std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "Convoy trains CNNs and ResNets on Slurm clusters, on GPUs or CPUs.\n\nCommands:\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<12} {}\n", command.spec.name, command.spec.summary);
+    text += fmt::format("  {:<16} {}\n", command.spec.name, command.spec.summary);
   }
   return text + "\n`convoy COMMAND --help` lists a command's options.\n";
 }
@@ -39,9 +39,9 @@ const Command& take_command(const std::vector<Command>& commands, Words& argumen
 void read_command(Request& request, Words arguments, const Environment& environment,
                   const std::string& version) {
   const std::vector<Command> commands = {
-      pack_command(),       unpack_command(),      inspect_command(), train_command(),
-      eval_command(),       predict_command(),     plan_command(),    doctor_command(),
-      bench_step_command(), bench_loader_command()};
+      pack_command(),   unpack_command(),     inspect_command(),      train_command(),
+      eval_command(),   predict_command(),    report_command(),       plan_command(),
+      doctor_command(), bench_step_command(), bench_loader_command(), bench_allreduce_command()};
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "--version" || first == "--help" || first == "-h" || first == "help") {
     request.answer = first == "--version" ? version : overview(commands);

@@ -29,7 +29,8 @@ StepConfig read_synthetic_config(const Options& options, int ranks) {
   StepConfig config{.batch = batch,
                     .global_batch = batch * ranks,
                     .ranks = ranks,
-                    .optimizer = {.momentum = 0.9}};
+                    .optimizer = {.momentum = 0.9},
+                    .scaling = {.initial = 1024}};  // no step may overflow: a skipped one is faster
   read_step_options(options, config);
   return config;
 }

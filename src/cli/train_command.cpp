@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <fmt/chrono.h>
 #include "base/text.h"
 #include "cli/continuation.h"
 #include "cli/data_options.h"
@@ -7,6 +8,7 @@
 #include "cli/preflight.h"
 #include "cli/train_options.h"
 #include "comm/agreement.h"
+#include "report/page.h"
 #include "train/trainer.h"
 
 namespace convoy {
@@ -105,9 +107,29 @@ class TrainJob {
   void report_finished(const Checkpoint& checkpoint) {
     if (folder_) {
       folder_->return_to(checkpoint, true);
+      close_killed_job(folder_->path());
       fmt::print(stderr, "{} is already finished; more --epochs or --max-steps would extend it\n",
                  folder_->path().string());
       fmt::print("{}\n", summary(record_.progress, *folder_));
+    }
+  }
+
+  JobRecord describe_job() const {
+    return {.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+            .version = job_.version,
+            .commit = job_.commit,
+            .slurm_job = job_.environment.get("SLURM_JOB_ID").value_or(""),
+            .settings = options_.values()};
+  }
+
+  // The run is whole without it.
+  void write_report() const {
+    try {
+      if (folder_) {
+        write_file(folder_->path() / "report.html", render_page({read_history(folder_->path())}));
+      }
+    } catch (const Error& error) {
+      warn(fmt::format("no report was written: {}", error.what()));
     }
   }
 
@@ -116,6 +138,7 @@ class TrainJob {
     require_working_sums(world_, *device.backend);
     device.configure(settings_.step);
     record_.platform = device.platform;
+    settings_.gpu = device.gpu ? device.gpu->pci_address : "";
     std::unique_ptr<Trainer> trainer;
     together(world_, [&] {
       if (point_) {
@@ -127,7 +150,7 @@ class TrainJob {
                                           folder_.get());
     });
     or_abort(world_, [&] {
-      trainer->start(options_.as_toml(), point_, init_ ? &*init_ : nullptr);
+      trainer->start(options_.as_toml(), point_, init_ ? &*init_ : nullptr, describe_job());
       init_.reset();
       warn_of_site(job_, device, options_);
       if (const Progress& from = record_.progress; point_ && world_.is_root()) {
@@ -135,7 +158,15 @@ class TrainJob {
                               settings_.schedule.at(from.step, from.steps_per_epoch, from.horizon));
       }
       point_.reset();
-      job_.status = trainer->run() == Outcome::stopped ? kExitStopped : 0;
+      try {
+        job_.status = trainer->run() == Outcome::stopped ? kExitStopped : 0;
+      } catch (const SharedError&) {
+        write_report();
+        throw;
+      }
+      if (job_.status == 0) {  // a job that is being preempted has no time to spare
+        write_report();
+      }
     });
   }
 

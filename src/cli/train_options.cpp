@@ -171,12 +171,16 @@ CommandSpec train_spec() {
           launch_options(),
           {"Progress",
            {{"log-every", number, "N", "steps between lines in a log", "50"},
-            {"eval-every", number, "N", "epochs between evaluations", "1"}}}}};
+            {"eval-every", number, "N", "epochs between evaluations", "1"},
+            {"images-every", number, "N", "epochs between misclassified images in TensorBoard",
+             "10"}}}}};
 }
 
 TrainSettings read_train_settings(Options& options, const Job& job, const Metadata& earlier) {
-  TrainSettings settings{
-      .data = options.text("data"), .zero_gamma = options.flag("zero-gamma"), .clock = job.clock};
+  TrainSettings settings{.data = options.text("data"),
+                         .out = options.text("out"),
+                         .zero_gamma = options.flag("zero-gamma"),
+                         .clock = job.clock};
   options.resolve("config", "");
   read_length(options, settings);
   read_batch(options, job.world, earlier, settings.step);
@@ -193,6 +197,7 @@ TrainSettings read_train_settings(Options& options, const Job& job, const Metada
   settings.stream_data = options.flag("stream-data");
   settings.log_every = options.integer("log-every", 1, kLongestRun);
   settings.eval_every = options.integer("eval-every", 1, kLongestRun);
+  settings.images_every = options.integer("images-every", 1, kLongestRun);
   settings.saving = read_saving(options);
   settings.time_limit = read_time_limit(options, job);
   return settings;

@@ -21,6 +21,7 @@ void together(World& world, const std::function<void()>& work) {
     work();
   } catch (const std::exception& error) {
     outcome = fmt::format("{}{}", exit_status(error), error.what());
+    world.activity().note(fmt::format("error: {}\n", error.what()));
   }
   const std::vector<std::string> outcomes = world.gather(outcome);
   const auto first = std::ranges::find_if_not(outcomes, &std::string::empty);
@@ -51,6 +52,7 @@ void or_abort(World& world, const std::function<void()>& work) {
     const std::string who =
         world.size() == 1 ? "" : fmt::format("rank {} ({}): ", world.rank(), host_name());
     fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());
+    world.activity().note(fmt::format("error: {}\n", error.what()));
     world.abort(exit_status(error));
   }
 }

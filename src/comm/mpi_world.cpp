@@ -35,6 +35,13 @@ class MpiWorld final : public World {
     MPI_Finalize();
   }
 
+  std::string transport() const override {
+    std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+    int length = 0;
+    check(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
+    return text.substr(0, text.find_first_of(std::string_view(",\n\0", 3)));
+  }
+
   void sum(void* values, std::size_t count, DType type) override {
     const Waiting waiting(*this);
     meet();

@@ -10,6 +10,7 @@ class SoloWorld final : public World {
  public:
   SoloWorld() : World(0, 1) {}
 
+  std::string transport() const override { return "none"; }
   void sum(void* /*values*/, std::size_t /*count*/, DType /*type*/) override {}
   void broadcast(std::span<std::byte> /*bytes*/) override {}
   std::vector<std::string> gather(const std::string& text) override { return {text}; }

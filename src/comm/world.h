@@ -34,6 +34,8 @@ class World {
   bool is_root() const { return rank_ == 0; }
   Activity& activity() { return activity_; }
 
+  // For people: the library that carries the collectives.
+  virtual std::string transport() const = 0;
   // In place; f32 or f64.
   virtual void sum(void* values, std::size_t count, DType type) = 0;
   // From rank 0.

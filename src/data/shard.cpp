@@ -155,6 +155,7 @@ std::uint64_t write_shard_frame(const Path& path, const Shard& shard,
   file.set_attribute("channels", image.c);
   file.set_attribute("sides", header.sides);
   file.set_attribute("exif_applied", header.exif_applied ? 1 : 0);
+  file.set_attribute("val_is_test", header.val_is_test ? 1 : 0);
   file.set_attribute("mean", header.normalisation.mean);
   file.set_attribute("std", header.normalisation.std);
   file.write_strings("/classes", header.classes);
@@ -190,6 +191,7 @@ Shard read_shard(const Path& path) {
   header.val_shards = read_count(file, "val_shards");
   header.test_shards = read_count(file, "test_shards");
   header.exif_applied = read_count(file, "exif_applied") != 0;
+  header.val_is_test = read_count(file, "val_is_test") != 0;
 
   index.labels = read_column(file, path, "/labels", samples);
   if (file.has("/checksums")) {

@@ -43,6 +43,7 @@ struct ShardHeader {
   int test_shards = 0;
   std::vector<double> sides;  // the least and greatest height, then width; may be empty
   bool exif_applied = false;
+  bool val_is_test = false;  // the source's test split stands in for a validation split
 };
 
 // Where a shard's samples are. They are read by offset, outside HDF5 and its global lock.

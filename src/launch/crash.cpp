@@ -37,9 +37,11 @@ void report(int signal) {
                        witness.who, signal, witness.activity->step.load(),
                        name_of(witness.activity->phase))
           .out;
-  if (::write(STDERR_FILENO, line.data(), end - line.data()) > 0) {
-    auto& frames = witness.frames;
-    ::backtrace_symbols_fd(frames.data(), ::backtrace(frames.data(), frames.size()), STDERR_FILENO);
+  const int depth = ::backtrace(witness.frames.data(), witness.frames.size());
+  for (const int descriptor : {STDERR_FILENO, witness.activity->log.load()}) {
+    if (::write(descriptor, line.data(), end - line.data()) > 0) {
+      ::backtrace_symbols_fd(witness.frames.data(), depth, descriptor);
+    }
   }
   ::signal(signal, SIG_DFL);
   ::raise(signal);

@@ -52,6 +52,7 @@ void Watchdog::watch(const std::stop_token& stop) {
     health_.hear(own);
     if (const auto verdict = health_.verdict()) {
       fmt::print(stderr, "convoy: error: {}\n", *verdict);
+      activity.note(fmt::format("error: {}\n", *verdict));
       world_.abort(kExitFailed);
     }
     if (const auto suspicion = warned ? std::nullopt : health_.suspicion()) {

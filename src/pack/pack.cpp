@@ -109,6 +109,8 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
   header.normalisation = moments.normalisation();
   header.val_shards = shards[1];
   header.test_shards = shards[2];
+  header.val_is_test =
+      shards[1] > 0 && options.val_fraction == 0 && intake.list(SplitName::val).size() == 0;
 
   PendingShards pending;
   std::int64_t done = 0;

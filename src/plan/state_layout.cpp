@@ -58,6 +58,7 @@ StateLayout::StateLayout(const Network& network, const StepConfig& config)
   }
   step = reserve(DType::f64, record_shape<StepState, double>());
   saved_bytes_ = bytes_;
+  clock = reserve(DType::i64, record_shape<StepClock, std::uint64_t>());
 
   filters = compute != master ? reserve_flat(compute, filter_elements_)
                               : weights.slice(0, filter_elements_);
@@ -120,8 +121,7 @@ void StateLayout::reserve_for_training(const StepConfig& config) {
 void StateLayout::reserve_outputs(const Network& network, const StepConfig& config) {
   logits =
       reserve(filters.type, {.n = config.batch, .c = round_up(network.classes(), kChannelGroup)});
-  if (const Shape& shape = network.features();
-      network.classifier() > 0 && !config.evaluation_image) {
+  if (const Shape& shape = network.features(); network.classifier() > 0 && !config.trains) {
     features =
         reserve(filters.type, {config.batch, shape.h, shape.w, round_up(shape.c, kChannelGroup)});
   }

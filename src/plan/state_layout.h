@@ -37,7 +37,8 @@ struct StepConfig {
   bool erases = false;                    // random erasing
   std::optional<Shape> evaluation_image;  // where it is not the network's
   bool trains = true;                     // false for a model that is only evaluated
-  bool keeps_outputs = false;             // whether evaluation hands back logits and features
+  bool keeps_outputs =
+      false;  // whether evaluation hands back logits, and unless it trains, features
 
   // A batch that is mixed brings along the partner of its last sample.
   int positions() const { return batch + (mixes ? 1 : 0); }
@@ -96,6 +97,7 @@ class StateLayout {
   Tensor filters, filter_gradients;    // in the compute type; the buffers above if that is fp32
   Tensor running, pending;             // norm statistics; absent without norms
   Tensor step;                         // a StepState
+  Tensor clock;                        // a StepClock, right behind it
   Tensor totals;                       // an EvalTotals
   Tensor average, average_running;     // moving averages of `weights` and `running`
   Tensor accumulated;                  // the `gradients` of earlier micro-batches

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "report/log_file.h"
 
 namespace convoy {
 namespace {
@@ -37,7 +38,7 @@ class Line {
 
 bool stands(std::string_view line, std::int64_t step, bool evaluated) {
   const auto record = nlohmann::json::parse(line, nullptr, false);
-  if (!line.ends_with('\n') || !record.contains("step") || !record["step"].is_number()) {
+  if (!record.contains("step") || !record["step"].is_number()) {
     return false;
   }
   const bool repeated = !evaluated && record.contains("event") && record["event"] == "eval";
@@ -48,18 +49,7 @@ bool stands(std::string_view line, std::int64_t step, bool evaluated) {
 
 MetricsLog::MetricsLog(const Path& path, std::int64_t step, bool evaluated)
     : file_(File::append(path)) {
-  const std::vector<std::byte> bytes = step > 0 ? read_file(path) : std::vector<std::byte>();
-  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  while (!text.empty()) {
-    const std::size_t start = text.substr(0, text.size() - 1).rfind('\n') + 1;
-    if (stands(text.substr(start), step, evaluated)) {
-      break;
-    }
-    text = text.substr(0, start);
-  }
-  if (text.size() < file_.size()) {
-    file_.truncate(text.size());
-  }
+  cut_back(file_, [&](std::string_view line) { return stands(line, step, evaluated); });
 }
 
 void MetricsLog::write(const StepRecord& record) {
@@ -69,6 +59,15 @@ void MetricsLog::write(const StepRecord& record) {
   line.add("images_per_s", static_cast<float>(record.images_per_s));
   line.add("loss_scale", record.loss_scale);
   line.add("skipped", record.skipped);
+  file_.write(line.finish());
+}
+
+void MetricsLog::write(const StepRecord& last, int rank, const RankFigures& figures) {
+  Line line("system", last.step, last.epoch);
+  line.add("rank", rank);
+  for (const auto& [name, field, is_time] : kFigures) {
+    line.add(name, static_cast<float>(figures.*field));
+  }
   file_.write(line.finish());
 }
 

@@ -15,6 +15,7 @@ class MetricsLog {
   // These allocate nothing. JSON has no NaN: a loss that is not finite is null.
   void write(const StepRecord& record);
   void write(const EvalRecord& record);
+  void write(const StepRecord& last, int rank, const RankFigures& figures);
   // Safe beside a write from another thread.
   void sync() const { file_.sync(); }
 

@@ -84,11 +84,19 @@ class Backend {
   // Holds the caller likewise.
   virtual void wait(Event event) = 0;
 
+  // Queues advance() of a clock in device memory, on the compute lane.
+  virtual void stamp(StepClock* clock, Spent spent) = 0;
+
   // The fastest way to repeat `work`, which starts and ends on the compute lane.
   virtual Work capture(Work work) = 0;
 
   // Shows the watchdog that long work, such as preparing or running a program, is getting on.
   virtual void tick() = 0;
+
+  // For people: what it computes with, and the versions.
+  virtual std::string libraries() const { return ""; }
+  // Does multiply-adds and nothing else for a moment, if it has a way to. Returns the FLOPs done.
+  virtual double exercise_multipliers() { return 0; }
 
   // Open and close a named range of the calling thread's work, for a profiler. Ranges nest.
   virtual void push_range(const char* /*name*/) {}

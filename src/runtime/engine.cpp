@@ -21,6 +21,10 @@ std::span<T> host_part(std::byte* host, const BatchTensors& batch, const Tensor&
           tensor.bytes() / sizeof(T)};
 }
 
+std::size_t result_bytes(const StateLayout& layout) {
+  return layout.clock.end() - layout.step.offset;
+}
+
 StateLayout layout_that_fits(Backend& backend, const Network& network, const StepConfig& config) {
   require_fit(backend, network, config);
   return {network, config};
@@ -44,6 +48,7 @@ Engine::Engine(Backend& backend, const Network& network, const StepConfig& confi
   for (Executor* executor : {&training_, &evaluation_, &refresh_}) {
     executor->bind(state_.base(), arena_.get());
   }
+  training_.keep_time(reinterpret_cast<StepClock*>(state_.address(layout_.clock)));
   for (int i = 0; i < slots; ++i) {
     add_slot();
   }
@@ -62,7 +67,7 @@ void Engine::add_slot() {
   const BatchTensors& batch = layout_.batch;
   slots_.push_back(
       {backend_.allocate(batch.sent.bytes(), Place::host),
-       backend_.allocate(sizeof(StepState), Place::host),
+       backend_.allocate(result_bytes(layout_), Place::host),
        layout_.outputs ? backend_.allocate(layout_.outputs.bytes(), Place::host) : nullptr,
        backend_.create_event()});
   std::byte* host = slots_.back().batch.get();
@@ -148,7 +153,7 @@ void Engine::run(Executor& executor, int slot) {
                 Lane::compute);
   backend_.signal(unstaged_, Lane::compute);
   executor.run();
-  backend_.copy(host.result.get(), state_.address(layout_.step), sizeof(StepState),
+  backend_.copy(host.result.get(), state_.address(layout_.step), result_bytes(layout_),
                 Direction::download, Lane::compute);
   if (evaluating && layout_.outputs) {
     backend_.copy(host.outputs.get(), state_.address(layout_.outputs), layout_.outputs.bytes(),
@@ -161,6 +166,11 @@ StepState Engine::collect(int slot) {
   const ScopedRange range(backend_, "wait");
   backend_.wait(slots_[slot].done);
   return *reinterpret_cast<const StepState*>(slots_[slot].result.get());
+}
+
+StepClock Engine::clock(int slot) const {
+  return *reinterpret_cast<const StepClock*>(slots_[slot].result.get() +
+                                             (layout_.clock.offset - layout_.step.offset));
 }
 
 std::vector<double> Engine::output(int slot, const Tensor& tensor, int position) const {

@@ -29,6 +29,8 @@ class Engine {
   void vote_to_stop();
   // The state as it was right after the slot's step.
   StepState collect(int slot);
+  // Likewise, from a slot that was collected.
+  StepClock clock(int slot) const;
   // One sample's part of the layout's logits or features, from a slot that was collected.
   std::vector<double> output(int slot, const Tensor& tensor, int position) const;
   // What evaluate() has summed on this rank since the last call.

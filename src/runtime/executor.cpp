@@ -39,7 +39,14 @@ void Executor::run() { replay_(); }
 void Executor::launch(std::size_t index) {
   const Instruction& instruction = program_.instructions[index];
   if (instruction.after) {
+    const bool stalls = instruction.lane == Lane::compute;
+    if (stalls) {
+      stamp(Spent::compute);
+    }
     backend_.await(finished_[*instruction.after].value_or(Event{}), instruction.lane);
+    if (stalls) {
+      stamp(Spent::waiting);
+    }
   }
   std::byte* scratch = instruction.scratch < 0 ? nullptr : addresses_[instruction.scratch];
   kernels_[index].run({addresses_, scratch, instruction.lane});
@@ -49,7 +56,14 @@ void Executor::launch(std::size_t index) {
   }
 }
 
+void Executor::stamp(Spent spent) {
+  if (clock_ != nullptr) {
+    backend_.stamp(clock_, spent);
+  }
+}
+
 void Executor::launch_all() {
+  stamp(Spent::idle);
   const std::vector<Instruction>& all = program_.instructions;
   for (std::size_t i = 0; i < all.size();) {
     const std::string_view phase = all[i].phase;
@@ -58,6 +72,7 @@ void Executor::launch_all() {
       launch(i);
     }
   }
+  stamp(Spent::compute);
 }
 
 }  // namespace convoy

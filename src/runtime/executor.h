@@ -19,6 +19,8 @@ class Executor {
 
   // Gives the program its memory. Programs that never run together may share an arena.
   void bind(std::byte* state, std::byte* arena);
+  // From here on, run() accounts for its time on this clock in device memory.
+  void keep_time(StepClock* clock) { clock_ = clock; }
   // From here on, run() replays a recording. The program must have run once.
   void capture();
 
@@ -29,12 +31,14 @@ class Executor {
 
  private:
   void launch_all();
+  void stamp(Spent spent);
 
   Backend& backend_;
   Program program_;
   std::vector<Kernel> kernels_;
   std::vector<std::optional<Event>> finished_;  // for the instructions that others await
   std::vector<std::byte*> addresses_;
+  StepClock* clock_ = nullptr;
   Work replay_;
 };
 

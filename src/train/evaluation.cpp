@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "train/pipeline.h"
+#include <cmath>
+#include "runtime/pipeline.h"
 
 namespace convoy {
 
@@ -33,10 +34,15 @@ EvalTotals evaluate_all(Engine& engine, Feed& feed, World& world, const Evaluati
   return totals;
 }
 
-int predicted_class(const Engine& engine, const Network& network, int slot, int position) {
-  const std::vector<double> logits = engine.output(slot, engine.layout().logits, position);
-  return static_cast<int>(std::max_element(logits.begin(), logits.begin() + network.classes()) -
-                          logits.begin());
+Prediction prediction_of(const Engine& engine, const Network& network, int slot, int position) {
+  std::vector<double> logits = engine.output(slot, engine.layout().logits, position);
+  logits.resize(network.classes());
+  const auto top = std::ranges::max_element(logits);
+  double total = 0;
+  for (const double logit : logits) {
+    total += std::exp(logit - *top);
+  }
+  return {static_cast<int>(top - logits.begin()), 1 / total};
 }
 
 }  // namespace convoy

@@ -24,7 +24,10 @@ struct EvaluationHooks {
 // All ranks call it together, and get the totals of all.
 EvalTotals evaluate_all(Engine& engine, Feed& feed, World& world, const EvaluationHooks& hooks);
 
-// Of tied logits the first, as the Score operation has it.
-int predicted_class(const Engine& engine, const Network& network, int slot, int position);
+struct Prediction {
+  int top_class = 0;  // of tied logits the first, as the Score operation has it
+  double probability = 0;
+};
+Prediction prediction_of(const Engine& engine, const Network& network, int slot, int position);
 
 }  // namespace convoy

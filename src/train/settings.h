@@ -25,6 +25,8 @@ struct Saving {
 
 struct TrainSettings {
   Path data;
+  Path out;
+  std::string gpu;  // this rank's PCI address; empty on the CPU
   ModelSpec model;
   bool zero_gamma = false;
   std::optional<std::int64_t> epochs;  // at least one of these two is set
@@ -38,6 +40,7 @@ struct TrainSettings {
   int workers = 1;
   std::int64_t log_every = 1;
   std::int64_t eval_every = 1;
+  std::int64_t images_every = 10;  // epochs
   Saving saving;
   std::optional<double> time_limit;  // seconds on `clock`
   Stopwatch clock;

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "comm/agreement.h"
 #include "plan/verify.h"
-#include "train/evaluation.h"
-#include "train/pipeline.h"
+#include "runtime/pipeline.h"
+#include "train/diagnosis.h"
 #include "weights/adoption.h"
 
 namespace convoy {
@@ -31,6 +31,7 @@ StepConfig step_for(const TrainSettings& settings, const Dataset& data, const Ne
                     Backend& backend) {
   const auto& [training, evaluation] = settings.framings;
   StepConfig step = settings.step;
+  step.keeps_outputs = data.val() != nullptr;
   if (evaluation.image != training.image) {
     require_any_size(settings, network);
     step.evaluation_image = evaluation.image;
@@ -65,12 +66,13 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
               backend.traits().steps_in_flight + kBatchesAhead),
       guard_(settings.step.scaling),
       stop_(settings, world),
+      monitor_(world, settings.gpu),
       record_(std::move(record)),
       saves_(settings.saving, course_.steps_per_epoch, progress_.step),
       folder_(folder) {}
 
 void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point,
-                    const WeightsFile* init) {
+                    const WeightsFile* init, JobRecord job) {
   activity_.step = progress_.step;
   require_same(world_, collective_signature(engine_.training().program()),
                "would not run the same steps; give every rank the same options");
@@ -87,7 +89,7 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
       folder_->return_to(point->checkpoint, false);
     }
     folder_->begin(config);
-    console_.emplace(course_.length, settings_.log_every);
+
     saver_.emplace(*folder_, engine_, activity_,
                    ModelCard{settings_.model, data_.classes(), settings_.framings.evaluation,
                              settings_.normalisation, data_.train().header().exif_applied}
@@ -95,11 +97,35 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
                    settings_.saving.keep_last);
     announce();
   });
+  begin_records(std::move(job));
   engine_.start(image, settings_.normalisation);
   together(world_, [&] { upload_resident_data(data_, engine_, activity_); });
   if (point && point->fork) {
     save(false);  // from here on the fork needs its parent no more
   }
+}
+
+void Trainer::begin_records(JobRecord job) {
+  job.step = progress_.step;
+  job.steps = course_.length.steps;
+  job.steps_per_epoch = course_.steps_per_epoch;
+  job.global_batch = share_.global_batch;
+  job.device = backend_.traits().description;
+  job.driver = monitor_.driver_version();
+  job.libraries = backend_.libraries() + (world_.size() > 1 ? ", " + world_.transport() : "");
+  job.dataset_checksum = fmt::format("{:016x}", record_.data);
+  job.hosts = world_.gather(host_name());
+  job.val_is_test = data_.train().header().val_is_test;
+  monitor_.open_log(settings_.out,
+                    fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
+                                job.started, world_.rank(), world_.size(), job.step, host_name(),
+                                ::getpid(), job.device, settings_.gpu));
+  together(world_, [&] {
+    if (folder_ != nullptr) {
+      recorder_ = std::make_unique<Recorder>(folder_->path(), folder_->metrics(), job,
+                                             progress_.evaluated, settings_.log_every);
+    }
+  });
 }
 
 NamedTensors Trainer::first_weights(const WeightsFile* init) const {
@@ -127,9 +153,20 @@ void Trainer::announce() const {
 }
 
 Outcome Trainer::run() {
+  try {
+    return train();
+  } catch (const std::exception& error) {
+    if (recorder_) {
+      recorder_->end("failed", error.what());
+    }
+    throw;
+  }
+}
+
+Outcome Trainer::train() {
   while (!course_.is_finished(progress_)) {
     if (const std::optional<std::string> reason = stop_.agree(seconds_to_stop())) {
-      save_last_and_say(stderr, [&] {
+      save_last_and_say(Outcome::stopped, [&] {
         return fmt::format("stopped at step {} of {} because {}; the same command goes on from {}",
                            progress_.step, course_.length.steps, *reason,
                            CheckpointStore(folder_->path()).path_of(progress_.step).string());
@@ -143,7 +180,7 @@ Outcome Trainer::run() {
     }
   }
   guard_.finish(val_loss_);
-  save_last_and_say(stdout, [&] { return summary(progress_, *folder_); });
+  save_last_and_say(Outcome::finished, [&] { return summary(progress_, *folder_); });
   return Outcome::finished;
 }
 
@@ -159,11 +196,14 @@ void Trainer::train_epoch() {
   };
   Feed feed(engine_, data_, data_.train(), settings_.framings.training, sampler, steps,
             settings_.workers);
+  monitor_.resume();
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
     activity_.step = first + i + 1;
     activity_.enter(Phase::loading);
+    const Stopwatch waiting;
     const int slot = feed.acquire(i);
+    monitor_.waited_for_data(waiting.seconds());
     activity_.enter(Phase::training);
     if (stop_.is_known(seconds_to_stop())) {
       engine_.vote_to_stop();
@@ -188,9 +228,9 @@ void Trainer::train_epoch() {
                             .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
                             .skipped = state.skipped != 0};
-    if (console_) {
-      folder_->metrics().write(record);
-      console_->show(record);
+    const auto ranks = monitor_.finish_step(record, engine_.clock(feed.slot_of(i)), i + 1 == steps);
+    if (recorder_) {
+      recorder_->record(record, ranks);
     }
     guard_.observe(record);
   };
@@ -199,7 +239,8 @@ void Trainer::train_epoch() {
   while (pipeline.retired() < steps) {
     const std::int64_t pause = next_save(first + pipeline.submitted()) - first;
     if (pipeline.retired() < pause) {
-      pipeline.advance(std::min(steps, pause));
+      pipeline.advance(
+          std::min({steps, pause, pipeline.retired() + monitor_.steps_to_gathering()}));
     } else if (guard_.alarmed()) {
       saves_.saved(progress_.step);  // a diverging run must not push the good checkpoints out
     } else {
@@ -239,10 +280,12 @@ void Trainer::evaluate() {
   const Sampler sampler = Sampler::evaluation(split.size(), share_);
   Feed feed(engine_, data_, split, settings_.framings.evaluation, sampler, sampler.steps(),
             settings_.workers);
+  Predictions predictions(split);
+  const EvaluationHooks hooks{
+      .after = [&](const ScoredBatch& batch) { predictions.take(engine_, network_, batch); },
+      .gives_up = [&] { return stop_.is_known(seconds_to_stop()); }};
   const EvalRecord result{progress_.step, ceil_div(progress_.step, course_.steps_per_epoch),
-                          evaluate_all(engine_, feed, world_, {.gives_up = [&] {
-                                         return stop_.is_known(seconds_to_stop());
-                                       }})};
+                          evaluate_all(engine_, feed, world_, hooks)};
   if (result.totals.samples < static_cast<double>(split.size())) {
     return;
   }
@@ -253,14 +296,19 @@ void Trainer::evaluate() {
     progress_.best_top1 = result.top1();
     progress_.best_step = progress_.step;
   }
-  if (console_) {
-    folder_->metrics().write(result);
-    console_->show(result);
+  predictions.gather(world_);
+  if (recorder_) {
+    recorder_->record(result);
+    // The first evaluation at or after each multiple has the images.
+    const bool due = result.epoch % settings_.images_every < course_.eval_every;
+    recorder_->record(predictions.diagnose(result, settings_.framings.evaluation),
+                      due || result.step == course_.length.steps);
   }
 }
 
 void Trainer::save(bool last) {
   if (saver_) {
+    recorder_->flush();
     record_.kept = saves_.keeps(progress_.step);
     saver_->start(record_, last);
     saves_.saved(progress_.step);
@@ -268,14 +316,16 @@ void Trainer::save(bool last) {
 }
 
 // No rank leaves before the files have their names: under `srun -K` that could end rank 0.
-void Trainer::save_last_and_say(std::FILE* stream, const std::function<std::string()>& message) {
+void Trainer::save_last_and_say(Outcome outcome, const std::function<std::string()>& message) {
   activity_.enter(Phase::finishing);
-  console_.reset();
+
   together(world_, [&] {
     if (saver_) {
       save(true);
       saver_->wait();
-      fmt::print(stream, "{}\n", message());
+      const bool finished = outcome == Outcome::finished;
+      recorder_->end(finished ? "finished" : "stopped", message());
+      fmt::print(finished ? stdout : stderr, "{}\n", message());
     }
   });
 }

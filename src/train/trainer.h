@@ -3,7 +3,9 @@
 
 #include <optional>
 
+#include "report/recorder.h"
 #include "train/divergence.h"
+#include "train/monitor.h"
 #include "train/save_schedule.h"
 #include "train/saver.h"
 #include "train/starting_point.h"
@@ -24,19 +26,22 @@ class Trainer {
   Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world,
           RunRecord record, RunFolder* folder);
 
-  // All ranks call these two together. `config` is the text of config.toml, and `init` may be null.
+  // All ranks call these two together. `config` is the text of config.toml, `init` may be null, and
+  // `job` has what the trainer cannot know.
   void start(const std::string& config, const std::optional<StartingPoint>& point,
-             const WeightsFile* init);
+             const WeightsFile* init, JobRecord job);
   Outcome run();
 
  private:
   NamedTensors first_weights(const WeightsFile* init) const;
   void announce() const;
+  void begin_records(JobRecord job);
+  Outcome train();
   void train_epoch();
   std::int64_t next_save(std::int64_t submitted);
   void evaluate();
   void save(bool last);
-  void save_last_and_say(std::FILE* stream, const std::function<std::string()>& message);
+  void save_last_and_say(Outcome outcome, const std::function<std::string()>& message);
   double seconds_to_stop() const;
 
   const TrainSettings& settings_;
@@ -50,6 +55,7 @@ class Trainer {
   Engine engine_;
   DivergenceGuard guard_;
   StopRequest stop_;
+  Monitor monitor_;
   RunRecord record_;
   Progress& progress_ = record_.progress;
   SaveSchedule saves_;
@@ -59,7 +65,7 @@ class Trainer {
 
   // Rank 0's alone.
   RunFolder* folder_;
-  std::optional<Console> console_;
+  std::unique_ptr<Recorder> recorder_;
   std::optional<Saver> saver_;
 };
 

@@ -97,13 +97,7 @@ WeightsSource WeightsSource::read(Path path) {
   if (std::filesystem::is_directory(path, ignored)) {
     path /= "model.safetensors";
   }
-  WeightsSource source{path, read_file(path)};
-  if (const Path config = path.parent_path() / "config.json";
-      std::filesystem::is_regular_file(config, ignored)) {
-    const std::vector<std::byte> bytes = read_file(config);
-    source.config.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  }
-  return source;
+  return {path, read_file(path), read_text_if_any(path.parent_path() / "config.json")};
 }
 
 WeightsFile WeightsFile::parse(const WeightsSource& source) {

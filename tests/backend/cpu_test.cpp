@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include <valarray>
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/onednn.h"
+#include "backend/cpu/own_convolutions.h"
 #include "backend/reference/reference_backend.h"
 #include "check/checker.h"
 #include "kernels/cpu/kernels.h"
@@ -28,6 +31,48 @@ TEST(CpuKernels, MatchTheReferenceOnEveryInstructionSet) {
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+// Large enough for several blocks and chunks, and for threads to split rows as well as columns.
+TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
+  const OneDnn direct;
+  for (const auto& [x, filters, window] : {std::tuple{Shape{6, 30, 27, 32}, 32, Window{3, 3, 1, 1}},
+                                           {{13, 14, 14, 256}, 320, {3, 3, 1, 1}},
+                                           {{9, 7, 7, 512}, 512, {3, 3, 1, 1}},
+                                           {{3, 13, 13, 384}, 512, {3, 3, 2, 1}},
+                                           {{5, 9, 9, 2048}, 1024, {1, 1, 1, 0}},
+                                           {{3, 61, 47, 3}, 64, {7, 7, 2, 3}}}) {
+    CaseBuilder builder(Precision::fp32, 1);
+    ConvProblem problem{ConvPass::forward,
+                        builder.activation(x),
+                        builder.activation({filters, window.height, window.width, x.c}),
+                        builder.activation(window.slide(x, filters)),
+                        {window.stride, window.pad}};
+    for (const auto& [pass, output] : {std::pair{ConvPass::forward, problem.y},
+                                       {ConvPass::dgrad, problem.x},
+                                       {ConvPass::wgrad, problem.w}}) {
+      problem.pass = pass;
+      const auto result_of = [&, output = output](const Kernel& kernel) {
+        std::vector<std::byte> image = builder.image();
+        std::vector<std::byte> scratch(kernel.scratch_bytes, CaseBuilder::kGuard);
+        std::byte* base = image.data();
+        kernel.run({{&base, 1}, scratch.data()});
+        const auto* values = reinterpret_cast<const float*>(base + output.offset);
+        return std::valarray<float>(values, output.elements());
+      };
+      cpu::set_threads(2);
+      const std::valarray<float> expected = result_of(direct.prepare(problem));
+      for (const int threads : {1, 3, 16}) {
+        cpu::set_threads(threads);
+        if (const auto own = prepare_own_convolution(problem, {})) {
+          const std::valarray<float> error = result_of(*own) - expected;
+          EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), 1e-5)
+              << own->implementation << " " << x.c << " " << static_cast<int>(pass) << " "
+              << threads;
+        }
+      }
+    }
+  }
 }
 
 // Two values either side of `centre`, so that the variance is known exactly.
@@ -60,7 +105,7 @@ TEST(CpuKernels, SumAlikeOnAnyNumberOfThreads) {
 TEST(CpuBackend, UsesNoneOfOneDnnsReferenceCode) {
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 2);
-  for (const char* name : {"simple-cnn", "resnet20", "resnet50"}) {
+  for (const char* name : {"simple-cnn", "resnet20", "resnet50", "resnext50_32x4d"}) {
     const Network network = build_model(name, {1, 64, 64, 3}, 10);
     const StepConfig config{.batch = 4, .global_batch = 4};
     for (const Instruction& instruction :

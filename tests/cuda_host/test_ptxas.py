@@ -11,7 +11,7 @@ NVCC = Path(os.environ["NVCC"])
 ARCHITECTURES = [75, 80, 86, 90]
 SOURCES = sorted((ROOT / "kernels/cuda").glob("*.cu"))
 # These handle one value for each channel or sample, and no activations.
-SCALAR_KERNELS = "finalize|fold|decide|total_|sum_across_blocks|widen|draw_"
+SCALAR_KERNELS = "finalize|fold|read_clock|decide|total_|sum_across_blocks|widen|draw_"
 
 
 @pytest.fixture(scope="module", params=SOURCES, ids=lambda source: source.name)

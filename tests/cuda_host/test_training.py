@@ -1,5 +1,6 @@
 """The whole program on stand-in GPUs: real ranks, the real back end, the real kernel sources."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import signal
 import numpy as np
 import pytest
 from harness import (
+    FAULTS,
     REPORT_STATUS,
     Run,
     assert_all_ranks_fail,
@@ -98,7 +100,7 @@ def traced_steps(tiny, tmp_path, options):
     return text[start : text.index("range evaluate", start)].splitlines()
 
 
-@pytest.mark.parametrize(("options", "bytes_sent"), [("", 512), ("--stream-data", 1536)])
+@pytest.mark.parametrize(("options", "bytes_sent"), [("", 768), ("--stream-data", 1568)])
 def test_a_step_is_one_upload_and_one_graph_and_is_read_late(tiny, tmp_path, options, bytes_sent):
     calls = traced_steps(tiny, tmp_path, options)
     submit = [
@@ -106,11 +108,12 @@ def test_a_step_is_one_upload_and_one_graph_and_is_read_late(tiny, tmp_path, opt
         f"pinned upload of {bytes_sent} bytes on stream 2",
         "copy on stream 0",
         "graph on stream 0",
-        "pinned download of 80 bytes on stream 0",
+        "pinned download of 288 bytes on stream 0",
         "end of range",
     ]
     read = ["range wait", "wait for an event", "end of range"]
-    assert calls == submit * 2 + (submit + read) * 6 + read * 2
+    # The queue runs empty once, where the ranks first gather their figures.
+    assert calls == submit * 2 + read * 2 + submit * 2 + (submit + read) * 4 + read * 2
 
 
 def test_eager_steps_mark_their_phases_and_sum_during_backward(tiny, tmp_path):
@@ -229,3 +232,35 @@ def test_a_deterministic_run_stops_and_goes_on_bit_for_bit(tiny, tmp_path):
     train_on_gpus(tiny, out, line, ranks=2, STAND_IN_SEED=5)
     assert_same_run(out, whole)
     assert train(tiny, on_cpu, line).losses == pytest.approx(whole.losses, abs=2e-2)
+
+
+def test_tuning_tries_nccls_settings_but_those_that_the_user_has_set():
+    line = "bench allreduce --tune --model simple-cnn --batch-size 2 --image-size 4 --classes 3"
+    result = on_gpus(*line.split(), "--steps=1", "--deterministic", ranks=2, NCCL_ALGO="Ring")
+    tried = re.findall(r"^(NCCL_\w+) +(\w+)", succeed(result).stdout, re.MULTILINE)
+    assert tried == [("NCCL_PROTO", value) for value in ("unset", "Simple", "LL")]
+    sweep = on_gpus("bench", "allreduce", "--largest-mb=1", "--steps=1", ranks=2)
+    assert re.search(r"2 ranks over NCCL.*1.0 MiB", succeed(sweep).stdout, re.DOTALL)
+
+
+def test_every_technique_follows_the_cpu(tiny, tmp_path):
+    line = f"{RECIPE} --max-steps 3 --precision fp32 --deterministic --mixup 1 --cutmix 1 --ema 0.5"
+    line += " --random-erasing 0.5 --dropout 0.2 --label-smoothing 0.1 --class-weights balanced"
+    line += " --accumulate 2 --sync-bn --recompute --optimizer lars --clip-grad-norm 1"
+    cpu = train(tiny, tmp_path / "cpu", line, "resnet20", ranks=2)
+    gpu = train_on_gpus(tiny, tmp_path / "gpu", line, "resnet20", ranks=2)
+    assert gpu.losses == pytest.approx(cpu.losses, abs=1e-4)
+    assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=1e-4)
+    scored = on_gpus("eval", "--data", tiny, "--weights", gpu.folder, "--precision=fp32", "--json")
+    assert json.loads(succeed(scored).stdout)["loss"] == pytest.approx(gpu.evals[-1]["loss"])
+
+
+def test_each_rank_reports_its_own_gpu_and_what_nvml_cannot_is_empty(tiny, tmp_path):
+    line = train_line(tiny, tmp_path / "run", "--global-batch 11 --max-steps 4 --deterministic")
+    log = succeed(on_gpus(*line, ranks=2, LD_LIBRARY_PATH=FAULTS.parent / "nvml")).stderr
+    buses = [int(bus, 16) % 100 for bus in re.findall(r"0000:(\w\w):00.0", log)]
+    last = Run(tmp_path / "run").system[-2:]
+    assert [record["gpu_utilization"] for record in last] == buses
+    assert {(record["gpu_memory_usage"], record["gpu_power"]) for record in last} == {(3072, None)}
+    assert all(0 < r["compute"] + r["comm_wait"] <= r["seconds"] * 1.001 for r in last)
+    assert "driver 999.1" in (tmp_path / "run/report.html").read_text()

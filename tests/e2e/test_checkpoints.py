@@ -159,7 +159,8 @@ def test_a_failed_write_harms_no_earlier_file(small, copy):
     assert "step-32" in errors(result)[0]
     assert "File too large" in errors(result)[0]
     changed = {path.name for path, raw in contents(copy).items() if before.get(path) != raw}
-    assert changed == {"config.toml", "metrics.jsonl"}
+    assert {name for name in changed if "safetensors" in name} == set()
+    assert before.keys() <= contents(copy).keys()
     assert saved_steps(copy) == [8, 16, 24]
 
 

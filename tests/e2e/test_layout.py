@@ -10,6 +10,7 @@ ALLOWED = {
     "model": "kernels/common",
     "plan": "model",
     "runtime": "plan model kernels/common",
+    "bench": "runtime plan",
     "comm": "",
     "comm/tcp": "comm",
     "launch": "comm",

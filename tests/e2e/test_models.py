@@ -38,10 +38,14 @@ class EveryKind(nn.Module):
                 "bn1": nn.BatchNorm2d(24),
                 "conv2": nn.Conv2d(24, 24, 1, bias=False),
                 "bn2": nn.BatchNorm2d(24),
-                "downsample": nn.Sequential(nn.Conv2d(16, 24, 1, 2, bias=False), nn.BatchNorm2d(24)),
+                "downsample": nn.Sequential(
+                    nn.Conv2d(16, 24, 1, 2, bias=False), nn.BatchNorm2d(24)
+                ),
             }
         )
-        self.pre = nn.ModuleDict({"bn1": nn.BatchNorm2d(24), "conv1": nn.Conv2d(24, 24, 3, 1, 1, bias=False)})
+        self.pre = nn.ModuleDict(
+            {"bn1": nn.BatchNorm2d(24), "conv1": nn.Conv2d(24, 24, 3, 1, 1, bias=False)}
+        )
         self.fc1, self.head = nn.Linear(24 * 3 * 3, 10), nn.Linear(10, 6)
 
     def forward(self, x):
@@ -94,7 +98,10 @@ def test_the_description_travels_with_the_weights(colour, tmp_path):
         ('{ type = "conv", channels = 0 }', ["channels is 0"]),
         ('{ type = "conv", channels = 8, size = 41, padding = 0 }', ["41x41", "36x44x8"]),
         ('{ type = "conv", channels = 12, groups = 4 }', ["36x44x8", "groups"]),
-        ('{ type = "residual", layers = [{ type = "conv", channels = 8, padding = 0 }] }', ["34x42x8", "36x44x8"]),
+        (
+            '{ type = "residual", layers = [{ type = "conv", channels = 8, padding = 0 }] }',
+            ["34x42x8", "36x44x8"],
+        ),
         ('{ type = "linear", channels = 7 }', ["1x1x7", "1x1x6"]),
         ('{ type = "relu" ', []),
     ],

@@ -20,7 +20,8 @@ def test_a_recipe_runs_and_names_its_published_accuracy(square, tmp_path, recipe
     line = ["train", "--config", recipe, "--data", square, "--out", tmp_path]
     succeed(convoy(*line, "--max-steps", 2, "--batch-size", 2))
     run = Run(tmp_path)
-    assert len(run.losses) == 2 and all(map(math.isfinite, run.losses))
+    assert len(run.losses) == 2
+    assert all(map(math.isfinite, run.losses))
     assert run.evals[0]["samples"] == 2
 
 

@@ -26,7 +26,9 @@ def shown(data, folder, options, steps=48):
     train(data, folder / "run", f"{line} {options}", folder / "linear.toml")
     for step in range(1, steps + 1):
         state = read_safetensors(folder / f"run/checkpoints/step-{step}.safetensors")[0]
-        rows, error = (torch.tensor(state[f"optimizer.fc1.{k}.momentum_buffer"]) for k in ("weight", "bias"))
+        rows, error = (
+            torch.tensor(state[f"optimizer.fc1.{k}.momentum_buffer"]) for k in ("weight", "bias")
+        )
         image = 255 * rows[error.argmax()] / error.max()
         yield image.reshape(SHAPE[2], *SHAPE[:2]), 1 / CLASSES - error
 
@@ -46,7 +48,8 @@ def test_mixup_blends_images_and_targets_alike(colour, tmp_path):
         assert torch.allclose(image, other.lerp(own, share), atol=0.01)
         assert torch.allclose(target, targets[(i + 1) % 48].lerp(targets[i], share), atol=1e-5)
         shares.append(share)
-    assert 0 < min(shares) < 0.2 and 0.8 < max(shares) < 1
+    assert 0 < min(shares) < 0.2
+    assert 0.8 < max(shares) < 1
 
 
 def box_of(mask):
@@ -63,7 +66,8 @@ def test_cutmix_pastes_a_box_and_weighs_the_targets_by_its_area(colour, tmp_path
         areas.append(box_of(pasted))
         assert torch.equal(image.round()[:, pasted].byte(), images[(i + 1) % 48][:, pasted])
         assert torch.allclose(target, targets[i].lerp(targets[(i + 1) % 48], areas[-1]), atol=1e-5)
-    assert min(areas) < 0.1 and max(areas) > 0.5
+    assert min(areas) < 0.1
+    assert max(areas) > 0.5
 
 
 def test_random_erasing_zeroes_a_box_in_some_images(colour, tmp_path):
@@ -74,7 +78,8 @@ def test_random_erasing_zeroes_a_box_in_some_images(colour, tmp_path):
         assert (image[:, erased].abs() < 1e-6).all()
         areas += [box_of(erased)] if erased.any() else []
     assert 12 < len(areas) < 36
-    assert 0.015 < min(areas) and max(areas) < 0.35
+    assert min(areas) > 0.015
+    assert max(areas) < 0.35
 
 
 def test_trivial_augment_applies_one_of_torchvisions_effects(colour, tmp_path):
@@ -87,12 +92,20 @@ def test_trivial_augment_applies_one_of_torchvisions_effects(colour, tmp_path):
             levels = magnitudes(31, *SHAPE[:2])
             levels = [0.0] if levels is None else [round(level, 4) for level in levels.tolist()]
             for level in levels + [-level for level in levels if signed]:
-                yield name, transform._apply_image_or_video_transform(image, name, level, transform.interpolation, transform._fill)
+                yield (
+                    name,
+                    transform._apply_image_or_video_transform(
+                        image, name, level, transform.interpolation, transform._fill
+                    ),
+                )
 
     seen = set()
     for i, (image, _) in enumerate(shown(colour, tmp_path, "--trivial-augment", steps=96)):
         # Rounding may differ by a level, and may pick the other pixel where two are equally near.
-        misses = ((((image - theirs).abs() > 1.01).float().mean(), name) for name, theirs in candidates(images[i % 48]))
+        misses = (
+            (((image - theirs).abs() > 1.01).float().mean(), name)
+            for name, theirs in candidates(images[i % 48])
+        )
         name = next((name for miss, name in misses if miss < 0.02), None)
         assert name, i
         seen.add(name)

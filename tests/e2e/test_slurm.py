@@ -27,7 +27,7 @@ def test_the_main_job_reaches_85_percent_in_an_epoch(slurm, fashion, tmp_path):
     assert evaluation["top1"] >= 85
     assert len(result.stdout.splitlines()) == 1
     # More threads than cores would make the ranks crawl.
-    threads = int(re.search(r"ranks  4 on cpu \(\w+, (\d+) thread", result.stderr)[1])
+    threads = int(re.search(r"ranks  4 on cpu \([\w-]+, (\d+) thread", result.stderr)[1])
     assert threads <= max(len(os.sched_getaffinity(0)) // 4, 1)
 
 

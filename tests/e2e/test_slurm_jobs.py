@@ -128,3 +128,21 @@ def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):
     job.wait_to_end()
     assert [Run(tmp_path / "my runs" / task).steps[0]["lr"] for task in "12"] == [0.5, 0.25]
     assert "--array=1-2" in job.log
+
+
+def test_the_scaling_sweep_prints_time_and_efficiency_by_node_count(slurm, small, tmp_path):
+    arguments = [tmp_path / "sweep", "--data", small, "--model", "simple-cnn", "--device", "cpu"]
+    batch = Batch(slurm, tmp_path, ROOT / "slurm/scaling.sbatch", [*arguments, "--batch-size", 4])
+    assert "JobState=COMPLETED" in batch.wait_to_end(), batch.log
+    rows = [line.split() for line in batch.log.split("efficiency\n")[1].splitlines()]
+    times = [
+        sum(
+            16 * n / s["images_per_s"]
+            for s in Run(tmp_path / f"sweep/{n}").steps
+            if s["epoch"] == 2
+        )
+        for n in (1, 2)
+    ]
+    assert [row[0] for row in rows] == ["1", "2"]
+    assert [float(row[1]) for row in rows] == pytest.approx(times, abs=0.01)
+    assert float(rows[1][2].rstrip("%")) == pytest.approx(50 * times[0] / times[1], abs=1)

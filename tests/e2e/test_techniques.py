@@ -5,7 +5,16 @@ import json
 import re
 
 import pytest
-from harness import Run, assert_refused, assert_same_run, convoy, make_shards, succeed, train, train_line
+from harness import (
+    Run,
+    assert_refused,
+    assert_same_run,
+    convoy,
+    make_shards,
+    succeed,
+    train,
+    train_line,
+)
 from oracle import BATCH, Lesson, calm_model, load, samples, torch, weights_of
 
 nn = torch.nn
@@ -101,7 +110,9 @@ def test_balanced_weights_are_inverse_to_the_counts(tmp_path):
 def test_the_moving_average_is_what_is_evaluated_and_saved(lesson):
     utils = torch.optim.swa_utils
     average = utils.AveragedModel(
-        copy.deepcopy(lesson.model).double(), multi_avg_fn=utils.get_ema_multi_avg_fn(0.7), use_buffers=True
+        copy.deepcopy(lesson.model).double(),
+        multi_avg_fn=utils.get_ema_multi_avg_fn(0.7),
+        use_buffers=True,
     )
     lesson.theirs(after=average.update_parameters)
     run = lesson.ours("--device reference --ema 0.7")
@@ -187,7 +198,16 @@ EVERYTHING = (
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_resuming_is_exact_with_every_technique_and_without_the_init_file(lesson, ranks):
-    line = ["train", "--data", lesson.data, "--model", lesson.name, "--init", lesson.start, *EVERYTHING.split()]
+    line = [
+        "train",
+        "--data",
+        lesson.data,
+        "--model",
+        lesson.name,
+        "--init",
+        lesson.start,
+        *EVERYTHING.split(),
+    ]
     whole, cut = lesson.folder / "whole", lesson.folder / "cut"
     succeed(convoy(*line, "--out", whole, ranks=ranks))
     succeed(convoy(*line, "--out", cut, ranks=ranks))

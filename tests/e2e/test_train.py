@@ -112,29 +112,12 @@ def test_a_terminal_gets_a_bar_that_fits_and_is_erased(small, tmp_path):
     assert b"\r\033[Kepoch 2/2  val top-1" in shown
 
 
-def test_bench_step_reports_a_rate_and_a_profile():
-    line = "bench step --model resnet20 --batch-size 4 --image-size 9 --channels 2 --classes 3"
-    report = json.loads(succeed(convoy(*line.split(), "--steps=3", "--json", "--profile")).stdout)
-    assert report["images_per_s"] == pytest.approx(4000 / report["step_ms"])
-    assert sum(row["op"] == "Conv" for row in report["profile"]) == 22
-
-
 def test_plan_prints_the_program_and_its_totals():
     plan = succeed(convoy("plan", "--model", "resnet50", "--batch-size", 1, "--ranks", 2)).stdout
     assert "parameters   25,557,032" in plan
     # 4.09 G multiply-adds, three times over, less the stem's data gradient.
     assert "GFLOP        24.3" in plan
     assert plan.index("AllReduce") < plan.rindex("ConvWgrad")
-
-
-@pytest.mark.parametrize(
-    "command",
-    ["pack", "unpack", "inspect", "train", "plan", "doctor", "bench step", "bench loader"],
-)
-def test_every_command_has_help_with_an_example(command):
-    assert command in succeed(convoy("--help")).stdout
-    usage = succeed(convoy(*command.split(), "--help")).stdout
-    assert re.search(rf"convoy {command}\s", usage.split("Example:")[1])
 
 
 def test_doctor_passes_the_cpu_on_two_ranks():

@@ -60,7 +60,8 @@ def test_init_takes_weights_as_they_are_published(colour, tmp_path, resnet, pref
     save_file({prefix + k: v for k, v in state.items()}, tmp_path / "w.safetensors")
     line = ["train", "--data", colour, "--out", tmp_path / "run", *STILL.split()]
     result = succeed(convoy(*line, "--init", tmp_path / "w.safetensors"))
-    assert "replaced" not in result.stderr and "not loaded" not in result.stderr
+    assert "replaced" not in result.stderr
+    assert "not loaded" not in result.stderr
     ours, metadata = read_safetensors(tmp_path / "run/model.safetensors")
     for key, _ in resnet.named_parameters():
         assert np.array_equal(ours[key], state[key].float()), key
@@ -82,13 +83,20 @@ def test_init_says_what_it_replaced_and_left(small, tmp_path):
     assert_refused(result, "--model resnet18")
 
 
-def test_a_config_beside_the_weights_sets_the_preprocessing_unless_options_do(photos, tmp_path, resnet):
+def test_a_config_beside_the_weights_sets_the_preprocessing_unless_options_do(
+    photos, tmp_path, resnet
+):
     (tmp_path / "config.json").write_text(json.dumps(TIMM))
     options = f"{STILL} --init {save(resnet, tmp_path / 'w.safetensors')} --std 0.5"
     train(photos.with_suffix(".shards"), tmp_path / "run", options, "resnet18")
     metadata = read_safetensors(tmp_path / "run/model.safetensors")[1]
     keys = ("image_shape", "short_side", "mean", "std")
-    assert [json.loads(metadata[key]) for key in keys] == [[3, 64, 64], 71, [0.5, 0.4, 0.3], [0.5] * 3]
+    assert [json.loads(metadata[key]) for key in keys] == [
+        [3, 64, 64],
+        71,
+        [0.5, 0.4, 0.3],
+        [0.5] * 3,
+    ]
     assert metadata["interpolation"] == "bicubic"
 
 
@@ -136,7 +144,15 @@ def test_eval_takes_torchvisions_weights(colour, tmp_path, resnet):
 def test_classes_are_matched_by_name_or_not_at_all(photos, tmp_path):
     model = calm_model("resnet18", classes=8)
     weights = save(model, tmp_path / "w.safetensors")
-    line = ["eval", "--data", photos.with_suffix(".shards"), "--weights", weights, "--image-size", 32]
+    line = [
+        "eval",
+        "--data",
+        photos.with_suffix(".shards"),
+        "--weights",
+        weights,
+        "--image-size",
+        32,
+    ]
     assert_refused(convoy(*line), "--classes")
     assert "top1" not in as_json(*line, "--save", tmp_path / "out.h5")
     (tmp_path / "names").write_bytes("\ufeffx\r\nf\r\ne\r\nd\r\nc\r\nb\r\na\r\ny\r\n\r\n".encode())
@@ -155,7 +171,13 @@ def test_predict_preprocesses_as_timm_does(photos, tmp_path, resnet):
     assert [result["image"] for result in results] == [str(path) for path in paths]
     config = TIMM["pretrained_cfg"]
     transform = v2.Compose(
-        [v2.Resize(71, Image.BICUBIC), v2.CenterCrop(64), v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(config["mean"], config["std"])]
+        [
+            v2.Resize(71, Image.BICUBIC),
+            v2.CenterCrop(64),
+            v2.ToImage(),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize(config["mean"], config["std"]),
+        ]
     )
     logits = resnet(torch.stack([transform(Image.open(path)) for path in paths])).detach()
     with h5py.File(tmp_path / "out.h5") as saved:
@@ -168,9 +190,15 @@ def test_predict_preprocesses_as_timm_does(photos, tmp_path, resnet):
 
 def test_predict_names_a_bad_file_and_saves_nothing(photos, tmp_path, resnet):
     (tmp_path / "bad.jpg").write_text("no image")
-    line = ["predict", "--weights", save(resnet, tmp_path / "w.safetensors"), photos / "val/a/0.png"]
+    line = [
+        "predict",
+        "--weights",
+        save(resnet, tmp_path / "w.safetensors"),
+        photos / "val/a/0.png",
+    ]
     result = convoy(*line, tmp_path / "bad.jpg", "--save", tmp_path / "out/saved.h5")
-    assert result.returncode == 2 and "bad.jpg" in result.stderr
+    assert result.returncode == 2
+    assert "bad.jpg" in result.stderr
     assert not list((tmp_path / "out").iterdir())
     assert_refused(convoy(*line, tmp_path / "missing.png"), "missing.png")
     (tmp_path / "w.safetensors").write_bytes(b"cut short")

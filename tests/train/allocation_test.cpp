@@ -49,7 +49,8 @@ int allocations_in(int steps, const std::string& model, Precision precision) {
   const Dataset data(folder.path());
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 2);
-  const TrainSettings settings{.model = {model},
+  const TrainSettings settings{.out = folder / "run",
+                               .model = {model},
                                .max_steps = steps,
                                .step = {.batch = 8,
                                         .global_batch = 8,
@@ -65,7 +66,7 @@ int allocations_in(int steps, const std::string& model, Precision precision) {
   RunFolder run(folder / "run", {});
   Trainer trainer(settings, data, *backend, *world,
                   {.progress = Course(settings, data).beginning()}, &run);
-  trainer.start("", std::nullopt, nullptr);
+  trainer.start("", std::nullopt, nullptr, {});
   allocations = 0;
   counting = true;
   trainer.run();

@@ -28,7 +28,12 @@ Kernel own_kernel(const Kind& op) {
 
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(World& world, int threads) : HostBackend(world) { cpu::set_threads(threads); }
+  CpuBackend(World& world, int threads) : HostBackend(world) {
+    cpu::set_threads(threads);
+    if (!OneDnn::has_avx512()) {
+      cpu::keep_from_avx512();
+    }
+  }
 
   Traits traits() const override {
     const int threads = cpu::thread_count();
@@ -36,6 +41,9 @@ class CpuBackend final : public HostBackend {
                                        threads == 1 ? "" : "s"),
             .fuses_in_32_bits = true};
   }
+
+  std::string libraries() const override { return "oneDNN " + OneDnn::version(); }
+  double exercise_multipliers() override { return cpu::exercise_multipliers(); }
 
  private:
   Kernel prepare_compute(const Op& op) override {

@@ -3,6 +3,7 @@
 #include <array>
 #include <dnnl.hpp>
 
+#include <fmt/format.h>
 #include "kernels/cpu/kernels.h"
 
 namespace convoy {
@@ -17,6 +18,12 @@ namespace {
 using Library = OneDnn::Library;
 using Format = dnnl::memory::format_tag;
 using Description = dnnl::memory::desc;
+
+// Each instruction set's bits include those of the ones that it extends.
+bool allows(dnnl::cpu_isa isa) {
+  const auto bits = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
 
 dnnl::memory::data_type type_of(const Tensor& tensor) {
   return tensor.type == DType::bf16 ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32;
@@ -185,6 +192,13 @@ void run_linear(const ConvProblem& problem, const Launch& launch) {
 
 OneDnn::OneDnn() : library_(std::make_shared<Library>()) {}
 
+std::string OneDnn::version() {
+  const dnnl_version_t& own = *dnnl_version();
+  return fmt::format("{}.{}.{}", own.major, own.minor, own.patch);
+}
+
+bool OneDnn::has_avx512() { return allows(dnnl::cpu_isa::avx512_core); }
+
 Kernel OneDnn::prepare(const ConvProblem& problem) const {
   if (problem.is_linear()) {
     return {[problem](const Launch& launch) { run_linear(problem, launch); }, 0, "sgemm"};
@@ -193,9 +207,7 @@ Kernel OneDnn::prepare(const ConvProblem& problem) const {
 }
 
 std::optional<Kernel> OneDnn::prepare_bf16(const ConvProblem& problem) const {
-  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  if (problem.x.type != DType::bf16 ||
-      (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) != kNeeded) {
+  if (problem.x.type != DType::bf16 || !allows(dnnl::cpu_isa::avx512_core_bf16)) {
     return std::nullopt;
   }
   try {

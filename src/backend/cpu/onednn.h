@@ -13,6 +13,10 @@ class OneDnn {
  public:
   OneDnn();
 
+  static std::string version();
+  // Whether the processor, and ONEDNN_MAX_CPU_ISA, allow it.
+  static bool has_avx512();
+
   // In fp32.
   Kernel prepare(const ConvProblem& problem) const;
   // Nothing unless the processor multiplies bf16 itself, and oneDNN has fast code for the shape.

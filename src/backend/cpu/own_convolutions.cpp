@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/cpu/onednn.h"
 #include "kernels/conv/convolution.h"
 #include "kernels/cpu/parallel.h"
 
@@ -13,11 +14,16 @@ namespace conv = kernels::conv;
 // Copying windows together pays only where they are long, or where oneDNN's code is weak.
 bool beats_onednn(const conv::Problem& problem) {
   constexpr int kManyChannels = 64;
-  if (getenv("OWN")) return true;
+  constexpr int kLongWindow = 128;
+  const Shape& w = problem.w;
+  const bool wgrad = problem.pass == ConvPass::wgrad;
   if (conv::best_tile(problem) > 0 || conv::is_plain_product(problem)) {
     return true;
   }
-  return problem.w.c >= kManyChannels && (problem.pass == ConvPass::wgrad || problem.w.h == 1);
+  if (OneDnn::has_avx512()) {
+    return w.c >= kManyChannels && (wgrad || w.h == 1);
+  }
+  return w.c >= kManyChannels || (wgrad && w.h * w.w * w.c >= kLongWindow);
 }
 
 }  // namespace
@@ -26,7 +32,7 @@ std::optional<Kernel> prepare_own_convolution(const ConvProblem& problem, const 
   const conv::Problem shapes{problem.pass,      problem.x.shape,         problem.w.shape,
                              problem.y.shape,   problem.geometry.stride, problem.geometry.pad,
                              problem.accumulate};
-  if (!conv::is_supported(shapes) || !beats_onednn(shapes) || getenv("DNNL")) {
+  if (!conv::is_supported(shapes) || !beats_onednn(shapes)) {
     return std::nullopt;
   }
   const conv::Plan plan =

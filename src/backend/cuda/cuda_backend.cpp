@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include <cudnn.h>
 #include "backend/cuda/convolutions.h"
 #include "backend/cuda/graph.h"
 #include "backend/cuda/handles.h"
@@ -157,7 +158,21 @@ class CudaBackend final : public Backend {
     waiting_ = false;
   }
 
+  void stamp(StepClock* clock, Spent spent) override {
+    kernels::cuda::stamp(clock, spent, stream(Lane::compute));
+  }
+
   Work capture(Work work) override { return cuda::record_graph(stream(Lane::compute), work); }
+
+  std::string libraries() const override {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    const std::size_t cudnn = cudnnGetVersion();
+    return fmt::format("CUDA {}.{} on a driver for {}.{}, cuDNN {}.{}.{}, NCCL {}",
+                       CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, driver / 1000,
+                       driver % 1000 / 10, cudnn / 10000, cudnn / 100 % 100, cudnn % 100,
+                       cuda::nccl_version());
+  }
 
   void tick() override { activity_.tick(); }
   void push_range(const char* name) override { nvtxRangePushA(name); }

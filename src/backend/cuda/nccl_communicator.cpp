@@ -35,6 +35,12 @@ void pose_as_separate_hosts(World& world) {
 
 }  // namespace
 
+std::string nccl_version() {
+  int code = 0;
+  check_nccl(ncclGetVersion(&code), "ncclGetVersion");
+  return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+}
+
 // No variable that the user has set is overwritten.
 NcclCommunicator::NcclCommunicator(World& world, const CudaOptions& options) {
   if (!options.peer_access) {

@@ -9,6 +9,8 @@ struct ncclComm;
 
 namespace convoy::cuda {
 
+std::string nccl_version();
+
 class NcclCommunicator {
  public:
   // Rank 0 makes the unique id and broadcasts it to the world.

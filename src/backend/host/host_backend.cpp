@@ -7,6 +7,7 @@
 #include <fstream>
 #include <limits>
 
+#include <chrono>
 #include "base/error.h"
 #include "base/text.h"
 
@@ -64,6 +65,11 @@ Event HostBackend::create_event() {
 
 void HostBackend::signal(Event event, Lane lane) {
   tickets_[static_cast<int>(event)] = lane == Lane::communication ? sums_.submitted() : 0;
+}
+
+void HostBackend::stamp(StepClock* clock, Spent spent) {
+  advance(*clock, spent,
+          std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1));
 }
 
 void HostBackend::await(Event event, Lane /*lane*/) { wait(event); }

@@ -126,6 +126,8 @@ class GlooWorld final : public World {
     }
   }
 
+  std::string transport() const override { return "Gloo"; }
+
   void sum(void* values, std::size_t count, DType type) override {
     type == DType::f64 ? sum_of(static_cast<double*>(values), count)
                        : sum_of(static_cast<float*>(values), count);

@@ -45,6 +45,11 @@ const char* ncclGetErrorString(ncclResult_t /*result*/) { return "invalid usage"
 
 const char* ncclGetLastError(ncclComm_t /*communicator*/) { return "Duplicate GPU detected"; }
 
+ncclResult_t ncclGetVersion(int* version) {
+  *version = NCCL_VERSION_CODE;
+  return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   std::random_device source;
   std::ranges::generate(id->internal, std::ref(source));
@@ -83,9 +88,11 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* re
 
 ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t stream) {
-  require(from == to && type == ncclFloat32 && operation == ncclSum,
-          "only fp32 sums in place are modelled");
-  require(is_device(to, count * sizeof(float)), "ncclAllReduce outside device memory");
+  const bool wide = type == ncclFloat64;
+  require(from == to && (wide || type == ncclFloat32) && operation == ncclSum,
+          "only fp32 and fp64 sums in place are modelled");
+  require(is_device(to, count * (wide ? sizeof(double) : sizeof(float))),
+          "ncclAllReduce outside device memory");
   if (is_capturing()) {
     require(communicator->warmed_up.contains(count),
             "NCCL would connect to its peers during capture");
@@ -95,7 +102,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDa
     std::uint64_t roots = count;
     MPI_Bcast(&roots, 1, MPI_UINT64_T, 0, communicator->world);
     require(roots == count, "the ranks' all-reduces differ in size");
-    MPI_Allreduce(MPI_IN_PLACE, to, static_cast<int>(count), MPI_FLOAT, MPI_SUM,
+    MPI_Allreduce(MPI_IN_PLACE, to, static_cast<int>(count), wide ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
                   communicator->world);
   });
   return ncclSuccess;

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <chrono>
 #include "kernels/cuda/grid.h"
 #include "tests/cuda_host/stand_in/fibers.h"
 
@@ -18,6 +19,10 @@ void collect_words(Argument argument, std::vector<std::uint64_t>& words) {
   const std::size_t first = words.size();
   words.resize(first + sizeof argument / 8);
   std::memcpy(words.data() + first, &argument, sizeof argument / 8 * 8);
+}
+
+inline std::uint64_t nanoseconds() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
 }
 
 template <class... Parameters>

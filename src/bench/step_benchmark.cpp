@@ -1,12 +1,13 @@
-#include "train/step_benchmark.h"
+#include "bench/step_benchmark.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "bench/probes.h"
+#include "runtime/pipeline.h"
 #include "runtime/synthetic.h"
-#include "train/pipeline.h"
 
 namespace convoy {
 namespace {
@@ -15,14 +16,6 @@ constexpr int kWarmUpSteps = 3;
 constexpr double kLearningRate = 0.01;
 
 }  // namespace
-
-double quantile(std::vector<double> values, double fraction) {
-  std::ranges::sort(values);
-  const double place = fraction * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                   place - std::floor(place));
-}
 
 StepBenchmark::StepBenchmark(Backend& backend, const Network& network, const StepConfig& config)
     : backend_(backend),

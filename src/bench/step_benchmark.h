@@ -27,7 +27,4 @@ class StepBenchmark {
   Engine engine_;
 };
 
-// The value below which that fraction of `values` lies.
-double quantile(std::vector<double> values, double fraction);
-
 }  // namespace convoy

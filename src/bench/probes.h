@@ -1,0 +1,21 @@
+// Single operations on a back end, timed: its peaks, and its all-reduce.
+#pragma once
+
+#include "runtime/backend.h"
+
+namespace convoy {
+
+struct Peaks {
+  double flops = 0;  // a second, in multiply-adds alone or else in a large matrix product
+  double bytes = 0;  // a second, read and written, through more memory than caches hold
+};
+
+Peaks measure_peaks(Backend& backend, Precision precision);
+
+// The seconds that each of some all-reduces of fp32 took. All ranks call it together.
+std::vector<double> time_all_reduce(Backend& backend, std::size_t bytes, int repeats);
+
+// The value below which that fraction of `values` lies.
+double quantile(std::vector<double> values, double fraction);
+
+}  // namespace convoy

@@ -1,0 +1,36 @@
+#include "cli/commands.h"
+#include "report/comparison.h"
+#include "report/page.h"
+
+namespace convoy {
+namespace {
+
+void write_report(const Options& options) {
+  std::vector<History> runs;
+  std::ranges::transform(options.positionals(), std::back_inserter(runs), read_history);
+  const Path page =
+      options.given("html") ? Path(options.text("html")) : runs.front().folder / "report.html";
+  make_writable_folder(std::filesystem::absolute(page).parent_path(),
+                       "give --html another place for the page");
+  write_file(page, render_page(runs));
+  if (options.flag("csv")) {
+    fmt::print("{}", as_csv(summarise(runs)));
+  }
+  fmt::print(options.flag("csv") ? stderr : stdout, "{}\n", page.string());
+}
+
+}  // namespace
+
+Command report_command() {
+  return {{.name = "report",
+           .summary = "Write a run's report.html, or compare several runs in the first one's",
+           .example = "convoy report runs/first runs/second --csv",
+           .positionals = {"RUN..."},
+           .groups = {{"Output",
+                       {{"html", ValueKind::text, "FILE", "write the page here instead"},
+                        {"csv", ValueKind::flag, "",
+                         "also print a row a run, with the settings that differ"}}}}},
+          on_rank_0(write_report)};
+}
+
+}  // namespace convoy

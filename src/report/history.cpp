@@ -1,0 +1,176 @@
+#include "report/history.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::size_t kMostPoints = 400;
+constexpr double kMostRanks = 1 << 16;
+
+// A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.
+double number_after(std::string_view line, std::string_view key) {
+  const std::size_t at = line.find(key);
+  if (at == std::string_view::npos) {
+    return kUnmeasured;
+  }
+  line.remove_prefix(at + key.size());
+  return parse_number<double>(trimmed(line.substr(0, line.find_first_of(",}"))))
+      .value_or(kUnmeasured);
+}
+
+void add_point(Series& series, double x, double y) {
+  if (std::isfinite(y)) {
+    series.push_back({x, y});
+  }
+}
+
+Series thinned(const Series& series) {
+  Series means;
+  const std::size_t count = std::min(series.size(), kMostPoints);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t begin = series.size() * i / count;
+    const std::span own = std::span(series).subspan(begin, series.size() * (i + 1) / count - begin);
+    Point sum;
+    for (const Point& point : own) {
+      sum = {sum.x + point.x, sum.y + point.y};
+    }
+    means.push_back(
+        {sum.x / static_cast<double>(own.size()), sum.y / static_cast<double>(own.size())});
+  }
+  return means;
+}
+
+class MetricsReader {
+ public:
+  explicit MetricsReader(History& history) : history_(history) {}
+
+  void read(std::string_view text) {
+    for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+         text.remove_prefix(end + 1)) {
+      read_line(text.substr(0, end));
+    }
+    for (Series* series : {&history_.loss, &history_.lr, &history_.images_per_s}) {
+      *series = thinned(*series);
+    }
+    if (!rates_.empty()) {
+      std::ranges::nth_element(rates_, rates_.begin() + std::ssize(rates_) / 2);
+      history_.rate = rates_[rates_.size() / 2];
+    }
+  }
+
+ private:
+  void read_line(std::string_view line) {
+    const double step = number_after(line, R"("step":)");
+    if (!(step >= 1 && step < 1e18)) {
+      return;
+    }
+    const double epochs = step / static_cast<double>(history_.jobs.back().steps_per_epoch);
+    if (line.find(R"("lr":)") != std::string_view::npos) {
+      enter_step(static_cast<std::int64_t>(step));
+      const double rate = number_after(line, R"("images_per_s":)");
+      add_point(history_.loss, epochs, number_after(line, R"("loss":)"));
+      add_point(history_.lr, epochs, number_after(line, R"("lr":)"));
+      add_point(history_.images_per_s, epochs, rate);
+      if (rate > 0) {
+        rates_.push_back(rate);
+      }
+    } else if (const double rank = number_after(line, R"("rank":)");
+               rank >= 0 && rank < kMostRanks) {
+      RankFigures figures;
+      for (const Figure& figure : kFigures) {
+        figures.*figure.field = number_after(line, fmt::format(R"("{}":)", figure.name));
+      }
+      const auto index = static_cast<std::size_t>(rank);
+      history_.ranks.resize(std::max(history_.ranks.size(), index + 1));
+      accumulate(history_.ranks[index], figures);
+    } else {
+      add_point(history_.val_loss, epochs, number_after(line, R"("loss":)"));
+      add_point(history_.top1, epochs, number_after(line, R"("top1":)"));
+      add_point(history_.top5, epochs, number_after(line, R"("top5":)"));
+    }
+  }
+
+  // A step belongs to the last job that started before it.
+  void enter_step(std::int64_t step) {
+    history_.step = step;
+    const auto job = std::find_if(history_.jobs.rbegin(), history_.jobs.rend(),
+                                  [&](const JobRecord& own) { return own.step < step; });
+    if (job != history_.jobs.rend() && &*job != job_) {
+      job_ = &*job;
+      history_.hosts = job->hosts;
+      history_.ranks.clear();
+      rates_.clear();
+    }
+  }
+
+  History& history_;
+  const JobRecord* job_ = nullptr;
+  std::vector<double> rates_;
+};
+
+// Where there are no locks, a job that has written lately counts.
+bool is_alive(const Path& folder) {
+  std::error_code error;
+  if (!std::filesystem::exists(folder / ".lock", error)) {
+    return false;
+  }
+  const File::Lock outcome = File::open(folder / ".lock").try_shared_lock();
+  const auto written = std::filesystem::last_write_time(folder / "metrics.jsonl", error);
+  return outcome == File::Lock::busy ||
+         (outcome == File::Lock::unsupported && !error &&
+          std::filesystem::file_time_type::clock::now() - written < std::chrono::minutes(10));
+}
+
+}  // namespace
+
+std::string History::name() const {
+  const Path whole = std::filesystem::absolute(folder).lexically_normal();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename();
+}
+
+std::string History::state() const {
+  const std::string& outcome = jobs.back().outcome;
+  return !outcome.empty() ? outcome : alive ? "running" : "interrupted";
+}
+
+std::optional<Point> History::best() const {
+  return top1.empty() ? std::nullopt : std::optional(std::ranges::max(top1, {}, &Point::y));
+}
+
+std::optional<double> History::seconds_left() const {
+  const JobRecord& job = jobs.back();
+  return rate > 0 ? std::optional(static_cast<double>(std::max<std::int64_t>(job.steps - step, 0)) *
+                                  job.global_batch / rate)
+                  : std::nullopt;
+}
+
+bool is_run_folder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path / "metrics.jsonl", ignored);
+}
+
+History read_history(const Path& folder) {
+  History history{folder, read_jobs(folder)};
+  if (!is_run_folder(folder) || history.jobs.empty()) {
+    throw InputError("{} has no {}; give the --out of a `convoy train` that has started",
+                     folder.string(), is_run_folder(folder) ? "jobs.jsonl" : "metrics.jsonl");
+  }
+  history.alive = is_alive(folder);
+  history.step = history.jobs.back().step;
+  history.hosts = history.jobs.back().hosts;
+  MetricsReader(history).read(read_text_if_any(folder / "metrics.jsonl"));
+  history.diagnosis = read_diagnosis(folder);
+  return history;
+}
+
+std::string clock_time(double seconds) {
+  const auto whole = std::llround(seconds);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace convoy

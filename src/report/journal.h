@@ -1,0 +1,36 @@
+// jobs.jsonl and evaluation.json: each job that has worked on a run, and its last evaluation.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/file.h"
+#include "report/records.h"
+
+namespace convoy {
+
+struct JobRecord {
+  std::string started;     // UTC, as in ISO 8601
+  std::int64_t step = 0;   // that it took the run up at
+  std::int64_t steps = 0;  // of the whole run
+  std::int64_t steps_per_epoch = 1;
+  int global_batch = 1;
+  std::string version, commit, slurm_job, device, driver, libraries, dataset_checksum;
+  std::vector<std::string> hosts;  // by rank
+  std::map<std::string, std::string> settings;
+  bool val_is_test = false;
+  std::string outcome;  // finished, stopped or failed; empty until it ends, or if it was killed
+  std::string message;
+};
+
+// A job is recorded when it starts, and again when it ends.
+void record_job(const Path& run, const JobRecord& job);
+// For a finished run whose job was killed between its last checkpoint and that second record.
+void close_killed_job(const Path& run);
+std::vector<JobRecord> read_jobs(const Path& run);
+
+void write_diagnosis(const Path& run, Diagnosis diagnosis);
+// Its PNGs stay in base64. Nothing if there is none, or it cannot be read.
+std::optional<Diagnosis> read_diagnosis(const Path& run);
+
+}  // namespace convoy

@@ -1,0 +1,10 @@
+// report.html, of one run or of several side by side.
+#pragma once
+
+#include "report/history.h"
+
+namespace convoy {
+
+std::string render_page(const std::vector<History>& runs);
+
+}  // namespace convoy

@@ -1,0 +1,44 @@
+"""`convoy bench step` and `convoy bench allreduce`."""
+
+import json
+
+import pytest
+from harness import CONVOY, assert_refused, convoy, run, succeed
+
+STEP = "--model resnet20 --batch-size 4 --image-size 9 --channels 2 --classes 3 --steps 3 --json"
+
+
+def test_a_profile_gives_each_operations_share_of_a_peak():
+    report = json.loads(succeed(convoy("bench", "step", *STEP.split(), "--profile")).stdout)
+    assert report["images_per_s"] == pytest.approx(4000 / report["step_ms"])
+    convolutions = [row for row in report["profile"] if row["op"] in ("Conv", "ConvStats")]
+    assert len(convolutions) == 22
+    for row in convolutions:
+        assert row["of_peak"] == pytest.approx(row["gflop_per_s"] / report["peak_gflop_per_s"])
+
+
+def test_one_variable_holds_all_kernels_to_avx2():
+    free, held = (
+        json.loads(succeed(convoy("bench", "step", *STEP.split(), env=env)).stdout)["device"]
+        for env in ({}, {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    )
+    assert held == free.replace("AVX-512", "AVX2")
+
+
+def test_a_sweep_of_sizes_gives_bus_bandwidth(launcher):
+    line = [*launcher(3), CONVOY, "bench", "allreduce", "--largest-mb", 1, "--steps", 2, "--json"]
+    report = json.loads(succeed(run(line)).stdout)
+    assert ("MPI" if launcher.__name__ == "mpirun" else "Gloo") in report["transport"]
+    assert [row["bytes"] for row in report["sizes"]] == [4**k for k in range(6, 11)]
+    for row in report["sizes"]:
+        assert row["bus_gb_per_s"] == pytest.approx(row["bytes"] / row["time_us"] / 1e3 * 4 / 3)
+
+
+def test_tuning_names_the_bucket_size_to_use():
+    report = json.loads(
+        succeed(convoy("bench", "allreduce", "--tune", *STEP.split(), ranks=2)).stdout
+    )
+    times = {trial["value"]: trial["step_ms"] for trial in report["trials"]}
+    times["25"] *= 0.98
+    assert report["settings"] == f"convoy train --bucket-mb {min(times, key=times.get)}"
+    assert_refused(convoy("bench", "allreduce"), "several ranks")

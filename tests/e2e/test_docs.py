@@ -1,0 +1,91 @@
+"""The manual, the job scripts and the recipes name only what the program has."""
+
+import functools
+import re
+import shlex
+
+import pytest
+from harness import ROOT, convoy, succeed
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Those of Slurm, mpirun, torchrun, TensorBoard, the scripts and the build.
+FOREIGN = """
+    array bind-to compile container-image container-mounts cpus-per-task cuda exclude gpu-bind
+    gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
+    ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
+    prefix rdzv-endpoint help version
+"""
+
+
+@functools.cache
+def commands():
+    return re.findall(r"^  (\w+(?: \w+)?)  ", succeed(convoy("--help")).stdout, re.MULTILINE)
+
+
+@functools.cache
+def usage(command):
+    return succeed(convoy(*command.split(), "--help")).stdout
+
+
+def options_of(command):
+    return set(re.findall(r"^ +--([a-z0-9-]+)", usage(command), re.MULTILINE))
+
+
+def examples(text):
+    """The words after `convoy` in each command line of a text."""
+    for line in re.findall(
+        r"(?:^|[ `/])convoy ([a-z][^`#\n]*)", text.replace("\\\n", " "), re.MULTILINE
+    ):
+        command = next((name for name in commands() if f"{line} ".startswith(f"{name} ")), None)
+        if command and "..." not in line and "[" not in line and "$" not in line:
+            yield command, shlex.split(line.removeprefix(command))
+
+
+def assert_accepted(command, words):
+    """An argument too many is the last thing that the command line's parser complains of."""
+    if command in ("predict", "report"):  # which take any number of them
+        assert {word[2:] for word in words if word.startswith("--")} <= options_of(command)
+    else:
+        assert "unexpected argument" in convoy(*command.split(), *"abc", *words).stderr, words
+
+
+def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
+    assert len(commands()) == 12
+    for command in commands():
+        assert re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
+        ((name, words),) = examples(usage(command).split("Example:")[1])
+        assert name == command
+        assert_accepted(name, words)
+
+
+def test_every_documented_command_line_is_accepted():
+    texts = [path.read_text() for path in [*PAGES, *ROOT.glob("recipes/*.toml")]]
+    found = [(name, words) for text in texts for name, words in examples(text) if len(words) > 1]
+    assert len(found) > 15
+    for command, words in found:
+        assert_accepted(command, words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_pages_options_and_links_exist(page):
+    known = set(FOREIGN.split()).union(*map(options_of, commands()))
+    text = page.read_text()
+    assert set(re.findall(r"(?<![\w-])--([a-z][a-z0-9-]*)(?![\w-])", text)) <= known
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_the_troubleshooting_page_quotes_real_messages():
+    sources = "".join(
+        path.read_text() for top in ("src", "datasets") for path in (ROOT / top).rglob("*.cpp")
+    )
+    sources = re.sub(r'"\s+"', "", sources)
+    quoted = re.findall(
+        r"^\| `([^`]+)`", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE
+    )
+    assert len(quoted) > 15
+    assert [text for text in quoted if text not in sources] == []

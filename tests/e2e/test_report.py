@@ -1,0 +1,122 @@
+"""report.html and `convoy report --csv`."""
+
+import csv
+import io
+import json
+from html.parser import HTMLParser
+
+import h5py
+import numpy as np
+import pytest
+from harness import assert_refused, convoy, make_shards, succeed, train
+from PIL import Image
+
+NAMES = ["<img src=x onerror=alert(1)>", "=1+1", 'a "b" & c', "ñ\x1b[31m"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.rows = "", [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        if tag == "tr":
+            self.rows.append([])
+        elif tag in ("td", "th"):
+            self.rows[-1].append("")
+
+    def handle_endtag(self, tag):
+        self.tags.append((f"/{tag}", {}))
+
+    def handle_data(self, data):
+        self.text += data
+        if self.count("table") > self.count("/table") and self.rows and self.rows[-1]:
+            self.rows[-1][-1] += data.strip()
+
+    def count(self, tag):
+        return sum(name == tag for name, _ in self.tags)
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    """Noise, in classes and files whose names are markup."""
+    folder = tmp_path_factory.mktemp("odd")
+    generator = np.random.default_rng(0)
+    for split in ("train", "val"):
+        for name in NAMES:
+            (folder / "source" / split / name).mkdir(parents=True)
+            for i in range(5):
+                image = Image.fromarray(generator.integers(0, 256, (8, 8, 3), np.uint8))
+                image.save(folder / "source" / split / name / f"<script>{i}.png")
+    succeed(convoy("pack", folder / "source", folder / "shards"))
+    return folder / "shards"
+
+
+def test_training_leaves_a_page_that_loads_nothing_and_keeps_names_as_text(odd, tmp_path):
+    train(odd, tmp_path, "--epochs 1 --global-batch 4", ranks=2)
+    run = train(odd, tmp_path, "--epochs 2 --global-batch 4", env={"SLURM_JOB_ID": 77})
+    page = Page(tmp_path / "report.html")
+    assert page.count("svg") == 4
+    assert page.count("script") == 0
+    sources = [own.get("src") or own.get("href") for _, own in page.tags]
+    assert {source[:22] for source in sources if source} == {"data:image/png;base64,"}
+    assert page.count("img") == 20 - run.evals[-1]["correct"]
+    assert all(text in page.text for text in [*NAMES[:3], "<script>"])
+    assert "\x1b" not in page.text
+    assert "test data" not in page.text
+
+    jobs = [row for row in page.rows if len(row) == 9][1:]
+    assert [row[1:4] for row in jobs] == [["0", "finished", ""], ["5", "finished", "77"]]
+    assert "Open MPI" in jobs[0][7]
+    assert "oneDNN" in jobs[1][7]
+    assert jobs[0][8] == jobs[1][8]
+
+    succeed(convoy("eval", "--data", odd, "--weights", tmp_path, "--save", tmp_path / "out.h5"))
+    expected = np.zeros((4, 4), int)
+    with h5py.File(tmp_path / "out.h5") as saved:
+        np.add.at(expected, (saved["labels"][:], saved["logits"][:].argmax(1)), 1)
+    matrix = [[int(cell or 0) for cell in row[1:]] for row in page.rows if len(row) == 5 and row[0]]
+    assert matrix == expected.tolist()
+
+
+def test_many_classes_get_pairs_and_test_data_gets_a_warning(tmp_path):
+    data = make_shards(tmp_path, train=60, test=60, shape=(30, 4), classes=30)
+    train(data, tmp_path / "run", "--max-steps 1 --batch-size 8")
+    page = Page(tmp_path / "run/report.html")
+    assert "Most confused pairs" in page.text
+    assert "chosen on test data" in page.text
+
+
+def test_runs_are_overlaid_and_tabulated(small, tmp_path):
+    runs = [
+        train(small, tmp_path / name, f"--epochs 2 --global-batch 60 --lr {lr}", ranks=ranks)
+        for name, lr, ranks in (("=one,", 0.01, 1), ("two", 0.02, 2))
+    ]
+    result = succeed(convoy("report", *(run.folder for run in runs), "--csv"))
+    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert [(r["run"], r["state"], r["lr"]) for r in rows] == [
+        ("'=one,", "finished", "0.01"),
+        ("two", "finished", "0.02"),
+    ]
+    assert "epochs" not in rows[0]
+    for row, run in zip(rows, runs, strict=True):
+        assert float(row["best_top1"]) == max(record["top1"] for record in run.evals)
+        assert float(row["last_top1"]) == run.evals[-1]["top1"]
+    page = Page(runs[0].folder / "report.html")
+    assert page.count("polyline") == 8
+    one, two = (float(row["images_per_s"]) for row in rows)
+    scaling = [row for row in page.rows if len(row) == 6 and row[0] == "two"]
+    assert float(scaling[0][5].rstrip("%")) == pytest.approx(50 * two / one, abs=0.6)
+
+
+def test_a_long_run_gives_a_small_page_and_a_torn_line_is_passed_over(small, tmp_path):
+    step = train(small, tmp_path, "--max-steps 1").steps[0]
+    with (tmp_path / "metrics.jsonl").open("a") as file:
+        file.writelines(json.dumps(step | {"step": i}) + "\n" for i in range(2, 100_000))
+        file.write('{"event": "step", "st')
+    succeed(convoy("report", tmp_path))
+    assert "step 99,999" in Page(tmp_path / "report.html").text
+    assert (tmp_path / "report.html").stat().st_size < 100_000
+    assert_refused(convoy("report", small), small, "convoy train")
