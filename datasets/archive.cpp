@@ -135,7 +135,8 @@ class ArchiveReader {
     const std::uint64_t start = unpacked_size_;
     while (const la_ssize_t got = archive_read_data(reader, data_.data(), data_.size())) {
       check(got < 0 ? ARCHIVE_FATAL : 0);  // a wrong checksum is only a warning to libarchive
-      if ((unpacked_size_ += got) > kAlwaysAllowed + kMostExpansion * position_) {
+      unpacked_size_ += got;
+      if (unpacked_size_ > kAlwaysAllowed + kMostExpansion * position_) {
         throw InputError(
             "{} unpacks to more than {} times its size; if that is right, unpack it "
             "yourself",

@@ -95,6 +95,7 @@ UserArray choose_array(const std::vector<UserArray>& arrays, Fits fits, Named is
   };
   if (candidates.size() != 1 || misnamed(candidates.front())) {
     std::vector<std::string> shapes;
+    shapes.reserve(arrays.size());
     for (const UserArray& array : arrays) {
       shapes.push_back(fmt::format("{} ({})", printable(array.name), fmt::join(array.dims, "x")));
     }

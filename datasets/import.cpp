@@ -96,7 +96,7 @@ Source import_tree(Tree tree, const ImportOptions& options, int depth) {
   }
 }
 
-Source import_file(const Path& path, ImportOptions options) {
+Source import_file(const Path& path, const ImportOptions& options) {
   const std::string name = path.filename();
   const Blob blob(path);
   const FileKind kind =

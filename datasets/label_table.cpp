@@ -76,7 +76,8 @@ class TableReader {
       if (remark) {
         continue;
       }
-      if (split && !(own.split = split_of(row.cell(*split), *split))) {
+      own.split = split ? split_of(row.cell(*split), *split) : own.split;
+      if (split && !own.split) {
         throw InputError("{} has the split '{}'; make it train, val or test", own.where,
                          printable(row.cell(*split)));
       }

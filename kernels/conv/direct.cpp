@@ -93,7 +93,7 @@ void add_windows(const Problem& p, const float* from, const Block& block, float*
       const int x = pixel.left() + across;
       if (y >= 0 && y < p.x.h && x >= 0 && x < p.x.w) {
         float* to = dx + p.x.index(pixel.n, y, x, channel);
-        store(hn::Add(load(to), load(from + row * block.columns + i)), to);
+        store(hn::Add(load(to), load(from + std::int64_t{row} * block.columns + i)), to);
       }
     }
   }

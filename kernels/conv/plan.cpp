@@ -12,7 +12,7 @@ constexpr std::int64_t kChunkFloats = std::int64_t{1200} << 10;
 constexpr std::int64_t kNearFloats = std::int64_t{160} << 10;
 constexpr std::int64_t kBlockFloats = std::int64_t{64} << 10;
 constexpr int kRowMultiple = 24;  // of the rows that a product keeps in registers
-constexpr int kLongestBlock = 96;
+constexpr std::int64_t kLongestBlock = 96;
 
 // Preparing a row costs as much as multiplying it by so many columns, and a column likewise.
 constexpr int kRowCost = 12;
@@ -80,7 +80,7 @@ void choose_blocks(Plan& plan) {
   const bool far = column_floats * plan.chunk_columns > kNearFloats;
   plan.block_rows = even_piece(rows,
                                far ? (rows <= 2 * kLongestBlock ? 2 : 1) * kLongestBlock
-                                   : std::min<std::int64_t>(near_rows, kLongestBlock),
+                                   : std::min(near_rows, kLongestBlock),
                                kRowMultiple);
 }
 

@@ -16,7 +16,8 @@ constexpr int kDeepest = 512;  // so that b stays in the second-level cache
 // Keeps kRows by kVectors sums in registers. They start from zero even when accumulating, which
 // makes a long sum one of two stages.
 template <int kRows, int kVectors>
-HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahead, int ahead_step) {
+HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahead,
+                              std::int64_t ahead_step) {
   const float* a = p.a + first_row * p.a_row;
   const float* b = p.b;
   float* c = p.c + first_row * p.c_row;
@@ -26,7 +27,7 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
 #pragma GCC unroll 8
   for (int m = 0; m < kRows; ++m) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
+    for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
       sums[m][v] = splat(0);
       if (v * kLanes % kLineFloats == 0 && kVectors > 1) {
         __builtin_prefetch(c + m * c_row + v * kLanes, 1);
@@ -41,14 +42,14 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
     }
     Floats row[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
+    for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
       row[v] = load(b + v * kLanes);
     }
 #pragma GCC unroll 8
     for (int m = 0; m < kRows; ++m) {
       const Floats factor = hn::Set(Tag(), a[m * a_row]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
+      for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
         sums[m][v] = hn::MulAdd(row[v], factor, sums[m][v]);
       }
     }
@@ -59,7 +60,7 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
 #pragma GCC unroll 8
   for (int m = 0; m < kRows; ++m, c += c_row) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
+    for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
       store(accumulate ? hn::Add(sums[m][v], load(c + v * kLanes)) : sums[m][v], c + v * kLanes);
     }
   }
@@ -69,9 +70,8 @@ template <int kVectors>
 HWY_NOINLINE void multiply_rows(const Product& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
   const float* ahead = p.ahead != nullptr ? p.ahead : p.b;
-  const auto step = static_cast<int>(std::min<std::int64_t>(
-      p.ahead_floats / (std::max(p.rows / kRows, 1) * p.depth) + (p.ahead_floats > 0 ? 1 : 0),
-      kLineFloats));
+  const std::int64_t rounds = std::int64_t{std::max(p.rows / kRows, 1)} * p.depth;
+  const auto step = std::min<std::int64_t>(ceil_div(p.ahead_floats, rounds), kLineFloats);
   int row = 0;
   for (; row + kRows <= p.rows; row += kRows, ahead += step * p.depth) {
     multiply_tile<kRows, kVectors>(p, row, ahead, step);

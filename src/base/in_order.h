@@ -12,7 +12,7 @@ class InOrder {
  public:
   // `use` runs on the caller's thread.
   InOrder(int threads, std::function<void(Result)> use)
-      : most_(2 * threads), use_(std::move(use)) {}
+      : most_(std::size_t{2} * threads), use_(std::move(use)) {}
 
   // Waits while too many are under way. This and finish() rethrow a task's failure.
   template <class Task>

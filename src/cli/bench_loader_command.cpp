@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "cli/data_options.h"
 #include "cli/image_options.h"
+#include "cli/json_output.h"
 #include "data/loader.h"
 
 namespace convoy {
@@ -48,10 +47,7 @@ void bench_loader(const Options& options) {
   }
   const double rate = static_cast<double>(steps * batch) / watch.seconds();
   if (options.flag("json")) {
-    fmt::print(
-        "{}\n",
-        nlohmann::json{{"images_per_s", rate}, {"workers", workers}, {"images", steps * batch}}
-            .dump());
+    print_json({{"images_per_s", rate}, {"workers", workers}, {"images", steps * batch}});
   } else {
     fmt::print("{:.0f} images/s of {}x{}x{}, with {} worker(s)\n", rate, framing.image.h,
                framing.image.w, framing.image.c, workers);

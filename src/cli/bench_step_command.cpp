@@ -1,8 +1,7 @@
-#include <nlohmann/json.hpp>
-
 #include "bench/probes.h"
 #include "bench/step_benchmark.h"
 #include "cli/device.h"
+#include "cli/json_output.h"
 #include "cli/launch_options.h"
 #include "cli/step_options.h"
 #include "cli/synthetic_step.h"
@@ -106,7 +105,7 @@ void bench_step(Job& job, Options& options) {
   result["model"] = network->name();
   result["device"] = device.backend->traits().description;
   if (world.is_root() && request.json) {
-    fmt::print("{}\n", result.dump());
+    print_json(result);
   } else if (world.is_root()) {
     print_text(result);
   }

@@ -31,7 +31,7 @@ std::optional<Gpu> find_gpu(const Job& job, DeviceKind kind, Placement& placemen
   if (!index) {
     return std::nullopt;
   }
-  const Gpu gpu = describe_gpu(*index);
+  Gpu gpu = describe_gpu(*index);
   placement.gpu = gpu.pci_address;
   placement.gpu_name = gpu.name;
   placement.visible_gpus = survey.count;

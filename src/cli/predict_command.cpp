@@ -97,7 +97,8 @@ void predict(const TrainedModel& model, const std::vector<std::string>& paths, c
   InOrder<Bytes> images(count_cpus(), [&](const Bytes& pixels) {
     std::ranges::copy(pixels, &slot.images[filled * pixels.size()]);
     slot.picks[filled] = {.row = filled};
-    if (++filled < batch && done + filled < paths.size()) {
+    ++filled;
+    if (filled < batch && done + filled < paths.size()) {
       return;
     }
     engine->evaluate(0);

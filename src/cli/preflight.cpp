@@ -1,7 +1,6 @@
 #include "cli/preflight.h"
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "base/text.h"
 #include "check/whole_step.h"
 #include "comm/agreement.h"
@@ -11,8 +10,7 @@
 namespace convoy {
 
 void require_same_settings(World& world, const Metadata& settings) {
-  const std::vector<std::string> texts = world.gather(
-      nlohmann::json(settings).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  const std::vector<std::string> texts = world.gather(as_json(settings));
   const auto first = nlohmann::json::parse(texts.front()).get<Metadata>();
   for (int rank = 1; rank < world.size(); ++rank) {
     auto theirs = nlohmann::json::parse(texts[rank]).get<Metadata>();

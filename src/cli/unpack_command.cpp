@@ -24,7 +24,9 @@ std::vector<std::string> class_folders(const std::vector<std::string>& classes) 
     }
     std::string folder = name.substr(0, length);
     std::ranges::replace_if(folder, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
-    folder = folder.empty() || folder.starts_with('.') ? "_" + folder : folder;
+    if (folder.empty() || folder.starts_with('.')) {
+      folder.insert(folder.begin(), '_');
+    }
     while (!taken.insert(folder).second) {
       folder += fmt::format("-{}", folders.size());
     }

@@ -28,8 +28,8 @@ struct PackOptions {
 struct PackListener {
   std::function<void(const char* phase, std::int64_t done, std::int64_t total)> progress =
       [](auto...) {};
-  std::function<void(const std::string&)> note = [](auto) {};
-  std::function<void(const std::string&)> bad_file = [](auto) {};
+  std::function<void(const std::string&)> note = [](const auto&) {};
+  std::function<void(const std::string&)> bad_file = [](const auto&) {};
 };
 
 struct PackOutcome {

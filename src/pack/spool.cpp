@@ -37,7 +37,8 @@ void Spool::get(const Extent& extent, std::span<std::uint8_t> bytes) const {
 
 void Spool::drop(const Extent& extent) {
   Segment& segment = segments_[extent.segment];
-  if ((segment.dropped += extent.size) == segment.used) {
+  segment.dropped += extent.size;
+  if (segment.dropped == segment.used) {
     segment.file.reset();
   }
 }

@@ -27,8 +27,8 @@ std::string base64(std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += 3) {
     const std::string_view own = bytes.substr(at, 3);
     unsigned bits = 0;
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      bits |= static_cast<unsigned char>(own[i]) << (16 - 8 * i);
+    for (std::size_t i = 0; i < 3; ++i) {
+      bits = bits << 8 | (i < own.size() ? static_cast<unsigned char>(own[i]) : 0);
     }
     for (std::size_t i = 0; i < 4; ++i) {
       text += i <= own.size() ? kBase64[bits >> (18 - 6 * i) & 63] : '=';

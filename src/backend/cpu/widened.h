@@ -1,5 +1,5 @@
-// bf16 and fp16 on the CPU: widen the inputs, run the fp32 kernel, round the outputs. That is no
-// faster than fp32, but it rounds exactly where a GPU does.
+// bf16 and fp16 where the CPU has no kernel for them: widen the inputs, run the fp32 kernel, round
+// the outputs. That is no faster than fp32, but it rounds exactly where a GPU does.
 #pragma once
 
 #include "runtime/backend.h"

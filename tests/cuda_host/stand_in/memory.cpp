@@ -22,8 +22,9 @@ Ranges pinned;
 std::uintptr_t address_of(const void* memory) { return reinterpret_cast<std::uintptr_t>(memory); }
 
 bool holds(const Ranges& ranges, std::uintptr_t start, std::size_t bytes) {
-  auto range = ranges.upper_bound(start);
-  return range != ranges.begin() && (--range, start + bytes <= range->first + range->second);
+  const auto after = ranges.upper_bound(start);
+  return after != ranges.begin() &&
+         start + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
 // An allocation starts kAlignment into its mapping, as unaligned as CUDA may leave it. ASan
