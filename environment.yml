@@ -9,6 +9,7 @@ dependencies:
   - gxx=13
   - gcc=13
   - conda-gcc-specs
+  - binutils
   - cmake
   - ninja
   - openmpi=5
