@@ -18,6 +18,10 @@ find_program(CMAKE_CUDA_COMPILER NAMES $ENV{CUDACXX} nvcc HINTS ENV CUDA_HOME PA
 if(NOT CMAKE_CUDA_COMPILER)
   convoy_without_cuda(STATUS "nvcc is not on PATH or under CUDA_HOME")
 endif()
+if(NOT DEFINED CUDAToolkit_ROOT)  # or CMake would look for another nvcc
+  cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH toolkit_bin)
+  cmake_path(GET toolkit_bin PARENT_PATH CUDAToolkit_ROOT)
+endif()
 find_package(CUDAToolkit QUIET)
 if(NOT CUDAToolkit_FOUND OR CUDAToolkit_VERSION VERSION_LESS 12)
   convoy_without_cuda(WARNING "it needs the toolkit of CUDA 12 or 13")
