@@ -25,7 +25,7 @@ void save_resnet50(benchmark::State& state) {
       std::filesystem::temp_directory_path() / ("convoy-bench-" + std::to_string(::getpid()));
   RunFolder folder(path, {});
   folder.begin("");
-  Saver saver(folder, engine, world->activity(), {}, 1);
+  Saver saver(folder, engine, world->activity(), {}, SaveSchedule({}, 1, 0));
   const Allocation copy = engine.state().allocate_image();
   const std::size_t bytes = engine.layout().saved_bytes();
 

@@ -1,7 +1,5 @@
 #include "datasets/array.h"
 
-#include "data/hdf5_file.h"
-
 namespace convoy {
 
 std::uint64_t UserArray::row_elements() const {
@@ -22,7 +20,7 @@ std::vector<UserArray> open_hdf5_arrays(Blob blob, const Path& scratch) {
   std::vector<UserArray> arrays;
   for (const std::string& name : file.list_arrays()) {
     const Hdf5File::Array array = file.describe(name);
-    arrays.push_back({name, array.dims, static_cast<UserArray::Kind>(array.kind), array.chunk_rows,
+    arrays.push_back({name, array.dims, array.kind, array.chunk_rows,
                       [=](auto first, auto count, auto* to) {
                         open().read_rows(name, first, count, DType::u8, to);
                       },

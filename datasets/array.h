@@ -3,12 +3,13 @@
 
 #include <functional>
 
+#include "data/hdf5_file.h"
 #include "pack/blob.h"
 
 namespace convoy {
 
 struct UserArray {
-  enum class Kind : std::uint8_t { bytes, numbers, strings, other };
+  using Kind = Hdf5File::Kind;
 
   std::string name;  // within its file
   std::vector<std::uint64_t> dims;

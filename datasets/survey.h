@@ -1,28 +1,10 @@
-// What kinds of file a source holds, by their content.
+// What kinds of file a source holds, and where.
 #pragma once
 
-#include "datasets/tree.h"
-#include "pack/source.h"
+#include "datasets/file_kind.h"
+#include "datasets/words.h"
 
 namespace convoy {
-
-enum class FileKind : std::uint8_t {
-  other,
-  image,
-  idx,
-  cifar,
-  archive,
-  msgpack,
-  hdf5,
-  npy,
-  npz,
-  table,
-  web_page
-};
-
-FileKind kind_of(const std::string& name, const Blob& blob);
-// Without reading it, where its name is enough.
-bool is_image_file(const Tree& tree, const std::string& path);
 
 struct Survey {
   Survey(const Tree& tree, const std::function<void()>& tick);
@@ -38,10 +20,5 @@ struct Survey {
   std::vector<std::string> broken_links;
   int shards = 0;
 };
-
-// The split that a path's last telling word names: train_set, t10k-images, Validation/a.tar.
-std::optional<SplitName> split_in(const std::string& path);
-// Lower case, and cut at anything but a letter or digit.
-std::vector<std::string> words_of(const std::string& path);
 
 }  // namespace convoy

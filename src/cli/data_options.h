@@ -9,9 +9,6 @@ namespace convoy {
 OptionSpec workers_option();
 int read_workers(const Options& options);
 
-// Where the folder of a user's cached files is; empty if there is no home.
-Path cache_folder(const Environment& environment);
-
 // All ranks call it together. It packs a source that is not shards yet, and stages the shards.
 std::unique_ptr<Dataset> open_data(Job& job, const Options& options,
                                    Dataset::Splits wanted = Dataset::Splits::for_training);

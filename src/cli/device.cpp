@@ -3,7 +3,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/reference/reference_backend.h"
 #include "base/text.h"
-#include "cli/data_options.h"
+#include "cli/data_cache.h"
 #include "comm/agreement.h"
 #include "launch/cores.h"
 #include "launch/host_facts.h"

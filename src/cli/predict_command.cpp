@@ -7,6 +7,7 @@
 #include "cli/model_options.h"
 #include "cli/train_options.h"
 #include "cli/trained_model.h"
+#include "data/renderer.h"
 #include "datasets/survey.h"
 #include "launch/cores.h"
 #include "train/outputs_file.h"

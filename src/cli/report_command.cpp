@@ -9,7 +9,7 @@ void write_report(const Options& options) {
   std::vector<History> runs;
   std::ranges::transform(options.positionals(), std::back_inserter(runs), read_history);
   const Path page =
-      options.given("html") ? Path(options.text("html")) : runs.front().folder / "report.html";
+      options.given("html") ? Path(options.text("html")) : runs.front().folder / kPageFile;
   make_writable_folder(std::filesystem::absolute(page).parent_path(),
                        "give --html another place for the page");
   write_file(page, render_page(runs));

@@ -9,6 +9,7 @@
 #include "cli/train_options.h"
 #include "comm/agreement.h"
 #include "report/page.h"
+#include "train/announcement.h"
 #include "train/trainer.h"
 
 namespace convoy {
@@ -126,7 +127,7 @@ class TrainJob {
   void write_report() const {
     try {
       if (folder_) {
-        write_file(folder_->path() / "report.html", render_page({read_history(folder_->path())}));
+        write_file(folder_->path() / kPageFile, render_page({read_history(folder_->path())}));
       }
     } catch (const Error& error) {
       warn(fmt::format("no report was written: {}", error.what()));

@@ -34,9 +34,8 @@ Framing read_framing(const Options& options, const ModelCard& card, const Shape&
   }
   framing.short_side =
       asked.evaluation_short_side > 0 ? asked.evaluation_short_side : framing.short_side;
-  if (framing.short_side > 0 && framing.short_side < std::max(image.h, image.w)) {
-    throw InputError("--eval-resize is {}, and {}x{} pixels are to be cut from that; raise it",
-                     framing.short_side, image.h, image.w);
+  if (framing.short_side > 0) {
+    require_room_to_crop(framing.short_side, std::max(image.h, image.w));
   }
   framing.interpolation =
       options.given("interpolation") ? asked.interpolation : framing.interpolation;

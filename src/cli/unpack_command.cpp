@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/image_options.h"
 #include "data/dataset.h"
+#include "data/renderer.h"
 #include "image/codec.h"
 #include "launch/cores.h"
 #include "report/progress_line.h"

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/framing.h"
 #include "data/pixel_moments.h"
+#include "data/renderer.h"
 
 namespace convoy {
 namespace {

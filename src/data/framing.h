@@ -1,4 +1,4 @@
-// From a stored sample to the pixels that the network sees.
+// Which part of a stored image the network sees, and at what size.
 #pragma once
 
 #include "base/step_data.h"
@@ -54,28 +54,10 @@ struct Frame {
 Frame frame_for(const Framing& framing, const Shape& stored, const Cursor& cursor,
                 std::int64_t sample);
 
-// Holds one thread's buffers. `bytes` are the sample's, as the split gave them.
-class Renderer {
- public:
-  Frame render(const Split& split, std::int64_t sample, ByteSpan bytes, const Framing& framing,
-               const Cursor& cursor, std::uint8_t* output);
-  // For an image file of no split. Throws Damage.
-  void render(ByteSpan file, const Framing& framing, bool apply_exif, std::uint8_t* output);
-  // At its own size, in the split's channels. It lasts until the next call.
-  ImageView whole(const Split& split, std::int64_t sample, ByteSpan bytes);
+// The whole pixels that cover a region and a margin, within the image.
+Box box_around(const Region& region, double margin, int height, int width);
 
- private:
-  template <class Choose>
-  Frame draw_file(ByteSpan file, const Framing& framing, Choose choose, std::uint8_t* output);
-  Frame draw_frame(const ImageView& view, const Frame& frame, const Framing& framing,
-                   std::uint8_t* output);
-  void draw(const ImageView& view, const Region& region, const Framing& framing,
-            std::uint8_t* output);
-
-  Image decoded_;
-  Image converted_;
-  Image plain_;  // before TrivialAugment
-  Resizer resizer_;
-};
+// Throws unless a square of `side` can be cut from an image resized to `short_side`.
+void require_room_to_crop(int short_side, int side);
 
 }  // namespace convoy

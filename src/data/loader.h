@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "data/framing.h"
+#include "data/renderer.h"
 
 namespace convoy {
 

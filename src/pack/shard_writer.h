@@ -1,14 +1,11 @@
 // The second half of packing: turns spooled samples into shards that have no names yet.
 #pragma once
 
-#include <map>
-
 #include "pack/pack.h"
+#include "pack/publish.h"
 #include "pack/spool.h"
 
 namespace convoy {
-
-using PendingShards = std::map<std::string, PendingFile>;  // by file name
 
 // How samples are stored, and where one shard ends and the next begins.
 class ShardCutter {
@@ -53,8 +50,5 @@ class ShardWriter {
   std::vector<std::string> names_;
   Bytes buffer_;
 };
-
-// Gives the shards their names, unless that would lose others. Returns whether any was new.
-bool publish_shards(const Path& folder, PendingShards pending);
 
 }  // namespace convoy

@@ -8,11 +8,6 @@
 
 namespace convoy {
 
-struct RunLength {
-  std::int64_t steps = 0;
-  std::int64_t epochs = 0;
-};
-
 class Console {
  public:
   // A log gets a line for the first step, the last, and every `log_every`.

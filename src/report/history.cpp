@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "report/diagnosis_file.h"
+#include "report/metrics_log.h"
 
 namespace convoy {
 namespace {
@@ -120,7 +122,7 @@ bool is_alive(const Path& folder) {
     return false;
   }
   const File::Lock outcome = File::open(folder / ".lock").try_shared_lock();
-  const auto written = std::filesystem::last_write_time(folder / "metrics.jsonl", error);
+  const auto written = std::filesystem::last_write_time(folder / kMetricsFile, error);
   return outcome == File::Lock::busy ||
          (outcome == File::Lock::unsupported && !error &&
           std::filesystem::file_time_type::clock::now() - written < std::chrono::minutes(10));
@@ -151,19 +153,19 @@ std::optional<double> History::seconds_left() const {
 
 bool is_run_folder(const Path& path) {
   std::error_code ignored;
-  return std::filesystem::exists(path / "metrics.jsonl", ignored);
+  return std::filesystem::exists(path / kMetricsFile, ignored);
 }
 
 History read_history(const Path& folder) {
   History history{folder, read_jobs(folder)};
   if (!is_run_folder(folder) || history.jobs.empty()) {
     throw InputError("{} has no {}; give the --out of a `convoy train` that has started",
-                     folder.string(), is_run_folder(folder) ? "jobs.jsonl" : "metrics.jsonl");
+                     folder.string(), is_run_folder(folder) ? kJobsFile : kMetricsFile);
   }
   history.alive = is_alive(folder);
   history.step = history.jobs.back().step;
   history.hosts = history.jobs.back().hosts;
-  MetricsReader(history).read(read_text_if_any(folder / "metrics.jsonl"));
+  MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));
   history.diagnosis = read_diagnosis(folder);
   return history;
 }

@@ -1,8 +1,10 @@
 // What a run's folder says of it, read without disturbing a job that is at work there.
 #pragma once
 
+#include <optional>
 #include "report/bottleneck.h"
 #include "report/journal.h"
+#include "report/records.h"
 
 namespace convoy {
 

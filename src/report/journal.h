@@ -1,13 +1,13 @@
-// jobs.jsonl and evaluation.json: each job that has worked on a run, and its last evaluation.
+// jobs.jsonl: each job that has worked on a run.
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "base/file.h"
-#include "report/records.h"
 
 namespace convoy {
+
+inline constexpr const char* kJobsFile = "jobs.jsonl";
 
 struct JobRecord {
   std::string started;     // UTC, as in ISO 8601
@@ -28,9 +28,5 @@ void record_job(const Path& run, const JobRecord& job);
 // For a finished run whose job was killed between its last checkpoint and that second record.
 void close_killed_job(const Path& run);
 std::vector<JobRecord> read_jobs(const Path& run);
-
-void write_diagnosis(const Path& run, Diagnosis diagnosis);
-// Its PNGs stay in base64. Nothing if there is none, or it cannot be read.
-std::optional<Diagnosis> read_diagnosis(const Path& run);
 
 }  // namespace convoy

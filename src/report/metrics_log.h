@@ -6,6 +6,8 @@
 
 namespace convoy {
 
+inline constexpr const char* kMetricsFile = "metrics.jsonl";
+
 class MetricsLog {
  public:
   // Goes on after `step`, and drops what a killed job wrote beyond it: later steps, a torn line,

@@ -5,6 +5,8 @@
 
 namespace convoy {
 
+inline constexpr const char* kPageFile = "report.html";
+
 std::string render_page(const std::vector<History>& runs);
 
 }  // namespace convoy

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "report/diagnosis_file.h"
 
 namespace convoy {
 

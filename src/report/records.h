@@ -11,6 +11,11 @@
 
 namespace convoy {
 
+struct RunLength {
+  std::int64_t steps = 0;
+  std::int64_t epochs = 0;
+};
+
 // Steps and epochs count from 1.
 struct StepRecord {
   std::int64_t step = 0;

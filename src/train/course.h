@@ -3,7 +3,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "data/dataset.h"
-#include "report/console.h"
+#include "report/records.h"
 #include "train/settings.h"
 
 namespace convoy {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "data/renderer.h"
 #include "image/codec.h"
 
 namespace convoy {

@@ -1,11 +1,9 @@
 #include "train/feed.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "data/regularisers.h"
 #include "kernels/common/sampling.h"
-#include "runtime/budget.h"
 
 namespace convoy {
 namespace {
@@ -35,18 +33,6 @@ void upload_split(const Split& split, std::int64_t first_row, Engine& engine, Ac
 }
 
 }  // namespace
-
-StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
-                              Backend& backend) {
-  const std::int64_t samples =
-      data.train().size() + (data.val() != nullptr ? data.val()->size() : 0);
-  if (!backend.traits().keeps_datasets || samples > std::numeric_limits<int>::max()) {
-    return config;
-  }
-  StepConfig resident = adapted(config, backend.traits());
-  resident.resident_samples = static_cast<int>(samples);
-  return bytes_needed(backend, network, resident) <= backend.free_bytes() ? resident : config;
-}
 
 void upload_resident_data(const Dataset& data, Engine& engine, Activity& activity) {
   if (!engine.holds_dataset()) {

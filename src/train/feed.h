@@ -12,10 +12,6 @@ namespace convoy {
 inline constexpr int kBatchesAhead =
     3;  // all workers share each batch, so more of them need no more
 
-// `config`, with the dataset resident if the back end likes that and there is room for it.
-StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
-                              Backend& backend);
-
 // Copies the training split and then the validation split to the device, if they are to live there.
 void upload_resident_data(const Dataset& data, Engine& engine, Activity& activity);
 

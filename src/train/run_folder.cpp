@@ -10,7 +10,6 @@ namespace {
 
 constexpr const char* kLastWeights = "model.safetensors";
 constexpr const char* kBestWeights = "best.safetensors";
-constexpr const char* kMetrics = "metrics.jsonl";
 constexpr const char* kRemedy = "choose another --out";
 
 bool holds(const Path& path, const Checkpoint& checkpoint) {
@@ -56,7 +55,8 @@ void RunFolder::return_to(const Checkpoint& checkpoint, bool finished) {
   const Progress& progress = checkpoint.record.progress;
   checkpoints_.set_damaged_aside();
   remove_pending_files(folder_);
-  metrics_ = std::make_unique<MetricsLog>(folder_ / kMetrics, progress.step, progress.evaluated);
+  metrics_ =
+      std::make_unique<MetricsLog>(folder_ / kMetricsFile, progress.step, progress.evaluated);
   for (const Path& path : weights_files(progress, finished)) {
     if (!holds(path, checkpoint)) {
       write_safetensors(path, list_of(checkpoint.model()), checkpoint.description);
@@ -75,7 +75,7 @@ void RunFolder::begin(const std::string& config) {
   remove_pending_files(checkpoints_.folder());
   make_writable_folder(checkpoints_.folder(), kRemedy);
   if (!metrics_) {
-    metrics_ = std::make_unique<MetricsLog>(folder_ / kMetrics, 0, false);
+    metrics_ = std::make_unique<MetricsLog>(folder_ / kMetricsFile, 0, false);
   }
   write_file(folder_ / "config.toml", config);
 }

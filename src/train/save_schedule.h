@@ -18,6 +18,7 @@ class SaveSchedule {
   void saved(std::int64_t step);
 
   bool keeps(std::int64_t step) const;
+  int keep_last() const { return saving_.keep_last; }
 
  private:
   Saving saving_;

@@ -6,17 +6,32 @@
 namespace convoy {
 
 Saver::Saver(RunFolder& folder, Engine& engine, Activity& activity, Metadata description,
-             int keep_last)
+             const SaveSchedule& schedule)
     : folder_(folder),
       engine_(engine),
       activity_(activity),
       description_(std::move(description)),
-      keep_last_(keep_last),
+      schedule_(schedule),
       snapshot_(engine.state().allocate_image()) {}
+
+std::int64_t Saver::next_due(std::int64_t submitted) {
+  if (!busy()) {
+    const bool poll = since_request_poll_.seconds() >= 1;  // spares a shared file system
+    if (poll) {
+      since_request_poll_.lap();
+    }
+    if ((poll && folder_.take_save_request()) || schedule_.is_overdue()) {
+      schedule_.hasten(submitted);
+    }
+  }
+  return schedule_.next();
+}
 
 void Saver::start(RunRecord record, bool last) {
   wait();
   engine_.state().read_image(snapshot_.get());
+  record.kept = schedule_.keeps(record.progress.step);
+  schedule_.saved(record.progress.step);
   writing_ = std::async(std::launch::async, &Saver::write, this, std::move(record), last);
 }
 
@@ -46,7 +61,7 @@ void Saver::write(RunRecord record, bool last) {
   description["step"] = std::to_string(record.progress.step);
   folder_.save({std::move(record), std::move(description), image.weights(), image.moments(),
                 image.averages()},
-               last, keep_last_, [&] { activity_.tick(); });
+               last, schedule_.keep_last(), [&] { activity_.tick(); });
   seconds_ = watch.seconds();
 }
 

@@ -7,31 +7,39 @@
 #include "base/activity.h"
 #include "runtime/engine.h"
 #include "train/run_folder.h"
+#include "train/save_schedule.h"
 
 namespace convoy {
 
 class Saver {
  public:
-  Saver(RunFolder& folder, Engine& engine, Activity& activity, Metadata description, int keep_last);
+  Saver(RunFolder& folder, Engine& engine, Activity& activity, Metadata description,
+        const SaveSchedule& schedule);
+
+  // The step after which to save, by the schedule, the clock or a user's request. It is never
+  // before the steps that are `submitted`.
+  std::int64_t next_due(std::int64_t submitted);
+  void skip(std::int64_t step) { schedule_.saved(step); }
 
   // Saves the state as it is after the steps submitted so far. With `last` it writes the last
   // weights too. It waits for an earlier save that is still under way.
   void start(RunRecord record, bool last);
-  // These two rethrow the failure of a save.
-  bool busy();
+  // Like next_due() and start(), it rethrows the failure of a save.
   void wait();
 
   // How long the last save took.
   double seconds() const { return seconds_; }
 
  private:
+  bool busy();
   void write(RunRecord record, bool last);
 
   RunFolder& folder_;
   Engine& engine_;
   Activity& activity_;
   Metadata description_;
-  int keep_last_;
+  SaveSchedule schedule_;
+  Stopwatch since_request_poll_;
   Allocation snapshot_;
   std::atomic<double> seconds_ = 0;
   std::future<void> writing_;  // last, since its destructor waits for the thread

@@ -1,7 +1,9 @@
 #include "train/starting_point.h"
 
+#include "base/text.h"
 #include "comm/agreement.h"
 #include "runtime/state_image.h"
+#include "weights/adoption.h"
 
 namespace convoy {
 namespace {
@@ -87,6 +89,19 @@ std::vector<std::byte> StartingPoint::image_for(const Engine& engine,
     image.step().clean_steps = record.clean_steps;
   }
   return bytes;
+}
+
+NamedTensors first_weights(const Network& network, const Dataset& data,
+                           const TrainSettings& settings, const WeightsFile* init,
+                           const World& world) {
+  NamedTensors weights = initial_weights(network, settings.sampling.seed, settings.zero_gamma);
+  if (init != nullptr) {
+    const std::vector<std::string> lines = adopt_weights(*init, network, data.classes(), weights);
+    if (world.is_root()) {
+      fmt::print(stderr, "init   {}\n", join(lines, "\n       "));
+    }
+  }
+  return weights;
 }
 
 }  // namespace convoy

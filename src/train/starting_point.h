@@ -1,10 +1,11 @@
-// The checkpoint that a job starts from: its run's own, or the one that it forks.
+// What a job starts from: its run's own checkpoint, the one that it forks, or first weights.
 #pragma once
 
 #include "comm/world.h"
 #include "runtime/engine.h"
 #include "train/course.h"
 #include "train/run_folder.h"
+#include "weights/weights_file.h"
 
 namespace convoy {
 
@@ -23,5 +24,10 @@ struct StartingPoint {
 // checkpoint or a run to fork if the folder has no checkpoint yet, and may be empty.
 std::optional<StartingPoint> find_starting_point(World& world, RunFolder* folder,
                                                  const Path& parent);
+
+// For a job without a starting point: drawn from the seed, or from `init` unless that is null.
+NamedTensors first_weights(const Network& network, const Dataset& data,
+                           const TrainSettings& settings, const WeightsFile* init,
+                           const World& world);
 
 }  // namespace convoy

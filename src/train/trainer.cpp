@@ -4,52 +4,14 @@
 #include <cmath>
 
 #include "base/stopwatch.h"
-#include "base/text.h"
 #include "comm/agreement.h"
 #include "plan/verify.h"
 #include "runtime/pipeline.h"
-#include "train/diagnosis.h"
-#include "weights/adoption.h"
+#include "train/announcement.h"
+#include "train/step_choice.h"
+#include "train/validation.h"
 
 namespace convoy {
-namespace {
-
-// Evaluation runs the same weights, so only a network that pools its whole map may see another
-// size.
-void require_any_size(const TrainSettings& settings, const Network& network) {
-  const Network other =
-      build_network(settings.model, settings.framings.evaluation.image, network.classes());
-  if (count_parameters(other) != count_parameters(network)) {
-    throw InputError(
-        "{} has a linear layer over a whole map, and so takes one image size; leave out "
-        "--eval-size",
-        network.name());
-  }
-}
-
-StepConfig step_for(const TrainSettings& settings, const Dataset& data, const Network& network,
-                    Backend& backend) {
-  const auto& [training, evaluation] = settings.framings;
-  StepConfig step = settings.step;
-  step.keeps_outputs = data.val() != nullptr;
-  if (evaluation.image != training.image) {
-    require_any_size(settings, network);
-    step.evaluation_image = evaluation.image;
-  }
-  const bool passes =
-      training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
-  return passes && !settings.stream_data && !step.evaluation_image
-             ? with_resident_data(step, data, network, backend)
-             : step;
-}
-
-}  // namespace
-
-std::string summary(const Progress& progress, const RunFolder& folder) {
-  return fmt::format("{} steps{}{}; weights in {}", progress.step,
-                     progress.result.empty() ? "" : ": ", progress.result,
-                     folder.last_weights().string());
-}
 
 Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& backend, World& world,
                  RunRecord record, RunFolder* folder)
@@ -68,7 +30,6 @@ Trainer::Trainer(const TrainSettings& settings, const Dataset& data, Backend& ba
       stop_(settings, world),
       monitor_(world, settings.gpu),
       record_(std::move(record)),
-      saves_(settings.saving, course_.steps_per_epoch, progress_.step),
       folder_(folder) {}
 
 void Trainer::start(const std::string& config, const std::optional<StartingPoint>& point,
@@ -78,8 +39,8 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
                "would not run the same steps; give every rank the same options");
   std::vector<std::byte> image;
   together(world_, [&] {
-    image =
-        point ? point->image_for(engine_, record_.platform) : engine_.image_of(first_weights(init));
+    image = point ? point->image_for(engine_, record_.platform)
+                  : engine_.image_of(first_weights(network_, data_, settings_, init, world_));
   });
   together(world_, [&] {
     if (folder_ == nullptr) {
@@ -94,8 +55,8 @@ void Trainer::start(const std::string& config, const std::optional<StartingPoint
                    ModelCard{settings_.model, data_.classes(), settings_.framings.evaluation,
                              settings_.normalisation, data_.train().header().exif_applied}
                        .as_metadata(),
-                   settings_.saving.keep_last);
-    announce();
+                   SaveSchedule(settings_.saving, course_.steps_per_epoch, progress_.step));
+    announce(network_, data_, engine_, backend_.traits().description);
   });
   begin_records(std::move(job));
   engine_.start(image, settings_.normalisation);
@@ -126,30 +87,6 @@ void Trainer::begin_records(JobRecord job) {
                                              progress_.evaluated, settings_.log_every);
     }
   });
-}
-
-NamedTensors Trainer::first_weights(const WeightsFile* init) const {
-  NamedTensors weights = initial_weights(network_, settings_.sampling.seed, settings_.zero_gamma);
-  if (init != nullptr) {
-    const std::vector<std::string> lines = adopt_weights(*init, network_, data_.classes(), weights);
-    if (world_.is_root()) {
-      fmt::print(stderr, "init   {}\n", join(lines, "\n       "));
-    }
-  }
-  return weights;
-}
-
-void Trainer::announce() const {
-  const Shape& image = network_.image();
-  fmt::print(stderr, "model  {}, {} parameters, {}\n", network_.name(),
-             with_commas(count_parameters(network_)), name_of(settings_.step.precision));
-  fmt::print(stderr, "data   {} train and {} val images of {}x{}x{}, {} classes{}\n",
-             with_commas(data_.train().size()),
-             with_commas(data_.val() != nullptr ? data_.val()->size() : 0), image.h, image.w,
-             image.c, data_.classes().size(), engine_.holds_dataset() ? ", kept on the GPU" : "");
-  fmt::print(stderr, "ranks  {} on {}, {} each, global batch {}\n", world_.size(),
-             backend_.traits().description, human_bytes(engine_.device_bytes()),
-             share_.global_batch);
 }
 
 Outcome Trainer::run() {
@@ -237,58 +174,30 @@ void Trainer::train_epoch() {
 
   Pipeline pipeline(engine_.steps_in_flight(), submit, retire);
   while (pipeline.retired() < steps) {
-    const std::int64_t pause = next_save(first + pipeline.submitted()) - first;
+    // Rank 0 alone pauses to save. The others merely find one step a little slower.
+    const std::int64_t pause =
+        saver_ ? saver_->next_due(first + pipeline.submitted()) - first : steps;
     if (pipeline.retired() < pause) {
       pipeline.advance(
           std::min({steps, pause, pipeline.retired() + monitor_.steps_to_gathering()}));
-    } else if (guard_.alarmed()) {
-      saves_.saved(progress_.step);  // a diverging run must not push the good checkpoints out
+    } else if (saver_ && guard_.alarmed()) {
+      saver_->skip(progress_.step);  // a diverging run must not push the good checkpoints out
     } else {
       save(false);
     }
   }
 }
 
-// Rank 0 decides this alone. The others merely find one step a little slower.
-std::int64_t Trainer::next_save(std::int64_t submitted) {
-  if (!saver_) {
-    return course_.length.steps;
-  }
-  if (!saver_->busy()) {
-    const bool poll = since_request_poll_.seconds() >= 1;  // spares a shared file system
-    if (poll) {
-      since_request_poll_.lap();
-    }
-    if ((poll && folder_->take_save_request()) || saves_.is_overdue()) {
-      saves_.hasten(submitted);
-    }
-  }
-  return saves_.next();
-}
-
 // An evaluation that a stop cuts short leaves no trace, and is due again.
 void Trainer::evaluate() {
-  activity_.enter(Phase::evaluating);
-  // Each rank has its own running statistics. As with DDP, rank 0's are the model's.
-  for (const Tensor& running : {engine_.layout().running, engine_.layout().average_running}) {
-    std::vector<std::byte> statistics = engine_.state().read_bytes(running);
-    world_.broadcast(statistics);
-    engine_.state().write_bytes(running, statistics);
-  }
-
-  const Split& split = *data_.val();
-  const Sampler sampler = Sampler::evaluation(split.size(), share_);
-  Feed feed(engine_, data_, split, settings_.framings.evaluation, sampler, sampler.steps(),
-            settings_.workers);
-  Predictions predictions(split);
-  const EvaluationHooks hooks{
-      .after = [&](const ScoredBatch& batch) { predictions.take(engine_, network_, batch); },
-      .gives_up = [&] { return stop_.is_known(seconds_to_stop()); }};
-  const EvalRecord result{progress_.step, ceil_div(progress_.step, course_.steps_per_epoch),
-                          evaluate_all(engine_, feed, world_, hooks)};
-  if (result.totals.samples < static_cast<double>(split.size())) {
+  const std::optional<Validation> validation =
+      validate(engine_, network_, data_, settings_, world_, progress_.step,
+               ceil_div(progress_.step, course_.steps_per_epoch),
+               [&] { return stop_.is_known(seconds_to_stop()); });
+  if (!validation) {
     return;
   }
+  const EvalRecord& result = validation->record;
   val_loss_ = result.loss();
   progress_.evaluated = true;
   progress_.result = describe(result);
@@ -296,22 +205,19 @@ void Trainer::evaluate() {
     progress_.best_top1 = result.top1();
     progress_.best_step = progress_.step;
   }
-  predictions.gather(world_);
+
   if (recorder_) {
     recorder_->record(result);
     // The first evaluation at or after each multiple has the images.
     const bool due = result.epoch % settings_.images_every < course_.eval_every;
-    recorder_->record(predictions.diagnose(result, settings_.framings.evaluation),
-                      due || result.step == course_.length.steps);
+    recorder_->record(validation->diagnosis, due || result.step == course_.length.steps);
   }
 }
 
 void Trainer::save(bool last) {
   if (saver_) {
     recorder_->flush();
-    record_.kept = saves_.keeps(progress_.step);
     saver_->start(record_, last);
-    saves_.saved(progress_.step);
   }
 }
 

@@ -6,18 +6,13 @@
 #include "report/recorder.h"
 #include "train/divergence.h"
 #include "train/monitor.h"
-#include "train/save_schedule.h"
 #include "train/saver.h"
 #include "train/starting_point.h"
 #include "train/stop_request.h"
-#include "weights/weights_file.h"
 
 namespace convoy {
 
 enum class Outcome : std::uint8_t { finished, stopped };
-
-// The line that a finished run ends with.
-std::string summary(const Progress& progress, const RunFolder& folder);
 
 class Trainer {
  public:
@@ -33,12 +28,9 @@ class Trainer {
   Outcome run();
 
  private:
-  NamedTensors first_weights(const WeightsFile* init) const;
-  void announce() const;
   void begin_records(JobRecord job);
   Outcome train();
   void train_epoch();
-  std::int64_t next_save(std::int64_t submitted);
   void evaluate();
   void save(bool last);
   void save_last_and_say(Outcome outcome, const std::function<std::string()>& message);
@@ -58,8 +50,6 @@ class Trainer {
   Monitor monitor_;
   RunRecord record_;
   Progress& progress_ = record_.progress;
-  SaveSchedule saves_;
-  Stopwatch since_request_poll_;
   double step_seconds_ = 0;
   double val_loss_ = 0;
 

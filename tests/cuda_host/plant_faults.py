@@ -48,7 +48,7 @@ FAULTS = {
         TABLE,
         [
             (
-                "src/backend/cuda/cudnn_plans.cpp",
+                "src/backend/cuda/cudnn_graph.cpp",
                 "strides = {channels * shape.w * shape.h, 1, channels * shape.w,",
                 "strides = {channels * shape.w * shape.h, 1, channels, shape.h *",
             )

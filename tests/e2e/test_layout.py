@@ -8,7 +8,8 @@ from harness import ROOT
 ALLOWED = {
     "base": "",
     "model": "kernels/common",
-    "plan": "model",
+    "plan": "model plan/ops",
+    "plan/ops": "plan",
     "runtime": "plan model kernels/common",
     "bench": "runtime plan",
     "comm": "",

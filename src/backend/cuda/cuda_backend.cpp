@@ -168,10 +168,9 @@ class CudaBackend final : public Backend {
     int driver = 0;
     cudaDriverGetVersion(&driver);
     const std::size_t cudnn = cudnnGetVersion();
-    return fmt::format("CUDA {}.{} on a driver for {}.{}, cuDNN {}.{}.{}, NCCL {}",
-                       CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, driver / 1000,
-                       driver % 1000 / 10, cudnn / 10000, cudnn / 100 % 100, cudnn % 100,
-                       cuda::nccl_version());
+    return fmt::format("CUDA {} on a driver for {}, cuDNN {}.{}.{}, NCCL {}",
+                       cuda::version_text(CUDART_VERSION), cuda::version_text(driver),
+                       cudnn / 10000, cudnn / 100 % 100, cudnn % 100, cuda::nccl_version());
   }
 
   void tick() override { activity_.tick(); }

@@ -1,19 +1,13 @@
-// Describes a convolution to cuDNN, and lists the execution plans that it offers. This needs no
-// GPU.
+// Lists the execution plans that cuDNN offers for a convolution. This needs no GPU.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backend/cuda/cudnn_descriptor.h"
-#include "plan/conv_problem.h"
+#include "backend/cuda/cudnn_graph.h"
 
 namespace convoy::cuda {
-
-// The ids in a plan's variant pack: x, w and y, and with statistics y's sums and sums of squares.
-inline constexpr std::array<std::int64_t, 5> kTensorIds = {'x', 'w', 'y', 's', 'q'};
 
 // 512 MiB. TF32 engines work on rounded copies of their operands, and get room for those too.
 std::size_t workspace_cap(const ConvProblem& problem);
@@ -42,8 +36,5 @@ struct ConvPlan {
 // rank them. All multiply directly and sum in fp32, and in true fp32 none uses tensor cores.
 std::vector<ConvPlan> list_plans(const ConvProblem& problem, const PlanTarget& target,
                                  const PlanRequest& request);
-
-// "forward bf16 x=256x56x56x64 w=64x3x3x64 stride=1 pad=1": all that a plan depends on.
-std::string signature_of(const ConvProblem& problem);
 
 }  // namespace convoy::cuda

@@ -9,10 +9,6 @@ namespace {
 
 constexpr int kOldestCapability = 75;
 
-std::string cuda_version(int number) {
-  return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
-}
-
 }  // namespace
 
 GpuSurvey survey_gpus() {
@@ -34,7 +30,7 @@ GpuSurvey survey_gpus() {
         .obstacle =
             fmt::format("the NVIDIA driver is too old: it supports CUDA {}, and this Convoy "
                         "was built with CUDA {}",
-                        cuda_version(driver), cuda_version(CUDART_VERSION)),
+                        cuda::version_text(driver), cuda::version_text(CUDART_VERSION)),
         .remedy = fmt::format("update the driver, or build Convoy with CUDA {}", driver / 1000)};
   }
   return {.obstacle = fmt::format("CUDA reports '{}'", cudaGetErrorString(status)),

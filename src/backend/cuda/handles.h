@@ -39,4 +39,9 @@ inline OwnedEvent make_event(unsigned flags) {
 
 using DeviceMemory = Owned<std::byte*, cudaFree>;
 
+// 12.4, of 12040.
+inline std::string version_text(int number) {
+  return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
+}
+
 }  // namespace convoy::cuda

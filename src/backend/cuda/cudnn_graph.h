@@ -1,0 +1,20 @@
+// Describes a convolution to cuDNN.
+#pragma once
+
+#include <array>
+
+#include "backend/cuda/cudnn_descriptor.h"
+#include "plan/conv_problem.h"
+
+namespace convoy::cuda {
+
+// The ids in a plan's variant pack: x, w and y, and with statistics y's sums and sums of squares.
+inline constexpr std::array<std::int64_t, 5> kTensorIds = {'x', 'w', 'y', 's', 'q'};
+
+// With `statistics`, the forward pass also writes two fp32 vectors of sums. `handle` may be null.
+Descriptor describe_graph(const ConvProblem& problem, cudnnHandle_t handle, bool statistics);
+
+// "forward bf16 x=256x56x56x64 w=64x3x3x64 stride=1 pad=1": all that a plan depends on.
+std::string signature_of(const ConvProblem& problem);
+
+}  // namespace convoy::cuda

@@ -1,0 +1,53 @@
+#include "train/step_choice.h"
+
+#include <limits>
+
+#include "runtime/budget.h"
+
+namespace convoy {
+namespace {
+
+// Evaluation runs the same weights, so only a network that pools its whole map may see another
+// size.
+void require_any_size(const TrainSettings& settings, const Network& network) {
+  const Network other =
+      build_network(settings.model, settings.framings.evaluation.image, network.classes());
+  if (count_parameters(other) != count_parameters(network)) {
+    throw InputError(
+        "{} has a linear layer over a whole map, and so takes one image size; leave out "
+        "--eval-size",
+        network.name());
+  }
+}
+
+StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
+                              Backend& backend) {
+  const std::int64_t samples =
+      data.train().size() + (data.val() != nullptr ? data.val()->size() : 0);
+  if (!backend.traits().keeps_datasets || samples > std::numeric_limits<int>::max()) {
+    return config;
+  }
+  StepConfig resident = adapted(config, backend.traits());
+  resident.resident_samples = static_cast<int>(samples);
+  return bytes_needed(backend, network, resident) <= backend.free_bytes() ? resident : config;
+}
+
+}  // namespace
+
+StepConfig step_for(const TrainSettings& settings, const Dataset& data, const Network& network,
+                    Backend& backend) {
+  const auto& [training, evaluation] = settings.framings;
+  StepConfig step = settings.step;
+  step.keeps_outputs = data.val() != nullptr;
+  if (evaluation.image != training.image) {
+    require_any_size(settings, network);
+    step.evaluation_image = evaluation.image;
+  }
+  const bool passes =
+      training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
+  return passes && !settings.stream_data && !step.evaluation_image
+             ? with_resident_data(step, data, network, backend)
+             : step;
+}
+
+}  // namespace convoy
