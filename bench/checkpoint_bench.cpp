@@ -8,6 +8,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "base/stopwatch.h"
 #include "model/zoo.h"
+#include "runtime/state_image.h"
 #include "runtime/synthetic.h"
 #include "train/saver.h"
 
@@ -49,7 +50,7 @@ void save_resnet50(benchmark::State& state) {
 
   const Path file = CheckpointStore(path).path_of(0);
   if (parse_checkpoint(read_file(file), file).weights.at("fc.weight").bytes !=
-      engine.state().read_weights().at("fc.weight").bytes) {
+      StateImage(engine.layout(), copy.get()).weights().at("fc.weight").bytes) {
     state.SkipWithError("the checkpoint does not hold the weights");
   }
   std::filesystem::remove_all(path);

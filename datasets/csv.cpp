@@ -9,21 +9,6 @@
 namespace convoy {
 namespace {
 
-std::string from_utf16(ByteSpan file, bool big_endian) {
-  std::string text;
-  char32_t high = 0;
-  for (std::size_t at = 0; at + 1 < file.size(); at += 2) {
-    const char32_t unit = file[at + (big_endian ? 0 : 1)] << 8 | file[at + (big_endian ? 1 : 0)];
-    if (unit >= 0xd800 && unit < 0xdc00) {
-      high = unit - 0xd800;
-    } else {
-      append_utf8(
-          text, unit >= 0xdc00 && unit < 0xe000 ? 0x10000 + (high << 10) + (unit - 0xdc00) : unit);
-    }
-  }
-  return text;
-}
-
 std::string without_padding(std::string_view cell) {
   constexpr std::string_view kHardSpace = "\xc2\xa0";
   for (cell = trimmed(cell); cell.starts_with(kHardSpace) || cell.ends_with(kHardSpace);
@@ -91,27 +76,8 @@ const std::string& CsvRow::cell(std::size_t column) const {
   return column < cells.size() ? cells[column] : kNone;
 }
 
-std::string decode_text(ByteSpan file) {
-  const std::string_view start = as_text(file).substr(0, 2);
-  const bool big_endian = start == "\xfe\xff" || start.starts_with('\0');
-  const bool wide = big_endian || start == "\xff\xfe" || start.ends_with('\0');
-  const std::string decoded = wide ? from_utf16(file, big_endian) : as_utf8(as_text(file));
-  std::string_view rest = decoded;
-  while (rest.starts_with("\xef\xbb\xbf")) {
-    rest.remove_prefix(3);
-  }
-  std::string text;
-  for (char before = 0; const char letter : rest) {
-    if ((letter != '\n' || before != '\r') && letter != '\x1a' && letter != '\0') {
-      text += letter == '\r' ? '\n' : letter;
-    }
-    before = letter;
-  }
-  return text;
-}
-
 std::vector<CsvRow> parse_csv(ByteSpan file) {
-  const std::string text = decode_text(file);
+  const std::string text = decode_text(as_text(file));
   const bool announced = text.starts_with("sep=") && text.find('\n') == 5;  // Excel's own way
   std::size_t unclosed = 0;
   std::vector<CsvRow> rows = split_rows(text, announced ? text[4] : find_delimiter(text), unclosed);

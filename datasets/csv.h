@@ -15,9 +15,6 @@ struct CsvRow {
   const std::string& cell(std::size_t column) const;  // empty beyond the end
 };
 
-// UTF-8, UTF-16 or Windows-1252, as UTF-8 without a byte-order mark and with \n for line ends.
-std::string decode_text(ByteSpan file);
-
 // Finds the delimiter. Cells are trimmed, and empty rows left out. Throws Damage.
 std::vector<CsvRow> parse_csv(ByteSpan file);
 

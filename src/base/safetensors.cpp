@@ -9,6 +9,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "base/text.h"
 
 namespace convoy {
 
@@ -54,12 +55,12 @@ std::size_t header_end(std::span<const std::byte> start, std::uint64_t size) {
 template <class Read>
 auto with_header(std::span<const std::byte> file, Read read) {
   const std::size_t end = header_end(file, file.size());
-  const auto* text = reinterpret_cast<const char*>(file.data());
-  if (std::find(text + kLengthBytes, text + end, '\0') != text + end) {
+  const std::string_view text = as_text(file.first(end).subspan(kLengthBytes));
+  if (text.find('\0') != std::string_view::npos) {
     throw Damage("its header has zero bytes in it");  // the JSON parser would stop there
   }
   try {
-    const auto header = nlohmann::json::parse(text + kLengthBytes, text + end);
+    const auto header = nlohmann::json::parse(text);
     return read(header.get_ref<const nlohmann::json::object_t&>(), file.subspan(end));
   } catch (const nlohmann::json::exception&) {
     throw Damage("its header is not that of a safetensors file");

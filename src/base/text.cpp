@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -102,6 +103,11 @@ std::string human_bytes(std::size_t bytes) {
   return fmt::format("{:.1f} {}iB", value, kPrefixes[prefix]);
 }
 
+std::string clock_time(double seconds) {
+  const auto whole = std::llround(seconds);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
 std::string did_you_mean(std::string_view typed, std::span<const std::string> known,
                          std::string_view prefix) {
   const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
@@ -111,7 +117,5 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> kn
   }
   return fmt::format("; did you mean {}{}?", prefix, *nearest);
 }
-
-void warn(std::string_view message) { fmt::print(stderr, "convoy: warning: {}\n", message); }
 
 }  // namespace convoy

@@ -33,22 +33,30 @@ std::string_view trimmed(std::string_view text);
 inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 void append_utf8(std::string& text, char32_t letter);
+
 // Unchanged if it is UTF-8, and otherwise read as Windows-1252.
 std::string as_utf8(std::string_view text);
+
+// A file in UTF-8, UTF-16 or Windows-1252, as UTF-8 without a byte-order mark and with \n for line
+// ends.
+std::string decode_text(std::string_view file);
+
 // With control characters spelled out, so that users' text cannot steer a terminal.
 std::string printable(std::string_view text);
+
 // As one word of a shell's command line.
 std::string shell_quoted(const std::string& text);
 
 std::string with_commas(std::int64_t value);  // 25,557,032
 std::string human_bytes(std::size_t bytes);   // 1.5 GiB
+std::string clock_time(double seconds);       // 1:02:03; too short to allocate
 
 // "; did you mean PREFIX+NAME?" for the nearest of `known`, or nothing when none is near.
 std::string did_you_mean(std::string_view typed, std::span<const std::string> known,
                          std::string_view prefix = "");
-
-// Writes "convoy: warning: ..." to standard error.
-void warn(std::string_view message);
 
 }  // namespace convoy

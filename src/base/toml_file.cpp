@@ -11,12 +11,7 @@ std::string read_toml_text(const Path& path) {
   if (!std::filesystem::is_regular_file(path) || file.size() > kLargestFile) {
     throw InputError("{} is not a file of at most 1 MiB; give a TOML file", path.string());
   }
-  std::string text(file.size(), '\0');
-  file.read_at(0, std::as_writable_bytes(std::span(text)));
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw InputError("{} is UTF-16; save it as UTF-8", path.string());
-  }
-  return as_utf8(text);
+  return decode_text(as_text(read_file(path)));
 }
 
 toml::table parse_toml(const std::string& text, const std::string& source) {

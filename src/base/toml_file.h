@@ -9,7 +9,7 @@
 
 namespace convoy {
 
-// Refuses what is too large, or not UTF-8.
+// As UTF-8. Refuses what is too large.
 std::string read_toml_text(const Path& path);
 
 // `source` names the text in messages.

@@ -30,6 +30,24 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+std::string from_utf16(std::string_view file, bool big_endian) {
+  std::string text;
+  char32_t high = 0;
+  for (std::size_t at = 0; at + 1 < file.size(); at += 2) {
+    const auto byte = [&](bool second) {
+      return static_cast<std::uint8_t>(file[at + (second ? 1 : 0)]);
+    };
+    const char32_t unit = byte(!big_endian) << 8 | byte(big_endian);
+    if (unit >= 0xd800 && unit < 0xdc00) {
+      high = unit - 0xd800;
+    } else {
+      append_utf8(
+          text, unit >= 0xdc00 && unit < 0xe000 ? 0x10000 + (high << 10) + (unit - 0xdc00) : unit);
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 void append_utf8(std::string& text, char32_t letter) {
@@ -50,6 +68,25 @@ std::string as_utf8(std::string_view text) {
     append_utf8(converted, byte >= 0x80 && byte < 0xa0 ? kFrom80[byte - 0x80] : byte);
   }
   return converted;
+}
+
+std::string decode_text(std::string_view file) {
+  const std::string_view start = file.substr(0, 2);
+  const bool big_endian = start == "\xfe\xff" || start.starts_with('\0');
+  const bool wide = big_endian || start == "\xff\xfe" || start.ends_with('\0');
+  const std::string decoded = wide ? from_utf16(file, big_endian) : as_utf8(file);
+  std::string_view rest = decoded;
+  while (rest.starts_with("\xef\xbb\xbf")) {
+    rest.remove_prefix(3);
+  }
+  std::string text;
+  for (char before = 0; const char letter : rest) {
+    if ((letter != '\n' || before != '\r') && letter != '\x1a' && letter != '\0') {
+      text += letter == '\r' ? '\n' : letter;
+    }
+    before = letter;
+  }
+  return text;
 }
 
 std::string printable(std::string_view text) {

@@ -1,7 +1,6 @@
 #include "bench/probes.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/stopwatch.h"
 #include "plan/cost.h"
@@ -29,8 +28,7 @@ std::vector<double> time_operation(Backend& backend, Op op, Lane lane, int repea
     for (int i = 0; i < burst; ++i) {
       kernel.run({buffers, scratch.get(), lane});
     }
-    backend.signal(done, lane);
-    backend.wait(done);
+    backend.drain(lane, done);
     seconds.push_back(watch.seconds() / burst);
   }
   seconds.erase(seconds.begin());  // which warmed up
@@ -65,14 +63,6 @@ Peaks measure_peaks(Backend& backend, Precision precision) {
 std::vector<double> time_all_reduce(Backend& backend, std::size_t bytes, int repeats) {
   const Tensor values{kStateBuffer, 0, DType::f32, {.c = static_cast<int>(bytes / sizeof(float))}};
   return time_operation(backend, AllReduce{values}, Lane::communication, repeats, 4);
-}
-
-double quantile(std::vector<double> values, double fraction) {
-  std::ranges::sort(values);
-  const double place = fraction * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                   place - std::floor(place));
 }
 
 }  // namespace convoy

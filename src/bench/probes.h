@@ -15,7 +15,4 @@ Peaks measure_peaks(Backend& backend, Precision precision);
 // The seconds that each of some all-reduces of fp32 took. All ranks call it together.
 std::vector<double> time_all_reduce(Backend& backend, std::size_t bytes, int repeats);
 
-// The value below which that fraction of `values` lies.
-double quantile(std::vector<double> values, double fraction);
-
 }  // namespace convoy

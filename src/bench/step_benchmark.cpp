@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/quantile.h"
 #include "base/stopwatch.h"
-#include "bench/probes.h"
 #include "runtime/pipeline.h"
 #include "runtime/synthetic.h"
 
@@ -57,14 +57,12 @@ std::vector<double> StepBenchmark::time_instructions(int repeats) {
     for (std::size_t i = 0; i < instructions.size(); ++i) {
       Stopwatch watch;
       executor.launch(i);
-      backend_.signal(done, instructions[i].lane);
-      backend_.wait(done);
+      backend_.drain(instructions[i].lane, done);
       samples[i].push_back(watch.lap());
     }
   }
   std::vector<double> medians(samples.size());
-  std::ranges::transform(samples, medians.begin(),
-                         [](const auto& times) { return quantile(times, 0.5); });
+  std::ranges::transform(samples, medians.begin(), median);
   return medians;
 }
 

@@ -5,10 +5,6 @@ namespace convoy {
 void run_on_blocks(Backend& backend, const Kernel& kernel, Lane lane,
                    const std::vector<std::span<std::byte>>& blocks) {
   const Event done = backend.create_event();
-  const auto finish = [&] {
-    backend.signal(done, lane);
-    backend.wait(done);
-  };
   std::vector<Allocation> allocations;
   std::vector<std::byte*> addresses;
   for (const std::span<std::byte> block : blocks) {
@@ -17,11 +13,11 @@ void run_on_blocks(Backend& backend, const Kernel& kernel, Lane lane,
     backend.copy(addresses.back(), block.data(), block.size(), Direction::upload, lane);
   }
   kernel.run({addresses, addresses.back(), lane});
-  finish();
+  backend.drain(lane, done);
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     backend.copy(blocks[i].data(), addresses[i], blocks[i].size(), Direction::download, lane);
   }
-  finish();
+  backend.drain(lane, done);
 }
 
 }  // namespace convoy

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/messages.h"
 
 namespace convoy {
 namespace {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/text.h"
 
 namespace convoy {

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "base/quantile.h"
 #include "base/text.h"
 #include "bench/probes.h"
 #include "bench/step_benchmark.h"
@@ -16,9 +17,9 @@ constexpr std::size_t kMiB = std::size_t{1} << 20;
 
 // The mean of the ranks' medians, so that all decide alike.
 double agreed_median(World& world, const std::vector<double>& seconds) {
-  double median = quantile(seconds, 0.5);
-  world.sum(&median, 1, DType::f64);
-  return median / world.size();
+  double total = median(seconds);
+  world.sum(&total, 1, DType::f64);
+  return total / world.size();
 }
 
 class AllReduceBench {

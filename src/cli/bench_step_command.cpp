@@ -1,3 +1,4 @@
+#include "base/quantile.h"
 #include "bench/probes.h"
 #include "bench/step_benchmark.h"
 #include "cli/device.h"
@@ -64,9 +65,9 @@ void print_text(const nlohmann::json& result) {
 nlohmann::json measure(Backend& backend, StepBenchmark& benchmark, const StepRequest& request) {
   benchmark.warm_up();
   const std::vector<double> seconds = benchmark.time_steps(request.steps);
-  const double median = quantile(seconds, 0.5);
-  nlohmann::json result = {{"images_per_s", request.config.global_batch / median},
-                           {"step_ms", 1e3 * median},
+  const double usual = median(seconds);
+  nlohmann::json result = {{"images_per_s", request.config.global_batch / usual},
+                           {"step_ms", 1e3 * usual},
                            {"step_ms_p25", 1e3 * quantile(seconds, 0.25)},
                            {"step_ms_p75", 1e3 * quantile(seconds, 0.75)},
                            {"batch_size", request.config.batch},

@@ -41,11 +41,11 @@ std::size_t signature_of(const Path& source, const std::function<void()>& tick) 
 }  // namespace
 
 Path cache_folder(const Environment& environment) {
-  if (const auto cache = environment.get("XDG_CACHE_HOME"); cache && !cache->empty()) {
-    return Path(*cache) / "convoy";
+  if (const Path cache = environment.text("XDG_CACHE_HOME"); !cache.empty()) {
+    return cache / "convoy";
   }
-  const auto home = environment.get("HOME");
-  return home && !home->empty() ? Path(*home) / ".cache/convoy" : "";
+  const Path home = environment.text("HOME");
+  return home.empty() ? "" : home / ".cache/convoy";
 }
 
 bool is_unpacked_source(const Path& data) {
@@ -64,7 +64,7 @@ Path pack_into_cache(const Path& given, const Options& options, const Environmen
         given.string());
   }
   const Path source = std::filesystem::canonical(given);
-  const Path cache = options.given("data-cache") ? Path(options.text("data-cache")) : home / "data";
+  const Path cache = options.text_or("data-cache", home / "data");
   Path folder = std::filesystem::absolute(cache) /
                 fmt::format("{}-{:016x}", source.filename().string(), signature_of(source, tick));
   const auto is_packed = [&] {

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/reference/reference_backend.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/data_cache.h"
 #include "comm/agreement.h"
@@ -42,8 +43,7 @@ double gpu_fraction(const Options& options, const Environment& environment) {
   if (options.given("gpu-fraction")) {
     return options.number("gpu-fraction", {.highest = 1, .excludes_lowest = true});
   }
-  const double granted =
-      parse_number<double>(environment.get("RUNAI_NUM_OF_GPUS").value_or("")).value_or(0);
+  const double granted = parse_number<double>(environment.text("RUNAI_NUM_OF_GPUS")).value_or(0);
   return granted > 0 && granted < 1 ? granted : 1;
 }
 
@@ -69,11 +69,8 @@ Precision choose_precision(const Options& options, DeviceKind kind, const std::o
 }
 
 Path engine_cache(const Options& options, const Environment& environment) {
-  if (options.given("engine-cache")) {
-    const std::string folder = options.text("engine-cache");
-    return folder == "none" ? "" : folder;
-  }
-  return cache_folder(environment);
+  const std::string folder = options.text_or("engine-cache", cache_folder(environment));
+  return folder == "none" ? "" : folder;
 }
 
 }  // namespace
@@ -117,8 +114,7 @@ Device open_device(Job& job, Options& options) {
   std::optional<Gpu>& gpu = device.gpu;
   CudaOptions& cuda = device.cuda;
   together(world, [&] {
-    threads =
-        options.given("threads") ? static_cast<int>(options.integer("threads", 1, 1024)) : threads;
+    threads = options.integer_or("threads", 1, 1024, threads);
     kind = requested_kind(options);
     gpu = find_gpu(job, kind, own);
     device.precision = choose_precision(options, kind, gpu);

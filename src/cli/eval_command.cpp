@@ -17,8 +17,8 @@ namespace {
 
 // Every rank's values, by rank.
 std::vector<float> gather_floats(World& world, const std::vector<float>& own) {
-  const std::string bytes = join(
-      world.gather({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(float)}), "");
+  const std::string bytes =
+      join(world.gather(std::string(as_text(std::as_bytes(std::span(own))))), "");
   std::vector<float> all(bytes.size() / sizeof(float));
   std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
   return all;

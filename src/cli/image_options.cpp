@@ -71,11 +71,10 @@ Sampling read_augmentation(const Options& options) {
 }
 
 Sizing read_sizing(const Options& options) {
-  const auto optional = [&](const char* name, int highest) {
-    return options.given(name) ? static_cast<int>(options.integer(name, 1, highest)) : 0;
-  };
-  return {optional("image-size", kLargestImageSize), optional("eval-size", kLargestImageSize),
-          optional("eval-resize", kLargestSide), optional("channels", kMostChannels),
+  return {options.integer_or("image-size", 1, kLargestImageSize, 0),
+          options.integer_or("eval-size", 1, kLargestImageSize, 0),
+          options.integer_or("eval-resize", 1, kLargestSide, 0),
+          options.integer_or("channels", 1, kMostChannels, 0),
           options.given("interpolation")
               ? options.choice<Interpolation>("interpolation", interpolation_names())
               : Interpolation::bilinear};

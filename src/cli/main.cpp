@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/messages.h"
 #include "base/signals.h"
 #include "cli/request.h"
 #include "comm/agreement.h"
@@ -17,10 +18,6 @@ namespace {
 
 constexpr const char* kVersion = "convoy " CONVOY_VERSION " (back ends: " CONVOY_BACKENDS
                                  "; ranks meet by: " CONVOY_TRANSPORTS ")\n";
-
-void report(const std::exception& error, const std::string& who = "") {
-  fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());
-}
 
 void dispatch(Job& job, Request& request) {
   together(job.world, [&] {
@@ -42,7 +39,7 @@ void run_job(Job& job, Request& request) {
     } catch (const SharedError& error) {
       job.status = error.status();
       if (job.world.is_root()) {
-        report(error);
+        print_error(error.what());
       }
     }
     // A launcher may kill the rest as soon as one rank fails, so none leaves before rank 0 has
@@ -83,10 +80,11 @@ int run_rank(const Identity& identity, const Environment& environment, Request& 
     return run_in_world(identity, environment, request, clock);
   } catch (const SharedError& error) {
     // There is no world in which to wait for rank 0 to speak, so the others give it time to.
-    identity.rank == 0 ? report(error) : std::this_thread::sleep_for(std::chrono::seconds(2));
+    identity.rank == 0 ? print_error(error.what())
+                       : std::this_thread::sleep_for(std::chrono::seconds(2));
     return error.status();
   } catch (const std::exception& error) {
-    report(error, fmt::format("rank {} ({}): ", identity.rank, host_name()));
+    print_error(fmt::format("{}: {}", rank_on_host(identity.rank), error.what()));
     return exit_status(error);
   }
 }
@@ -118,7 +116,7 @@ int main(int argc, char** argv) {
   try {
     return convoy::run_process({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    convoy::report(error);
+    convoy::print_error(error.what());
     return convoy::exit_status(error);
   }
 }

@@ -48,8 +48,7 @@ ModelSpec read_model(Options& options, const ModelSpec* known) {
   const bool is_ours = is_model_file(model.name) && options.given("model");
   options.resolve("model", is_ours ? std::filesystem::absolute(model.name).string() : model.name);
   model.dropout = options.number("dropout", kBelowOne);
-  model.frozen =
-      options.given("freeze") ? split(options.text("freeze"), ", ") : std::vector<std::string>();
+  model.frozen = split(options.text_or("freeze", ""), ", ");
   return model;
 }
 

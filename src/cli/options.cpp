@@ -84,8 +84,8 @@ void Options::read_variables(const Environment& environment) {
   for (const OptionGroup& group : command_.groups) {
     for (const OptionSpec& option : group.options) {
       const std::string name = variable_name(option.name);
-      if (const auto value = environment.get(name); value && !value->empty()) {
-        offer(option.name, {*value, Origin::variable, name});
+      if (const std::string value = environment.text(name); !value.empty()) {
+        offer(option.name, {value, Origin::variable, name});
       }
     }
   }

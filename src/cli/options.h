@@ -73,6 +73,13 @@ class Options {
   double number(const std::string& name, Bounds bounds) const;
   double seconds(const std::string& name) const;  // 90, 10m, 1:30:00 and so on
   std::vector<double> numbers(const std::string& name, Bounds bounds) const;  // empty if unset
+  // These two are for an option without a default.
+  std::string text_or(const std::string& name, const std::string& otherwise) const {
+    return given(name) ? text(name) : otherwise;
+  }
+  int integer_or(const std::string& name, int lowest, int highest, int otherwise) const {
+    return given(name) ? static_cast<int>(integer(name, lowest, highest)) : otherwise;
+  }
 
   // `names` are in the order of the enumerators.
   template <class Enum>

@@ -1,38 +1,22 @@
 #include "base/text.h"
+#include "cli/class_list.h"
 #include "cli/commands.h"
 #include "cli/packing.h"
-#include "datasets/csv.h"
 #include "launch/cores.h"
 
 namespace convoy {
 namespace {
 
-std::vector<std::string> read_class_list(const Path& path) {
-  std::vector<std::string> names;
-  for (const std::string& line : split(decode_text(Blob(path).head(1 << 28)), "\n")) {
-    if (!trimmed(line).empty()) {
-      names.emplace_back(trimmed(line));
-    }
-  }
-  if (names.empty() || std::ssize(names) > kMostClasses) {
-    throw InputError("{} must name from 1 to {} classes, one a line", path.string(), kMostClasses);
-  }
-  return names;
-}
-
 PackOptions read_pack_options(const Options& options) {
-  const auto integer = [&](const char* name, int least, int most, int otherwise) {
-    return options.given(name) ? static_cast<int>(options.integer(name, least, most)) : otherwise;
-  };
   PackOptions pack{.shard_bytes = options.integer("shard-mb", 1, 1 << 16) << 20,
-                   .short_side = integer("short-side", 1, kLargestSide, 0),
+                   .short_side = options.integer_or("short-side", 1, kLargestSide, 0),
                    .store = options.choice<Store>("store", {"auto", "raw", "jpeg"}),
                    .quality = static_cast<int>(options.integer("quality", 1, 100)),
                    .apply_exif = options.choice<int>("exif", {"ignore", "apply"}) == 1,
                    .val_fraction = options.number("val-fraction", kBelowOne),
                    .skip_bad = options.flag("skip-bad"),
                    .first_label = options.integer("first-label", -kMostClasses, 1'000'000'000'000),
-                   .threads = integer("threads", 1, 1024, count_cpus())};
+                   .threads = options.integer_or("threads", 1, 1024, count_cpus())};
   if (options.given("channels")) {
     pack.channels = options.choice<int>("channels", {"1", "3"}) == 0 ? 1 : 3;
   }
@@ -43,14 +27,13 @@ PackOptions read_pack_options(const Options& options) {
 }
 
 ImportOptions read_import_options(const Options& options) {
-  const auto text = [&](const char* name) { return options.given(name) ? options.text(name) : ""; };
   ImportOptions import{
       .format = options.choice<SourceFormat>("format", {kFormatNames.begin(), kFormatNames.end()}),
       .top_folders =
           options.choice<ImportOptions::TopFolders>("top-folders", {"auto", "classes", "splits"}),
-      .labels = text("labels"),
-      .image_key = text("image-key"),
-      .label_key = text("label-key"),
+      .labels = options.text_or("labels", ""),
+      .image_key = options.text_or("image-key", ""),
+      .label_key = options.text_or("label-key", ""),
       .layout = options.choice<ImportOptions::Layout>("layout", {"auto", "nhwc", "nchw"}),
       .value_range = options.numbers("value-range", {.lowest = -kNotNegative.highest})};
   for (const double side : options.numbers("image-shape", {1, kLargestSide})) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "model/network.h"
 #include "report/progress_line.h"
 
 namespace convoy {
@@ -11,7 +12,7 @@ std::string describe_images(const ShardHeader& header) {
   const Shape& image = header.image;
   const std::vector<double>& sides = header.sides;
   if (image.h > 0) {
-    return fmt::format("{}x{}x{}", image.h, image.w, image.c);
+    return describe_map(image);
   }
   return sides.empty()
              ? "various sizes"

@@ -41,11 +41,10 @@ std::vector<std::string> list_images(const std::vector<std::string>& arguments) 
 }
 
 Bytes render_file(const std::string& path, const ModelCard& card) {
-  const std::vector<std::byte> file = read_file(path);
+  const Blob file(path);
   Bytes pixels(card.framing.image.elements());
   try {
-    Renderer().render({reinterpret_cast<const std::uint8_t*>(file.data()), file.size()},
-                      card.framing, card.apply_exif, pixels.data());
+    Renderer().render(file.read_all(kLargestRecord), card.framing, card.apply_exif, pixels.data());
   } catch (const Damage& damage) {
     throw InputError("cannot decode {}: {}; mend it, or leave it out", printable(path),
                      damage.what());

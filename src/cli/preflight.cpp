@@ -1,7 +1,7 @@
 #include "cli/preflight.h"
 
 #include "base/json.h"
-#include "base/text.h"
+#include "base/messages.h"
 #include "check/whole_step.h"
 #include "comm/agreement.h"
 #include "launch/bootstrap.h"

@@ -8,8 +8,7 @@ namespace {
 void write_report(const Options& options) {
   std::vector<History> runs;
   std::ranges::transform(options.positionals(), std::back_inserter(runs), read_history);
-  const Path page =
-      options.given("html") ? Path(options.text("html")) : runs.front().folder / kPageFile;
+  const Path page = options.text_or("html", runs.front().folder / kPageFile);
   make_writable_folder(std::filesystem::absolute(page).parent_path(),
                        "give --html another place for the page");
   write_file(page, render_page(runs));

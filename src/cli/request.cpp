@@ -54,9 +54,7 @@ void read_command(Request& request, Words arguments, const Environment& environm
     return;
   }
   request.command = command;
-  if (options.given("out")) {
-    request.shared_folder = options.text("out");
-  }
+  request.shared_folder = options.text_or("out", request.shared_folder);
   if (options.knows("timeout")) {
     request.launch = plan_launch(request.launch.identity, options, environment);
   }

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include <fmt/chrono.h>
-#include "base/text.h"
+#include "base/messages.h"
 #include "cli/continuation.h"
 #include "cli/data_options.h"
 #include "cli/model_options.h"
@@ -16,7 +16,7 @@ namespace convoy {
 namespace {
 
 LockOwner lock_owner(const Environment& environment) {
-  return {host_name(), ::getpid(), environment.get("SLURM_JOB_ID").value_or(""),
+  return {host_name(), ::getpid(), environment.text("SLURM_JOB_ID"),
           environment.integer("SLURM_RESTART_COUNT").value_or(0)};
 }
 
@@ -46,7 +46,7 @@ class TrainJob {
  private:
   void open_folder() {
     const Path out = options_.text("out");
-    fork_of_ = options_.given("resume-from") ? options_.text("resume-from") : "";
+    fork_of_ = options_.text_or("resume-from", "");
     if (world_.is_root()) {
       folder_ = std::make_unique<RunFolder>(out, lock_owner(job_.environment));
     }
@@ -119,7 +119,7 @@ class TrainJob {
     return {.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
             .version = job_.version,
             .commit = job_.commit,
-            .slurm_job = job_.environment.get("SLURM_JOB_ID").value_or(""),
+            .slurm_job = job_.environment.text("SLURM_JOB_ID"),
             .settings = options_.values()};
   }
 

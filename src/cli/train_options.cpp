@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/data_options.h"
 #include "cli/device.h"
@@ -106,7 +107,7 @@ std::optional<double> read_time_limit(const Options& options, const Job& job) {
   if (options.given("time-limit")) {
     limit = options.seconds("time-limit");
   }
-  const std::string end = job.environment.get("SLURM_JOB_END_TIME").value_or("");
+  const std::string end = job.environment.text("SLURM_JOB_END_TIME");
   if (const double end_time = parse_number<double>(end).value_or(0); end_time > 0) {
     const double left = end_time - static_cast<double>(std::time(nullptr));
     if (left > 0) {

@@ -3,22 +3,11 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "cli/class_list.h"
 #include "cli/image_options.h"
 
 namespace convoy {
 namespace {
-
-std::vector<std::string> read_class_names(const Path& path) {
-  const std::vector<std::byte> bytes = read_file(path);
-  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  text.remove_prefix(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
-  std::vector<std::string> names = split(as_utf8(text), "\r\n");
-  for (std::string& name : names) {
-    name = std::string(trimmed(name));
-  }
-  std::erase(names, "");
-  return names;
-}
 
 Framing read_framing(const Options& options, const ModelCard& card, const Shape& stored) {
   const Sizing asked = read_sizing(options);
@@ -78,7 +67,7 @@ TrainedModel::TrainedModel(WeightsFile file, Options& options, const Shape& stor
       network(weights.network()),
       classes(weights.card.classes) {
   if (options.given("classes")) {
-    classes = weights.card.classes = read_class_names(options.text("classes"));
+    classes = weights.card.classes = read_class_list(options.text("classes"));
     if (std::ssize(classes) != network.classes()) {
       throw InputError(
           "{} has {} name(s), and the model {} outputs; give one name a line, in the outputs' "

@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <thread>
+#include "base/messages.h"
 
 namespace convoy {
 
@@ -14,6 +15,8 @@ std::string host_name() {
   ::gethostname(name.data(), name.size() - 1);
   return name.data();
 }
+
+std::string rank_on_host(int rank) { return fmt::format("rank {} ({})", rank, host_name()); }
 
 void together(World& world, const std::function<void()>& work) {
   std::string outcome;  // the exit status as one digit, then the message
@@ -49,9 +52,9 @@ void or_abort(World& world, const std::function<void()>& work) {
       world.activity().cut_off = true;
       std::this_thread::sleep_for(std::chrono::seconds(5));
     }
-    const std::string who =
-        world.size() == 1 ? "" : fmt::format("rank {} ({}): ", world.rank(), host_name());
-    fmt::print(stderr, "convoy: error: {}{}\n", who, error.what());
+    print_error(world.size() == 1
+                    ? error.what()
+                    : fmt::format("{}: {}", rank_on_host(world.rank()), error.what()));
     world.activity().note(fmt::format("error: {}\n", error.what()));
     world.abort(exit_status(error));
   }

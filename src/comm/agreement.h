@@ -20,6 +20,8 @@ class SharedError : public Error {
 };
 
 std::string host_name();
+// "rank 2 (node1)", for a rank on this host.
+std::string rank_on_host(int rank);
 
 // Runs `work`, which must not communicate. If it throws on any rank, all throw a SharedError.
 void together(World& world, const std::function<void()>& work);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "data/draws.h"
 #include "kernels/common/sampling.h"
 
 namespace convoy {
@@ -14,22 +15,21 @@ constexpr double kWidest = 4.0 / 3;
 int nearest(double value) { return static_cast<int>(std::nearbyint(value)); }  // as Python rounds
 
 Frame random_frame(const Shape& stored, const Cursor& cursor, std::int64_t sample) {
-  const kernels::Random random(cursor.seed, kernels::Purpose::augment, cursor.epoch);
-  std::uint64_t draw = sample * kernels::kDrawsPerSample;
-  const bool flip = random.below(draw++, 2) != 0;
+  Draws draws{kernels::Random(cursor.seed, kernels::Purpose::augment, cursor.epoch),
+              static_cast<std::uint64_t>(sample) * kernels::kDrawsPerSample};
+  const bool flip = draws.below(2) != 0;
   // If no attempt fits: the largest centred box whose shape is allowed.
   Box box{.height = std::min(stored.h, nearest(stored.w * kWidest)),
           .width = std::min(stored.w, nearest(stored.h * kWidest))};
   box.top = (stored.h - box.height) / 2;
   box.left = (stored.w - box.width) / 2;
   for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area = std::lerp(0.08, 1.0, random.uniform(draw++)) * stored.h * stored.w;
-    const double aspect = std::pow(kWidest, 2 * random.uniform(draw++) - 1);
+    const double area = std::lerp(0.08, 1.0, draws.uniform()) * stored.h * stored.w;
+    const double aspect = std::pow(kWidest, 2 * draws.uniform() - 1);
     const int height = nearest(std::sqrt(area / aspect));
     const int width = nearest(std::sqrt(area * aspect));
     if (height > 0 && height <= stored.h && width > 0 && width <= stored.w) {
-      box = {random.below(draw, stored.h - height + 1),
-             random.below(draw + 1, stored.w - width + 1), height, width};
+      box = {draws.below(stored.h - height + 1), draws.below(stored.w - width + 1), height, width};
       break;
     }
   }

@@ -4,19 +4,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/draws.h"
 #include "kernels/common/sampling.h"
 
 namespace convoy {
 namespace {
-
-// Successive uniform draws.
-struct Draws {
-  kernels::Random random;
-  std::uint64_t counter;
-
-  double uniform() { return random.uniform(counter++); }
-  int below(int bound) { return random.below(counter++, bound); }
-};
 
 // The logarithm of a Gamma(shape) variate, after Marsaglia and Tsang (2000). The variate itself
 // underflows for the small shapes that mixup uses.

@@ -109,11 +109,7 @@ std::uint64_t locate_files(const Hdf5File& file, const Path& path, std::uint64_t
       static_cast<std::uint64_t>(offsets.back()) > array.dims[0]) {
     throw DamagedShard(path, "/offsets do not rise, within /data");
   }
-  const std::vector<double>& sides = shard.header.sides;
-  const bool equal = !sides.empty() && sides[0] == sides[1] && sides[2] == sides[3];
-  shard.header.image = {1, equal ? static_cast<int>(sides[0]) : 0,
-                        equal ? static_cast<int>(sides[2]) : 0,
-                        read_count(file, "channels") == 1 ? 1 : 3};
+  shard.header.image = common_image(shard.header.sides, read_count(file, "channels") == 1 ? 1 : 3);
   return dims[0] - 1;
 }
 
@@ -123,6 +119,12 @@ bool is_supported_image(std::uint64_t height, std::uint64_t width, std::uint64_t
   const std::uint64_t bytes = height * width * channels;
   return height <= kLargestSide && width <= kLargestSide && channels <= kMostChannels &&
          bytes > 0 && bytes <= kLargestImageBytes;
+}
+
+Shape common_image(const std::vector<double>& sides, int channels) {
+  const bool equal = !sides.empty() && sides[0] == sides[1] && sides[2] == sides[3];
+  return {1, equal ? static_cast<int>(sides[0]) : 0, equal ? static_cast<int>(sides[2]) : 0,
+          channels};
 }
 
 std::optional<ShardName> ShardName::parse(const std::string& file_name) {

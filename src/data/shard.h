@@ -46,6 +46,9 @@ struct ShardHeader {
   bool val_is_test = false;  // the source's test split stands in for a validation split
 };
 
+// ShardHeader::image, for images of these ShardHeader::sides.
+Shape common_image(const std::vector<double>& sides, int channels);
+
 // Where a shard's samples are. They are read by offset, outside HDF5 and its global lock.
 struct ShardIndex {
   std::uint64_t first_byte = 0;

@@ -36,8 +36,8 @@ std::unique_ptr<World> join_world(const Identity& identity, const Environment& e
         "--rendezvous HOST:PORT",
         identity.size);
   }
-  const std::string node = environment.get("SLURMD_NODENAME").value_or("");
-  const std::string first = first_host(environment.get("SLURM_STEP_NODELIST").value_or(""));
+  const std::string node = environment.text("SLURMD_NODENAME");
+  const std::string first = first_host(environment.text("SLURM_STEP_NODELIST"));
   if (identity.rank == 0 && !node.empty() && !first.empty() && meeting.host == first &&
       node != first && identity.launcher != Launcher::torchrun) {
     throw InputError(
@@ -45,9 +45,9 @@ std::unique_ptr<World> join_world(const Identity& identity, const Environment& e
         "--rendezvous {}",
         first, node);
   }
-  meeting.secret += environment.get("CONVOY_TOKEN").value_or("");
+  meeting.secret += environment.text("CONVOY_TOKEN");
   if (!meeting.host.empty()) {
-    meeting.interfaces = environment.get("NCCL_SOCKET_IFNAME").value_or("");
+    meeting.interfaces = environment.text("NCCL_SOCKET_IFNAME");
   }
   return tcp_world(meeting, identity.rank, identity.size, timeout);
 }

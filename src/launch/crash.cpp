@@ -50,7 +50,7 @@ void report(int signal) {
 }  // namespace
 
 CrashReporter::CrashReporter(int rank, const Activity& activity) {
-  witness.who = fmt::format("rank {} ({})", rank, host_name());
+  witness.who = rank_on_host(rank);
   witness.activity = &activity;
   ::backtrace(witness.frames.data(), 1);  // the first call loads a library
   const stack_t stack{.ss_sp = witness.stack.data(), .ss_size = witness.stack.size()};

@@ -16,6 +16,8 @@ class Environment {
   static Environment of_process();
 
   std::optional<std::string> get(std::string_view name) const;
+  // Empty if it is not set.
+  std::string text(std::string_view name) const { return get(name).value_or(""); }
   bool has(std::string_view name) const { return variables_.contains(name); }
   // Throws if the variable is set to anything but a whole number.
   std::optional<int> integer(std::string_view name) const;

@@ -32,10 +32,6 @@ Identity read_family(const Environment& environment, Launcher launcher, const ch
   return {launcher, rank, size, local_rank};
 }
 
-std::string text_of(const Environment& environment, const char* name) {
-  return environment.get(name).value_or("");
-}
-
 Identity from_slurm(const Environment& environment) {
   Identity identity = read_family(
       environment, environment.has("PMIX_RANK") ? Launcher::srun : Launcher::srun_without_pmix,
@@ -43,11 +39,11 @@ Identity from_slurm(const Environment& environment) {
   Meeting& meeting = identity.meeting;
   for (const char* name :
        {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}) {
-    meeting.job += text_of(environment, name) + " ";
+    meeting.job += environment.text(name) + " ";
   }
   meeting.ports = ports_for(meeting.job);
   if (environment.integer("SLURM_STEP_NUM_NODES") != 1) {
-    meeting.host = first_host(text_of(environment, "SLURM_STEP_NODELIST"));
+    meeting.host = first_host(environment.text("SLURM_STEP_NODELIST"));
   }
   return identity;
 }
@@ -57,11 +53,10 @@ Identity from_torchrun(const Environment& environment) {
   Identity identity =
       read_family(environment, Launcher::torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK");
   Meeting& meeting = identity.meeting;
-  meeting.job =
-      text_of(environment, "TORCHELASTIC_RUN_ID") + " " + text_of(environment, "MASTER_PORT");
+  meeting.job = environment.text("TORCHELASTIC_RUN_ID") + " " + environment.text("MASTER_PORT");
   meeting.ports = ports_for(meeting.job);
   if (environment.integer("LOCAL_WORLD_SIZE") != identity.size) {
-    meeting.host = text_of(environment, "MASTER_ADDR");
+    meeting.host = environment.text("MASTER_ADDR");
   }
   return identity;
 }
@@ -89,7 +84,7 @@ Identity from_variables(const Environment& environment, const std::string& host_
   if (port < 1 || port > 65535) {
     throw InputError("MASTER_PORT is {}; give a port from 1 to 65535", port);
   }
-  if (const std::string host = text_of(environment, "MASTER_ADDR"); !host.empty()) {
+  if (const std::string host = environment.text("MASTER_ADDR"); !host.empty()) {
     identity.meeting = {.host = host, .ports = {port}};
   }
   identity.meeting.host_may_be_late = true;
@@ -159,7 +154,7 @@ Identity identify(const Environment& environment, const std::string& host_name) 
   if (tasks) {
     return from_slurm(environment);
   }
-  const std::string tf_config = text_of(environment, "TF_CONFIG");
+  const std::string tf_config = environment.text("TF_CONFIG");
   return tf_config.empty() ? Identity{} : from_tf_config(tf_config);
 }
 

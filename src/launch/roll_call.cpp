@@ -5,6 +5,7 @@
 #include <chrono>
 #include <fstream>
 
+#include "base/messages.h"
 #include "comm/agreement.h"
 
 namespace convoy {
@@ -12,9 +13,8 @@ namespace convoy {
 RollCall::RollCall(const Identity& identity, const Environment& environment, const Path& folder,
                    double timeout)
     : identity_(identity),
-      folder_(folder /
-              fmt::format(".waiting-{:x}", std::hash<std::string>{}(
-                                               environment.get("PMIX_NAMESPACE").value_or("")))),
+      folder_(folder / fmt::format(".waiting-{:x}",
+                                   std::hash<std::string>{}(environment.text("PMIX_NAMESPACE")))),
       timeout_(timeout),
       half_time_(std::in_place, timeout / 2, [this] { sign_in(); }),
       full_time_(timeout, [this] { give_up(); }) {}
@@ -56,10 +56,10 @@ void RollCall::give_up() const {
             ? "all have started, but cannot reach each other; check the network and its firewall"
             : fmt::format("there is no sign of rank {}; look at its node and its messages",
                           fmt::join(missing, ", rank "));
-    fmt::print(stderr,
-               "convoy: error: rank {} ({}): waited {:.0f} s for the others, at step 0, in the "
-               "phase 'start-up': {}, or raise --timeout\n",
-               identity_.rank, host_name(), timeout_, finding);
+    print_error(
+        fmt::format("{}: waited {:.0f} s for the others, at step 0, in the phase 'start-up': {}, "
+                    "or raise --timeout",
+                    rank_on_host(identity_.rank), timeout_, finding));
   }
   // The first rank to leave may take the others with it, before they have looked or spoken.
   std::this_thread::sleep_for(std::chrono::seconds(2));

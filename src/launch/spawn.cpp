@@ -82,10 +82,10 @@ int gpus_of_task(const Environment& environment) {
     return 1;
   }
   // sbatch and salloc set the second variable. srun sets the first, unless a node has one task.
-  const std::string binding = environment.get("SLURMD_TRES_BIND").value_or("");
+  const std::string binding = environment.text("SLURMD_TRES_BIND");
   const std::string asked = binding.find("per_task:") != std::string::npos
                                 ? binding
-                                : environment.get("SLURM_GPUS_PER_TASK").value_or("");
+                                : environment.text("SLURM_GPUS_PER_TASK");
   if (const std::optional<int> gpus = parse_number<int>(asked.substr(asked.rfind(':') + 1))) {
     return std::max(std::min(*gpus, *on_node), 1);
   }

@@ -5,9 +5,9 @@
 #include <condition_variable>
 #include <numeric>
 
+#include "base/messages.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
-#include "base/text.h"
 #include "comm/agreement.h"
 
 namespace convoy {
@@ -51,7 +51,7 @@ void Watchdog::watch(const std::stop_token& stop) {
     const Beat own = Beat::of(world_.rank(), activity);
     health_.hear(own);
     if (const auto verdict = health_.verdict()) {
-      fmt::print(stderr, "convoy: error: {}\n", *verdict);
+      print_error(*verdict);
       activity.note(fmt::format("error: {}\n", *verdict));
       world_.abort(kExitFailed);
     }

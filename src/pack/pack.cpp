@@ -67,17 +67,6 @@ File claim_folder(const Path& folder) {
   return lock;
 }
 
-ShardHeader header_for(const Intake& intake, const ClassTable& classes,
-                       const PackOptions& options) {
-  ShardHeader header{
-      .classes = classes.names, .sides = intake.sides(), .exif_applied = options.apply_exif};
-  const std::vector<double>& sides = header.sides;
-  const bool equal = sides[0] == sides[1] && sides[2] == sides[3];
-  header.image = {1, equal ? static_cast<int>(sides[0]) : 0, equal ? static_cast<int>(sides[2]) : 0,
-                  std::max(intake.channels(), options.channels)};
-  return header;
-}
-
 }  // namespace
 
 PackOutcome pack(const Source& source, const Path& folder, const PackOptions& options,
@@ -86,7 +75,11 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
   Intake intake(source, folder, options, listener);
   const ClassTable classes = make_class_table(source, intake.labels(), options, listener);
   SplitPlan plan(intake, options.val_fraction);
-  PackOutcome outcome{.header = header_for(intake, classes, options)};
+  PackOutcome outcome{.header = {.image = common_image(
+                                     intake.sides(), std::max(intake.channels(), options.channels)),
+                                 .classes = classes.names,
+                                 .sides = intake.sides(),
+                                 .exif_applied = options.apply_exif}};
   ShardHeader& header = outcome.header;
   const ShardCutter fresh_cutter(intake.is_plain(), header.image.c, options.shard_bytes);
 

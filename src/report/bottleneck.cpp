@@ -6,17 +6,13 @@
 #include <cmath>
 #include <functional>
 
+#include "base/quantile.h"
 #include "base/text.h"
 
 namespace convoy {
 namespace {
 
 constexpr double kNoticeable = 0.15;  // of the time
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 }  // namespace
 

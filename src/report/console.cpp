@@ -6,6 +6,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "base/text.h"
 #include "report/progress_line.h"
 
 namespace convoy {
@@ -43,8 +44,7 @@ void Console::show(const StepRecord& record) {
 }
 
 void Console::print(const StepRecord& record) {
-  const auto left =
-      std::llround(static_cast<double>(length_.steps - record.step) * seconds_per_step_);
+  const double left = static_cast<double>(length_.steps - record.step) * seconds_per_step_;
   fmt::memory_buffer line;
   const auto out = fmt::appender(line);
   fmt::format_to(out, "epoch {}/{}  step {}/{}  loss {:.4f}  ", record.epoch, length_.epochs,
@@ -52,8 +52,7 @@ void Console::print(const StepRecord& record) {
   if (!terminal_) {
     fmt::format_to(out, "lr {:.3g}  ", record.lr);
   }
-  fmt::format_to(out, "{:.0f} img/s  {}:{:02}:{:02} left", recent_.images / recent_.seconds,
-                 left / 3600, left / 60 % 60, left % 60);
+  fmt::format_to(out, "{:.0f} img/s  {} left", recent_.images / recent_.seconds, clock_time(left));
   const std::string_view text(line.data(), line.size());
   if (!terminal_) {
     fmt::print(stderr, "{}\n", text);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/quantile.h"
 #include "base/text.h"
 #include "report/diagnosis_file.h"
 #include "report/metrics_log.h"
@@ -59,10 +60,7 @@ class MetricsReader {
     for (Series* series : {&history_.loss, &history_.lr, &history_.images_per_s}) {
       *series = thinned(*series);
     }
-    if (!rates_.empty()) {
-      std::ranges::nth_element(rates_, rates_.begin() + std::ssize(rates_) / 2);
-      history_.rate = rates_[rates_.size() / 2];
-    }
+    history_.rate = rates_.empty() ? 0 : median(std::move(rates_));
   }
 
  private:
@@ -168,11 +166,6 @@ History read_history(const Path& folder) {
   MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));
   history.diagnosis = read_diagnosis(folder);
   return history;
-}
-
-std::string clock_time(double seconds) {
-  const auto whole = std::llround(seconds);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 }  // namespace convoy

@@ -38,7 +38,4 @@ bool is_run_folder(const Path& path);
 // Throws an InputError if it is none.
 History read_history(const Path& folder);
 
-// 1:02:03
-std::string clock_time(double seconds);
-
 }  // namespace convoy

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/shape.h"
 #include "base/text.h"
 #include "report/diagnosis_file.h"

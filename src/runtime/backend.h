@@ -83,6 +83,11 @@ class Backend {
   virtual void await(Event event, Lane lane) = 0;
   // Holds the caller likewise.
   virtual void wait(Event event) = 0;
+  // Holds the caller until the work that is queued on the lane so far is done.
+  void drain(Lane lane, Event spare) {
+    signal(spare, lane);
+    wait(spare);
+  }
 
   // Queues advance() of a clock in device memory, on the compute lane.
   virtual void stamp(StepClock* clock, Spent spent) = 0;

@@ -4,7 +4,6 @@
 
 #include "base/elements.h"
 #include "base/error.h"
-#include "runtime/state_image.h"
 
 namespace convoy {
 
@@ -16,10 +15,7 @@ DeviceState::DeviceState(Backend& backend, const StateLayout& layout)
   clear();
 }
 
-void DeviceState::finish() const {
-  backend_.signal(done_, Lane::compute);
-  backend_.wait(done_);
-}
+void DeviceState::finish() const { backend_.drain(Lane::compute, done_); }
 
 void DeviceState::clear() {
   backend_.clear(base(), layout_.bytes(), Lane::compute);
@@ -57,11 +53,6 @@ void DeviceState::write_values(const Tensor& tensor, std::span<const double> val
   write_bytes(tensor, bytes);
 }
 
-std::vector<double> DeviceState::read_values(const Tensor& tensor) const {
-  const std::vector<std::byte> bytes = read_bytes(tensor);
-  return read_elements(tensor.type, bytes.data(), bytes.size() / size_of(tensor.type));
-}
-
 Allocation DeviceState::allocate_image() const {
   Allocation image = backend_.allocate(layout_.saved_bytes(), Place::host);
   std::memset(image.get(), 0, layout_.saved_bytes());  // so that no later copy waits for pages
@@ -76,12 +67,6 @@ void DeviceState::read_image(std::byte* image) const {
 void DeviceState::write_image(const std::byte* image) {
   backend_.copy(base(), image, layout_.saved_bytes(), Direction::upload, Lane::compute);
   finish();
-}
-
-NamedTensors DeviceState::read_weights() const {
-  std::vector<std::byte> image(layout_.saved_bytes());
-  read_image(image.data());
-  return StateImage(layout_, image.data()).weights();
 }
 
 }  // namespace convoy

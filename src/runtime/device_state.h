@@ -23,7 +23,6 @@ class DeviceState {
   void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes);
   std::vector<std::byte> read_bytes(const Tensor& tensor) const;
   void write_values(const Tensor& tensor, std::span<const double> values);
-  std::vector<double> read_values(const Tensor& tensor) const;
 
   template <class Record>
   void write_record(const Tensor& tensor, const Record& record) {
@@ -40,8 +39,6 @@ class DeviceState {
   Allocation allocate_image() const;
   void read_image(std::byte* image) const;
   void write_image(const std::byte* image);
-  // Master weights and running statistics, as a PyTorch state dict.
-  NamedTensors read_weights() const;
 
  private:
   void download(const Tensor& tensor, void* host) const;

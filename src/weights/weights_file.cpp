@@ -14,7 +14,7 @@ namespace {
 
 // A zip archive, or a bare pickle.
 bool is_from_torch_save(std::span<const std::byte> file) {
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  const std::string_view text = as_text(file);
   return text.starts_with("PK\3\4") || text.starts_with("\x80\2\x8a\n");
 }
 

@@ -4,6 +4,7 @@
 #include "backend/reference/reference_backend.h"
 #include "kernels/common/random.h"
 #include "plan/programs.h"
+#include "tests/support/devices.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -41,7 +42,7 @@ class Probe {
         }
       }
     }
-    return {state().read_values(layout().loss)[0], decisions};
+    return {test::read_values(state(), layout().loss)[0], decisions};
   }
 
  private:
@@ -72,13 +73,13 @@ void check_gradients(const Network& network) {
   std::uint64_t counter = 0;
 
   // Away from gamma = 1 and beta = 0, where some mistakes would not show.
-  std::vector<double> weights = probe.state().read_values(probe.layout().weights);
+  std::vector<double> weights = test::read_values(probe.state(), probe.layout().weights);
   for (const Slot& slot : probe.layout().slots()) {
     for_each_real(slot,
                   [&](std::int64_t i) { weights[i] += 0.4 * (random.uniform(counter++) - 0.5); });
   }
   const Probe::Outcome centre = probe.at(weights);
-  const std::vector<double> gradients = probe.state().read_values(probe.layout().gradients);
+  const std::vector<double> gradients = test::read_values(probe.state(), probe.layout().gradients);
 
   for (const Slot& slot : probe.layout().slots()) {
     int accepted = 0;

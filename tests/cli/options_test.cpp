@@ -131,6 +131,14 @@ TEST_F(ConfigFile, MayComeFromWindows) {
   EXPECT_THAT(got.normalisation.mean, ElementsAre(0.5, 0));
 }
 
+TEST_F(ConfigFile, MayBeUtf16AsPowerShellWritesIt) {
+  std::string wide = "\xff\xfe";
+  for (const char letter : std::string_view("lr = 0.25\r\n")) {
+    wide += {letter, '\0'};
+  }
+  EXPECT_EQ(settings(holding(wide)).schedule.lr, 0.25);
+}
+
 TEST_F(ConfigFile, HasItsMistakesNamedByLine) {
   EXPECT_THAT(reading(holding("lr = 1\nepocs = 3\n")), refuses("line 2; did you mean epochs?"));
   EXPECT_THAT(reading(holding("\n\nmodel = resnet18\n")), refuses("line 3"));

@@ -157,6 +157,8 @@ def test_classes_are_matched_by_name_or_not_at_all(photos, tmp_path):
     assert "top1" not in as_json(*line, "--save", tmp_path / "out.h5")
     (tmp_path / "names").write_bytes("\ufeffx\r\nf\r\ne\r\nd\r\nc\r\nb\r\na\r\ny\r\n\r\n".encode())
     record = as_json(*line, "--classes", tmp_path / "names")
+    (tmp_path / "wide").write_text("\n".join("xfedcbay"), encoding="utf-16")
+    assert as_json(*line, "--classes", tmp_path / "wide") == record
     with h5py.File(tmp_path / "out.h5") as saved:
         logits, labels = torch.tensor(saved["logits"][:]), torch.tensor(saved["labels"][:]).long()
     loss = torch.nn.functional.cross_entropy(logits, 6 - labels).item()

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "runtime/state_image.h"
 #include "tests/support/devices.h"
 #include "tests/support/fixtures.h"
 
@@ -60,9 +61,12 @@ TEST_P(Training, KeepsPaddingAtZero) {
   }
   // Padding does not survive the trip through PyTorch's layout.
   DeviceState& state = rig.engine.state();
-  const std::vector<double> trained = state.read_values(rig.engine.layout().weights);
-  state.write_image(rig.engine.image_of(state.read_weights()).data());
-  EXPECT_EQ(state.read_values(rig.engine.layout().weights), trained);
+  const std::vector<double> trained = test::read_values(state, rig.engine.layout().weights);
+  const Allocation image = state.allocate_image();
+  state.read_image(image.get());
+  state.write_image(
+      rig.engine.image_of(StateImage(rig.engine.layout(), image.get()).weights()).data());
+  EXPECT_EQ(test::read_values(state, rig.engine.layout().weights), trained);
 }
 
 TEST_P(Training, ASkippedStepChangesNothingButTheScale) {

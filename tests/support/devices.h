@@ -5,8 +5,10 @@
 
 #include <ostream>
 
+#include "base/elements.h"
 #include "comm/world.h"
 #include "runtime/backend.h"
+#include "runtime/device_state.h"
 
 namespace convoy::test {
 
@@ -32,5 +34,9 @@ class DeviceTest : public testing::TestWithParam<Target> {
   std::unique_ptr<Backend> subject;
   std::unique_ptr<Backend> reference;
 };
+
+inline std::vector<double> read_values(const DeviceState& state, const Tensor& tensor) {
+  return read_elements(tensor.type, state.read_bytes(tensor).data(), tensor.elements());
+}
 
 }  // namespace convoy::test

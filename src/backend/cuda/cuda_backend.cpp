@@ -187,8 +187,7 @@ class CudaBackend final : public Backend {
     const Event done = create_event();
     clear(values.get(), kAlignment, Lane::communication);
     nccl_->sum(values.get(), kAlignment / sizeof(float), DType::f32, stream(Lane::communication));
-    signal(done, Lane::communication);
-    wait(done);
+    drain(Lane::communication, done);
   }
 
   Activity& activity_;

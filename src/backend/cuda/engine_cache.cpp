@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/text.h"
 
 namespace convoy::cuda {
