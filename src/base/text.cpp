@@ -112,7 +112,9 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> kn
                          std::string_view prefix) {
   const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  if (nearest == known.end() || distance(*nearest) > std::max<std::size_t>(2, typed.size() / 3)) {
+  // Any short word is two changes away from some other.
+  const std::size_t near = typed.size() < 5 ? 1 : std::max<std::size_t>(2, typed.size() / 3);
+  if (nearest == known.end() || distance(*nearest) > near) {
     return "";
   }
   return fmt::format("; did you mean {}{}?", prefix, *nearest);

@@ -20,6 +20,21 @@ std::string canonical(std::string spelling) {
   return alias == aliases.end() ? spelling : alias->second;
 }
 
+// What other trainers' options are nearest to. Unlike aliases, they need not take the same values.
+struct Counterpart {
+  std::string_view foreign;  // separated by spaces
+  const char* option;
+  const char* remark = "";
+};
+constexpr Counterpart kCounterparts[] = {
+    {"wd", "weight-decay"},
+    {"arch", "model"},
+    {"opt optim", "optimizer"},
+    {"amp fp16 bf16", "precision"},
+    {"gpus nproc-per-node", "nproc", " Under srun, ask Slurm for the GPUs instead."},
+    {"pretrained weights", "init", " It takes a safetensors file."},
+    {"resume", "resume-from", " That forks a run; to go on with one, repeat its command."}};
+
 cxxopts::Options make_parser(const CommandSpec& command) {
   cxxopts::Options parser("convoy " + command.name, command.summary + "\n");
   parser.set_width(100);
@@ -87,6 +102,12 @@ const OptionSpec* find_option(const CommandSpec& command, std::string spelling) 
 
 std::string suggest_option(const CommandSpec& command, const std::string& spelling,
                            const char* prefix) {
+  for (const auto& [foreign, option, remark] : kCounterparts) {
+    if (std::ranges::count(split(foreign, " "), canonical(spelling)) > 0 &&
+        find_option(command, option) != nullptr) {
+      return fmt::format("; did you mean {}{}?{}", prefix, option, remark);
+    }
+  }
   std::vector<std::string> names;
   for (const OptionGroup& group : command.groups) {
     std::ranges::transform(group.options, std::back_inserter(names), &OptionSpec::name);

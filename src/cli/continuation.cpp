@@ -34,7 +34,8 @@ std::vector<std::string> changes(const RunRecord& before, const RunRecord& now) 
         lower_case(earlier->second) != lower_case(value)) {
       found.insert(
           name == "model" ? found.begin() : found.end(),
-          fmt::format("--{} was {} and is now {}", name, shown(earlier->second), shown(value)));
+          fmt::format("--{} was {} and is now {}{}", name, shown(earlier->second), shown(value),
+                      name == "global-batch" ? " (the ranks' --batch-size together)" : ""));
     }
   }
   if (before.data != now.data) {

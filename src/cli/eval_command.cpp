@@ -8,6 +8,7 @@
 #include "cli/train_options.h"
 #include "cli/trained_model.h"
 #include "report/console.h"
+#include "report/progress_line.h"
 #include "train/evaluation.h"
 #include "train/outputs_file.h"
 #include "weights/class_match.h"
@@ -82,6 +83,7 @@ class EvalJob {
       return;
     }
     fmt::print(stderr, "{}\n", model_->describe());
+    note_unlike_names();
     if (options_.given("save")) {
       OutputsFile::Heading heading{split_->read_names(), {}, data_->classes(), model_->classes};
       for (std::int64_t sample = 0; sample < split_->size(); ++sample) {
@@ -89,6 +91,19 @@ class EvalJob {
       }
       saved_ =
           std::make_unique<OutputsFile>(options_.text("save"), heading, *engine_, model_->network);
+    }
+  }
+
+  void note_unlike_names() const {
+    for (std::size_t label = 0; label < outputs_.size(); ++label) {
+      const std::string& theirs = model_->classes[outputs_[label]];
+      if (const std::string& ours = data_->classes()[label]; ours != theirs) {
+        fmt::print(stderr,
+                   "note: the classes are not matched by name: the data's '{}' counts as the "
+                   "model's '{}'; --classes FILE names the model's\n",
+                   printable(ours), printable(theirs));
+        return;
+      }
     }
   }
 
@@ -102,9 +117,15 @@ class EvalJob {
         label = label == kNoLabel || outputs_.empty() ? kNoLabel : outputs_[label];
       }
     };
+    ProgressLine progress;
+    const auto count = [&](const ScoredBatch& batch) {
+      take(batch);
+      if (world_.is_root()) {
+        progress.show("scoring", batch.first + batch.count, split_->size());
+      }
+    };
     const EvalTotals totals =
-        evaluate_all(*engine_, feed, world_,
-                     {.before = relabel, .after = [&](const ScoredBatch& batch) { take(batch); }});
+        evaluate_all(*engine_, feed, world_, {.before = relabel, .after = count});
     world_.sum(correct_.data(), correct_.size(), DType::f64);
     return totals;
   }
@@ -191,7 +212,7 @@ Command eval_command() {
   using enum ValueKind;
   return {{.name = "eval",
            .summary = "Score weights on a split, alone or under srun or mpirun",
-           .example = "convoy eval --data data/fashion --weights runs/first/best.safetensors",
+           .example = "convoy eval --data data/fashion-mnist --weights runs/first/best.safetensors",
            .groups = {{"Data",
                        {{"data", text, "DIR", "a folder of shards, or a source for it"},
                         {"split", text, "NAME", "train, val or test (default: val, or else test)"},

@@ -19,6 +19,7 @@ void inspect_run(const Path& folder, const Options& options) {
                 {"step", run.step},
                 {"steps", job.steps},
                 {"jobs", run.jobs.size()},
+                {"slurm_job", job.slurm_job},
                 {"best_top1", best ? best->y : kUnmeasured},
                 {"last_top1", best ? run.top1.back().y : kUnmeasured},
                 {"images_per_s", left ? run.rate : kUnmeasured},
@@ -28,8 +29,17 @@ void inspect_run(const Path& folder, const Options& options) {
   }
   fmt::print("state     {}; {}\n", printable(run.state()),
              run.alive ? "a job is alive in it" : "no job is alive in it");
-  if (job.outcome == "failed") {
+  if (job.outcome == "failed" || job.outcome == "stopped") {
     fmt::print("          {}\n", printable(job.message));
+  } else if (job.outcome.empty() && !run.alive) {
+    fmt::print(
+        "          its job was killed; a requeue or the same command goes on from the last "
+        "checkpoint\n");
+  }
+  if (!job.slurm_job.empty()) {
+    fmt::print(
+        "job       {}{}\n", printable(job.slurm_job),
+        run.alive || job.outcome == "finished" ? "" : "; squeue shows whether it will run again");
   }
   fmt::print("progress  step {} of {}, epoch {} of {}, in {} job(s)\n", run.step, job.steps,
              ceil_div(run.step, job.steps_per_epoch), ceil_div(job.steps, job.steps_per_epoch),

@@ -136,7 +136,8 @@ bool Options::overrides(const std::string& name, const std::string& rival) const
 const Options::Value& Options::require(const std::string& name) const {
   const auto found = values_.find(name);
   if (found == values_.end() || found->second.text.empty()) {
-    throw InputError("--{} needs a value; for example: {}", name, command_.example);
+    throw InputError("--{} {}; for example: {}", name,
+                     found == values_.end() ? "is missing" : "needs a value", command_.example);
   }
   return found->second;
 }

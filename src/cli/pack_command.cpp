@@ -82,7 +82,7 @@ Command pack_command() {
               {"first-label", number, "N", "the number that stands for the first class", "0"},
               {"labels", text, "FILE",
                "a table of file names and classes, for a split that has no class folders"}}},
-            {"Where the source is ambiguous",
+            {"Ambiguous source",
              {{"format", text, "NAME", "folder, table, idx, cifar, webdataset, datadings or arrays",
                "auto"},
               {"top-folders", text, "NAME", "whether they are classes or splits", "auto"},

@@ -18,6 +18,10 @@ std::string overview(const std::vector<Command>& commands) {
   return text + "\n`convoy COMMAND --help` lists a command's options.\n";
 }
 
+bool asks_for_help(const std::string& word) {
+  return word == "--help" || word == "-h" || word == "help";
+}
+
 // Takes the command's name, which may be two words, off the front of `arguments`.
 const Command& take_command(const std::vector<Command>& commands, Words& arguments) {
   Words names;
@@ -42,9 +46,17 @@ void read_command(Request& request, Words arguments, const Environment& environm
       pack_command(),   unpack_command(),     inspect_command(),      train_command(),
       eval_command(),   predict_command(),    report_command(),       plan_command(),
       doctor_command(), bench_step_command(), bench_loader_command(), bench_allreduce_command()};
-  const std::string first = arguments.empty() ? "" : arguments[0];
-  if (first == "--version" || first == "--help" || first == "-h" || first == "help") {
-    request.answer = first == "--version" ? version : overview(commands);
+  if (!arguments.empty() && arguments.front() == "--version") {
+    request.answer = version;
+    return;
+  }
+  if (!arguments.empty() && asks_for_help(arguments.front())) {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  if (!arguments.empty() && asks_for_help(arguments.back()) &&
+      (arguments.size() == 1 || (arguments.size() == 2 && arguments.front() == "bench"))) {
+    request.answer = overview(commands);
     return;
   }
   const Command& command = take_command(commands, arguments);

@@ -73,6 +73,12 @@ class TrainJob {
     if (point.fork && options_.given("init")) {
       throw InputError("--init and --resume-from both say where to start; keep one");
     }
+    if (fork_of_.empty() && !options_.given("data")) {
+      const Path out = options_.text("out");
+      throw InputError(
+          "--data is missing; to go on with {}, repeat its command, or give --config {}",
+          out.string(), (out / "config.toml").string());
+    }
     record_.parent = parent_of(point, world_.is_root() ? fork_of_ : Path());
     if (!fork_of_.empty() && !options_.given("model")) {
       inherit_settings(options_, point);

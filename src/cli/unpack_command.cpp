@@ -118,10 +118,11 @@ void unpack(const Options& options) {
 Command unpack_command() {
   return {{.name = "unpack",
            .summary = "Write shards out as FOLDER/<split>/<class>/<index>.png",
-           .example = "convoy unpack data/fashion fashion-images",
+           .example = "convoy unpack data/fashion-mnist fashion-images",
            .positionals = {"DIR", "FOLDER"},
-           .groups = {{"To see what the network sees, in the first epoch of seed 0",
-                       {{"augment", ValueKind::text, "NAME", "none or imagenet", "none"},
+           .groups = {{"Preview",
+                       {{"augment", ValueKind::text, "NAME",
+                         "none, or imagenet as in the first epoch of seed 0", "none"},
                         {"image-size", ValueKind::number, "N",
                          "resize and crop to N x N, as `train` would"}}}}},
           on_rank_0(unpack)};

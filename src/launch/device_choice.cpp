@@ -29,7 +29,14 @@ std::optional<int> choose_gpu(const GpuSurvey& survey, bool required, int local_
     throw InputError("the GPU cannot be used: {}; {}, or pass --device cpu", survey.obstacle,
                      survey.remedy);
   }
-  if (const std::optional<std::string> grant = gpu_grant(environment)) {
+  const std::optional<std::string> grant = gpu_grant(environment);
+  if (!survey.built_with_cuda && (grant || required)) {
+    throw InputError(
+        "this task is to use a GPU ({}), but {}; build it with `scripts/quickstart --cuda`, or "
+        "pass --device cpu",
+        grant.value_or("--device cuda"), survey.obstacle);
+  }
+  if (grant) {
     throw InputError(
         "this task was granted a GPU ({}) but cannot open it: {}; check nvidia-smi on this node "
         "and in the container, or pass --device cpu",

@@ -14,6 +14,7 @@ struct GpuSurvey {
   int count = 0;
   std::string obstacle;  // why there are none
   std::string remedy;    // set if there is a GPU, which the obstacle keeps from use
+  bool built_with_cuda = true;
 };
 
 // The index of this rank's GPU, or nothing if it should use the CPU. That is never a silent

@@ -1,5 +1,7 @@
 #include "pack/pack.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -53,25 +55,48 @@ class SplitPlan {
 };
 
 // Holds the folder, where the file system can lock one, and clears what a killed `pack` left.
-File claim_folder(const Path& folder) {
-  make_writable_folder(folder, "choose another folder for the shards");
-  File lock = File::open(folder);
-  const File::Lock outcome = lock.try_lock();
-  if (outcome == File::Lock::busy) {
-    throw InputError("another process is packing into {}; wait for it, or choose another folder",
-                     folder.string());
+class FolderClaim {
+ public:
+  explicit FolderClaim(const Path& folder)
+      : folder_(folder), is_new_(is_absent(folder)), lock_(open_writable(folder)) {
+    const File::Lock outcome = lock_.try_lock();
+    if (outcome == File::Lock::busy) {
+      throw InputError("another process is packing into {}; wait for it, or choose another folder",
+                       folder.string());
+    }
+    if (outcome == File::Lock::taken) {
+      remove_pending_files(folder);
+    }
   }
-  if (outcome == File::Lock::taken) {
-    remove_pending_files(folder);
+  FolderClaim(const FolderClaim&) = delete;
+  FolderClaim& operator=(const FolderClaim&) = delete;
+  ~FolderClaim() {
+    if (is_new_) {
+      ::rmdir(folder_.c_str());  // which only an empty one allows
+    }
   }
-  return lock;
-}
+
+ private:
+  static bool is_absent(const Path& folder) {
+    std::error_code ignored;
+    return !std::filesystem::exists(folder, ignored);
+  }
+
+  static File open_writable(const Path& folder) {
+    make_writable_folder(folder, "choose another folder for the shards");
+    return File::open(folder);
+  }
+
+  Path folder_;
+  bool is_new_;
+  File lock_;
+};
 
 }  // namespace
 
 PackOutcome pack(const Source& source, const Path& folder, const PackOptions& options,
                  const PackListener& listener) {
-  const File lock = claim_folder(folder);
+  const FolderClaim claim(folder);
   Intake intake(source, folder, options, listener);
   const ClassTable classes = make_class_table(source, intake.labels(), options, listener);
   SplitPlan plan(intake, options.val_fraction);

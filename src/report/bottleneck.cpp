@@ -68,11 +68,16 @@ Bottleneck find_bottleneck(std::span<const RankFigures> ranks, std::span<const s
                     100 * starved)};
   }
   if (worst == network) {
-    return {Bottleneck::Kind::network,
-            fmt::format(
-                "The network holds the run back: every rank waits for gradients at least {:.0f}% "
-                "of the time; raise --batch-size, or run `convoy bench allreduce --tune`.",
-                100 * network)};
+    const bool one_host = std::ranges::adjacent_find(hosts, std::not_equal_to()) == hosts.end();
+    return {
+        Bottleneck::Kind::network,
+        fmt::format(
+            "{} holds the run back: every rank waits for gradients at least {:.0f}% "
+            "of the time; raise --batch-size, or {}.",
+            one_host ? "Summing within the node" : "The network", 100 * network,
+            one_host
+                ? "see that the ranks have their cores to themselves"
+                : "run `convoy bench allreduce --tune --model NAME` with the same launch line")};
   }
   const bool hungry = data[slowest] - starved > lag / 2;
   return {

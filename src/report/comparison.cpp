@@ -30,6 +30,19 @@ std::set<std::string> differing_settings(const std::vector<History>& runs) {
   return names;
 }
 
+// The first run of the same model with the fewest ranks, or none if all have as many.
+const History* scaling_base(const History& run, const std::vector<History>& runs) {
+  const History* base = nullptr;
+  bool scales = false;
+  for (const History& other : runs) {
+    if (other.rate > 0 && setting_of(other, "model") == setting_of(run, "model")) {
+      base = base == nullptr || other.hosts.size() < base->hosts.size() ? &other : base;
+      scales = scales || other.hosts.size() != run.hosts.size();
+    }
+  }
+  return scales ? base : nullptr;
+}
+
 }  // namespace
 
 std::vector<std::string> names_of(const std::vector<History>& runs) {
@@ -66,18 +79,12 @@ html::Rows tabulate_scaling(const std::vector<History>& runs) {
   const auto for_a_rank = [](const History& run) {
     return run.rate / static_cast<double>(run.hosts.size());
   };
-  bool scales = false;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const History& run = runs[i];
-    if (run.rate == 0) {
+    const History* base = run.rate > 0 ? scaling_base(run, runs) : nullptr;
+    if (base == nullptr) {
       continue;
     }
-    const History* base = &run;
-    for (const History& other : runs) {
-      const bool alike = other.rate > 0 && setting_of(other, "model") == setting_of(run, "model");
-      base = alike && other.hosts.size() < base->hosts.size() ? &other : base;
-    }
-    scales = scales || base != &run;
     const JobRecord& job = run.jobs.back();
     rows.push_back({names[i], std::to_string(std::set(run.hosts.begin(), run.hosts.end()).size()),
                     std::to_string(run.hosts.size()), fmt::format("{:.0f}", run.rate),
@@ -85,7 +92,7 @@ html::Rows tabulate_scaling(const std::vector<History>& runs) {
                                                 job.global_batch / run.rate),
                     fmt::format("{:.0f}%", 100 * for_a_rank(run) / for_a_rank(*base))});
   }
-  return scales ? rows : html::Rows();
+  return rows.size() > 1 ? rows : html::Rows();
 }
 
 std::string as_csv(const html::Rows& rows) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/quantile.h"
@@ -152,6 +153,16 @@ std::optional<double> History::seconds_left() const {
 bool is_run_folder(const Path& path) {
   std::error_code ignored;
   return std::filesystem::exists(path / kMetricsFile, ignored);
+}
+
+std::vector<Path> runs_under(const Path& root) {
+  std::error_code ignored;
+  std::vector<Path> runs;
+  std::ranges::copy_if(std::filesystem::directory_iterator(root, ignored), std::back_inserter(runs),
+                       is_run_folder);
+  std::ranges::sort(
+      runs, [](const Path& a, const Path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return runs;
 }
 
 History read_history(const Path& folder) {

@@ -35,6 +35,8 @@ struct History {
 };
 
 bool is_run_folder(const Path& path);
+// The runs directly under a sweep's root, with 2 before 10.
+std::vector<Path> runs_under(const Path& root);
 // Throws an InputError if it is none.
 History read_history(const Path& folder);
 

@@ -112,6 +112,13 @@ TEST(Options, NameWhatIsWrong) {
   EXPECT_THAT([] { settings("", {{"CONVOY_LR", "fast"}}); }, refuses("CONVOY_LR is 'fast'"));
 }
 
+TEST(Options, PointFromOtherTrainersNamesToTheirOwn) {
+  EXPECT_THAT(reading("--wd 0.1"), refuses("did you mean --weight-decay?"));
+  EXPECT_THAT(reading("--nproc_per_node 4"), refuses("did you mean --nproc?"));
+  EXPECT_THAT(reading("--resume"), refuses("repeat its command"));
+  EXPECT_THAT(reading("--xy"), refuses("`convoy train --help`"));
+}
+
 TEST_F(ConfigFile, YieldsToVariablesWhichYieldToTheCommandLine) {
   const std::string file =
       holding("lr = 1\nepochs = 1\nseed = 1\nglobal-batch = 64\nnesterov = true\n");

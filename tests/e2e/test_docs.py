@@ -58,6 +58,13 @@ def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
         assert_accepted(name, words)
 
 
+def test_help_is_found_however_it_is_asked_for():
+    assert succeed(convoy("help", "train")).stdout == usage("train")
+    assert succeed(convoy("help", "bench", "step")).stdout == usage("bench step")
+    for words in (["help"], ["-h"], ["bench", "--help"], ["help", "bench"]):
+        assert "bench allreduce" in succeed(convoy(*words)).stdout
+
+
 def test_every_documented_command_line_is_accepted():
     texts = [path.read_text() for path in [*PAGES, *ROOT.glob("recipes/*.toml")]]
     found = [(name, words) for text in texts for name, words in examples(text) if len(words) > 1]

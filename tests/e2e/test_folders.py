@@ -125,6 +125,7 @@ def test_what_is_ambiguous_names_its_cause(source, files, words):
     result = pack(write_files(source, files))
     assert result.returncode == 2
     assert words in errors(result)[0]
+    assert not (source.parent / "shards").exists()
 
 
 def test_a_carved_val_is_stratified_and_leaves_test_alone(source):

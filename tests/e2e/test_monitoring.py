@@ -6,7 +6,7 @@ import signal
 import socket
 
 import pytest
-from harness import CONVOY, Run, convoy, fault, in_background, succeed, train, train_line, wait_for
+from harness import (CONVOY, Run, assert_refused, convoy, fault, in_background, succeed, train, train_line, wait_for,)
 
 COLUMNS = (
     "epoch batch_idx num_samples percentage_completed loss time_elapsed learning_rate accuracy "
@@ -92,7 +92,7 @@ def test_the_csv_has_each_step_and_evaluation_once_across_a_resume(small, tmp_pa
 def test_inspect_follows_a_run_through_its_states(small, tmp_path):
     line = [CONVOY, *train_line(small, tmp_path, "--epochs 1000000 --batch-size 60")]
     for ending, state in ((signal.SIGKILL, "interrupted"), (signal.SIGTERM, "stopped")):
-        with in_background(line) as job:
+        with in_background(line, {"SLURM_JOB_ID": 77}) as job:
             wait_for(lambda: '"running"' in convoy("inspect", tmp_path, "--json").stdout)
             wait_for(lambda: inspect(tmp_path)["best_top1"] is not None)
             live = inspect(tmp_path)
@@ -106,7 +106,19 @@ def test_inspect_follows_a_run_through_its_states(small, tmp_path):
     run, facts = Run(tmp_path), inspect(tmp_path)
     assert (facts["step"], facts["jobs"]) == (len(run.steps), 2)
     assert facts["best_top1"] == max(record["top1"] for record in run.evals)
-    assert f"step {len(run.steps)} of 4000000" in succeed(convoy("inspect", tmp_path)).stdout
+    text = succeed(convoy("inspect", tmp_path)).stdout
+    for words in (f"step {len(run.steps)} of 4000000", "received SIGTERM", "77; squeue"):
+        assert words in text
+
+
+def test_what_is_no_run_gets_the_advice_that_fits_it(small, tmp_path):
+    run = train(small, tmp_path / "1", "--max-steps 1").folder
+    assert_refused(convoy("inspect", tmp_path), run, f"convoy report {tmp_path}")
+    assert_refused(convoy("inspect", tmp_path / "2"), "No such file", "--out")
+    source = small.parent / "source"
+    assert_refused(convoy("inspect", source), f"convoy pack {source} DIR")
+    assert_refused(convoy("train", "--out", run), f"--config {run}/config.toml")
+    succeed(convoy("train", "--out", run, "--config", run / "config.toml"))
 
 
 def test_a_diverged_run_says_so(small, tmp_path):

@@ -111,6 +111,18 @@ def test_runs_are_overlaid_and_tabulated(small, tmp_path):
     assert float(scaling[0][5].rstrip("%")) == pytest.approx(50 * two / one, abs=0.6)
 
 
+def test_a_folder_stands_for_its_runs_which_scale_against_the_first_smallest(small, tmp_path):
+    for name, ranks in (("10", 2), ("2", 1), ("9", 1)):
+        train(small, tmp_path / name, "--max-steps 3 --global-batch 60", ranks=ranks)
+    train(small, tmp_path / "other", "--max-steps 3 --global-batch 60", "resnet20")
+    rows = list(csv.DictReader(io.StringIO(succeed(convoy("report", tmp_path, "--csv")).stdout)))
+    assert [row["run"] for row in rows] == ["2", "9", "10", "other"]
+    rates = [float(row["images_per_s"]) / int(row["ranks"]) for row in rows[:3]]
+    table = Page(tmp_path / "report.html").rows
+    shown = [float(row[5][:-1]) for row in table if len(row) == 6 and row[4].endswith(" s")]
+    assert shown == pytest.approx([100 * rate / rates[0] for rate in rates], abs=0.6)
+
+
 def test_a_long_run_gives_a_small_page_and_a_torn_line_is_passed_over(small, tmp_path):
     step = train(small, tmp_path, "--max-steps 1").steps[0]
     with (tmp_path / "metrics.jsonl").open("a") as file:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from harness import (
+    CONVOY,
     ROOT,
     Run,
     assert_same_run,
@@ -71,6 +72,7 @@ def test_a_job_finishes_across_a_signal_and_a_requeue(slurm, submit, whole, tmp_
     assert "Restarts=2" in state
     for words in ("received SIGUSR1", "received SIGTERM", "attempt 1", "attempt 3", ": done"):
         assert words in job.log
+    assert job.log.count("75 is no failure") == job.log.count("Slurm has requeued") == 1
     assert_same_run(tmp_path / "run", whole)
 
 
@@ -82,6 +84,7 @@ def test_a_cancelled_job_saves_and_is_not_requeued(slurm, submit, tmp_path):
     assert "JobState=CANCELLED" in state
     assert "Restarts=0" in state
     assert "ranks  8" in job.log
+    assert "submit it again" in job.log
     assert saved_steps(tmp_path / "run")[-1] == len(Run(tmp_path / "run").steps) > 0
 
 
@@ -117,6 +120,11 @@ def test_bad_input_is_not_requeued_even_by_a_copy_of_the_script(submit, tmp_path
     assert "ExitCode=2:0" in state
     assert "Restarts=0" in state
     assert job.log.count("--lr is 'fast'") == 1
+
+
+def test_a_script_finds_its_helper_beside_itself(submit):
+    job = submit("--epochs 1", env={"PATH": "/usr/bin:/bin", "CONVOY_PROGRAM": CONVOY})
+    assert "JobState=COMPLETED" in job.wait_to_end(), job.log
 
 
 def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):

@@ -7,7 +7,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
-from harness import assert_refused, convoy, read_safetensors, run, succeed, train, train_line
+from harness import ROOT, assert_refused, convoy, read_safetensors, run, succeed, train, train_line
 from oracle import MEAN, STD, calm_model, load, samples, save, torch
 from PIL import Image
 
@@ -165,6 +165,14 @@ def test_classes_are_matched_by_name_or_not_at_all(photos, tmp_path):
     assert record["loss"] == pytest.approx(loss, rel=1e-5)
 
 
+def test_classes_that_are_matched_by_position_get_a_note(photos, tmp_path, resnet):
+    weights = save(resnet, tmp_path / "w.safetensors")
+    line = ["eval", "--data", photos.with_suffix(".shards"), "--weights", weights]
+    assert "'a' counts as the model's '0'" in succeed(convoy(*line)).stderr
+    (tmp_path / "names").write_text("\n".join("fedcba"))
+    assert "note" not in succeed(convoy(*line, "--classes", tmp_path / "names")).stderr
+
+
 def test_predict_preprocesses_as_timm_does(photos, tmp_path, resnet):
     (tmp_path / "config.json").write_text(json.dumps(TIMM))
     line = ["predict", "--weights", save(resnet, tmp_path / "w.safetensors"), photos / "val"]
@@ -205,3 +213,15 @@ def test_predict_names_a_bad_file_and_saves_nothing(photos, tmp_path, resnet):
     assert_refused(convoy(*line, tmp_path / "missing.png"), "missing.png")
     (tmp_path / "w.safetensors").write_bytes(b"cut short")
     assert_refused(convoy(*line), "w.safetensors")
+
+
+def test_the_manuals_pytorch_lines_predict_as_convoy_does(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train(photos.with_suffix(".shards"), "runs/photos", f"{STILL} --image-size 40", "resnet18")
+    (tmp_path / "photo.jpg").symlink_to(photos / "val/a/0.png")
+    names = {}
+    exec((ROOT / "docs/formats.md").read_text().split("```python")[1].split("```")[0], names)
+    data = photos.with_suffix(".shards")
+    succeed(convoy("eval", "--data", data, "--weights", "runs/photos", "--save", "out.h5"))
+    with h5py.File("out.h5") as saved:
+        assert saved["logits"][0] == pytest.approx(names["logits"].detach().numpy(), abs=0.02)

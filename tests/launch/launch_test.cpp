@@ -28,6 +28,13 @@ TEST(GpuChoice, IsTheCpuOnlyWhereNoGpuWasPromised) {
   EXPECT_THAT([&] { choose({0, "too old", "update it"}); }, refuses("too old; update it"));
 }
 
+TEST(GpuChoice, AsksForAnotherBuildWhereCudaIsLeftOut) {
+  const GpuSurvey none{.obstacle = "no CUDA", .built_with_cuda = false};
+  EXPECT_EQ(choose(none), std::nullopt);
+  EXPECT_THAT([&] { choose(none, {}, true); }, refuses("quickstart --cuda"));
+  EXPECT_THAT([&] { choose(none, {{"SLURM_STEP_GPUS", "3"}}); }, refuses("quickstart --cuda"));
+}
+
 int share(const std::vector<CoreClaim>& by_rank) { return share_of_cores(by_rank, 0); }
 
 TEST(Cores, AreSharedOutAmongThoseWhoClaimThem) {

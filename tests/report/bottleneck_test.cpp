@@ -32,6 +32,12 @@ TEST(Bottleneck, IsTheNetworkWhenEveryRankWaitsForSums) {
   EXPECT_THAT(verdict({{0, 6, 4}, {0, 6.5, 3.5}, {0, 6, 4}}), HasSubstr("The network"));
 }
 
+TEST(Bottleneck, IsNotTheNetworkOnOneHost) {
+  const std::vector<RankFigures> ranks(2, {10, 0, 6, 4});
+  const std::vector<std::string> hosts(2, "a");
+  EXPECT_THAT(find_bottleneck(ranks, hosts).sentence, HasSubstr("within the node"));
+}
+
 TEST(Bottleneck, IsTheRankThatTheOthersWaitFor) {
   EXPECT_THAT(verdict({{0, 6, 4}, {0, 6, 4}, {0, 9.5, 0.5}}),
               testing::ContainsRegex("Rank 2 on c .* computes"));

@@ -5,12 +5,11 @@
 namespace convoy {
 namespace {
 
-constexpr const char* kObstacle =
-    "this Convoy was built without CUDA (build it where nvcc, cuDNN 9 and NCCL are found)";
+constexpr const char* kObstacle = "this Convoy was built without CUDA";
 
 }  // namespace
 
-GpuSurvey survey_gpus() { return {.obstacle = kObstacle}; }
+GpuSurvey survey_gpus() { return {.obstacle = kObstacle, .built_with_cuda = false}; }
 
 Gpu describe_gpu(int /*index*/) { throw Error("{}", kObstacle); }
 
