@@ -113,9 +113,7 @@ def test_unknown_and_incomplete_commands():
     assert_refused(convoy(), "no command")
     assert_refused(convoy("trian"), "unknown command 'trian'")
     assert_refused(convoy("train"), "--out is missing")
-    assert_refused(
-        convoy("train", "--out", "absent", "--model", "resnet20"), "--data is missing"
-    )
+    assert_refused(convoy("train", "--out", "absent", "--model", "resnet20"), "--data is missing")
     assert_refused(convoy("pack", "source"), "DIR is missing")
 
 

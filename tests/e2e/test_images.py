@@ -125,7 +125,7 @@ def test_all_bad_files_are_listed_with_the_reason(tmp_path):
     for name, line in zip(sorted(bad), listed, strict=True):
         assert name.replace("\x1b", "\\x1b") in line
         assert bad[name][1] in line
-    assert not list((tmp_path / "shards").iterdir())
+    assert not (tmp_path / "shards").exists()
     assert Packed(source, "--skip-bad").seeds() == {"train": [("a", 1)]}
 
 

@@ -6,7 +6,18 @@ import signal
 import socket
 
 import pytest
-from harness import (CONVOY, Run, assert_refused, convoy, fault, in_background, succeed, train, train_line, wait_for,)
+from harness import (
+    CONVOY,
+    Run,
+    assert_refused,
+    convoy,
+    fault,
+    in_background,
+    succeed,
+    train,
+    train_line,
+    wait_for,
+)
 
 COLUMNS = (
     "epoch batch_idx num_samples percentage_completed loss time_elapsed learning_rate accuracy "
