@@ -64,7 +64,7 @@ def test_a_rank_that_never_starts(launcher, small, tmp_path):
     ],
 )
 def test_a_slow_checkpoint_or_evaluation_is_no_hang(launcher, small, tmp_path, slow):
-    line = train_line(small, tmp_path, f"{LINE} --global-batch 10 --max-steps 16 --workers 1")
+    line = train_line(small, tmp_path, f"{LINE} --global-batch 4 --max-steps 16 --workers 1")
     succeed(run([*launcher(2), CONVOY, *line], fault(after=tmp_path / "config.toml", **slow)))
 
 

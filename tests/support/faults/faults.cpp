@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -14,12 +15,25 @@
 
 namespace {
 
+using Seconds = std::chrono::duration<double>;
+using Moment = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
+
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
 double number(const char* name) { return std::strtod(variable(name).c_str(), nullptr); }
+
+// When a stall ends. Stalls are served one by one, as at a disk that is the bottleneck, and in the
+// order of arrival: a lock held while sleeping would let one thread starve another.
+Moment join_queue(Seconds stall) {
+  static std::mutex mutex;
+  static Moment free_at;
+  const std::scoped_lock lock(mutex);
+  free_at = std::max<Moment>(free_at, std::chrono::steady_clock::now()) + stall;
+  return free_at;
+}
 
 void strike(const char* call, int descriptor) {
   if (variable("FAULT_CALL") != call || !std::filesystem::exists(variable("FAULT_AFTER"))) {
@@ -38,13 +52,7 @@ void strike(const char* call, int descriptor) {
   if (turn >= 0 && turn < number("FAULT_TIMES")) {
     const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
     signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
-    // Stalls queue up, as at a disk that is the bottleneck, however many threads read.
-    static std::mutex disk;
-    std::unique_lock lock(disk, std::defer_lock);
-    if (number("FAULT_SECONDS") > 0) {
-      lock.lock();
-    }
-    std::this_thread::sleep_for(std::chrono::duration<double>(number("FAULT_SECONDS")));
+    std::this_thread::sleep_until(join_queue(Seconds(number("FAULT_SECONDS"))));
   }
 }
 
