@@ -55,13 +55,11 @@ struct Plan {
   std::size_t spare_room = 0;
 
   int positions() const { return tile == 0 ? 1 : (tile + 2) * (tile + 2); }
-  std::size_t thread_bytes() const {
-    return sizeof(float) * (filter_room + deep_room + wide_room + spare_room);
-  }
+  std::size_t thread_room() const { return filter_room + deep_room + wide_room + spare_room; }
   // What each range of rows adds up apart: the statistics, or a weight gradient.
   std::size_t partial_bytes() const;
   std::size_t scratch_bytes() const {
-    return row_parts * (column_parts * thread_bytes() + partial_bytes());
+    return row_parts * (column_parts * thread_room() * sizeof(float) + partial_bytes());
   }
 };
 

@@ -26,8 +26,7 @@ Part part_of(const Plan& plan, const Operands& operands, std::int64_t index) {
         plan.columns);
   };
   Part part{row(down), row(down + 1), column(across), column(across + 1), operands};
-  part.filter = partial_of<float>(plan, operands, plan.row_parts) +
-                index * plan.thread_bytes() / sizeof(float);
+  part.filter = partial_of<float>(plan, operands, plan.row_parts) + index * plan.thread_room();
   part.deep = part.filter + plan.filter_room;
   part.wide = part.deep + plan.deep_room;
   part.spare = part.wide + plan.wide_room;

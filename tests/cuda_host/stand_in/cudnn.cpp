@@ -23,7 +23,10 @@ decltype(cudnnBackendFinalize) __real_cudnnBackendFinalize;
 namespace {
 
 // Never destroyed, since descriptors in other statics may outlive it.
-auto& records = *new std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>>;
+auto& records() {
+  static auto& all = *new std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>>;
+  return all;
+}
 
 std::size_t size_of(cudnnBackendAttributeType_t type) {
   if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE) {
@@ -34,7 +37,7 @@ std::size_t size_of(cudnnBackendAttributeType_t type) {
 
 // In place of the handle that cuDNN was not shown.
 void describe_gpu_to(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name) {
-  if (records.at(descriptor)->children.contains(name)) {
+  if (records().at(descriptor)->children.contains(name)) {
     return;
   }
   static auto& described = *new std::map<std::string, convoy::cuda::Descriptor>;
@@ -70,12 +73,12 @@ cudnnStatus_t __wrap_cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 cudnnStatus_t __wrap_cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
                                                   cudnnBackendDescriptor_t* descriptor) {
   const cudnnStatus_t status = __real_cudnnBackendCreateDescriptor(type, descriptor);
-  records[*descriptor] = std::make_shared<Record>(Record{type});
+  records()[*descriptor] = std::make_shared<Record>(Record{type});
   return status;
 }
 
 cudnnStatus_t __wrap_cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
-  records.erase(descriptor);
+  records().erase(descriptor);
   return __real_cudnnBackendDestroyDescriptor(descriptor);
 }
 
@@ -83,11 +86,11 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(cudnnBackendDescriptor_t descripto
                                               cudnnBackendAttributeName_t name,
                                               cudnnBackendAttributeType_t type, std::int64_t count,
                                               const void* values) {
-  Record& record = *records.at(descriptor);
+  Record& record = *records().at(descriptor);
   if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     for (std::int64_t i = 0; i < count; ++i) {
       record.children[name].push_back(
-          records.at(static_cast<const cudnnBackendDescriptor_t*>(values)[i]));
+          records().at(static_cast<const cudnnBackendDescriptor_t*>(values)[i]));
     }
   } else {
     const auto* bytes = static_cast<const std::byte*>(values);
@@ -103,15 +106,15 @@ cudnnStatus_t __wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_t descripto
                                               cudnnBackendAttributeType_t type, std::int64_t most,
                                               std::int64_t* count, void* values) {
   for (int i = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < most; ++i) {
-    Record& config = *records.at(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
-    config.heuristics = records.at(descriptor);
+    Record& config = *records().at(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
+    config.heuristics = records().at(descriptor);
     config.place = i;
   }
   return __real_cudnnBackendGetAttribute(descriptor, name, type, most, count, values);
 }
 
 cudnnStatus_t __wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
-  const cudnnBackendDescriptorType_t type = records.at(descriptor)->type;
+  const cudnnBackendDescriptorType_t type = records().at(descriptor)->type;
   if (type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) {
     describe_gpu_to(descriptor, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
   } else if (type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
@@ -126,7 +129,7 @@ cudnnStatus_t __wrap_cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescr
   std::int64_t workspace = 0;
   __real_cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
                                   1, nullptr, &workspace);
-  return execute(*records.at(plan), *records.at(pack), workspace, handle->stream);
+  return execute(*records().at(plan), *records().at(pack), workspace, handle->stream);
 }
 
 }  // extern "C"

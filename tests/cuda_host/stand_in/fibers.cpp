@@ -36,6 +36,8 @@ struct Fiber {
 };
 
 struct Scheduler {
+  Scheduler() noexcept = default;  // dim3 does not say so of its own
+
   std::vector<Fiber> fibers;
   Fiber* running = nullptr;
   Position position{};

@@ -1,6 +1,7 @@
 // Stands in for the driver's libnvidia-ml.so.1. A GPU's figures follow from its PCI bus.
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 
 namespace {
 
@@ -26,8 +27,14 @@ int nvmlSystemGetDriverVersion(char* text, unsigned length) {
 }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char* address, void** device) {
+  char* end = nullptr;
+  std::strtoul(address, &end, 16);  // the domain
+  if (!initialised || *end != ':') {
+    return kInvalidArgument;
+  }
+  bus = std::strtoul(end + 1, &end, 16);
   *device = &bus;
-  return initialised && std::sscanf(address, "%*x:%x:", &bus) == 1 ? 0 : kInvalidArgument;
+  return *end == ':' ? 0 : kInvalidArgument;
 }
 
 int nvmlDeviceGetUtilizationRates(const unsigned* device, unsigned* rates) {
