@@ -80,6 +80,10 @@ def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0
     return settings | {"FAULT_SIGNAL": int(signal), "LD_PRELOAD": FAULTS}
 
 
+def built_with_cuda():
+    return "cuda" in succeed(convoy("--version")).stdout
+
+
 def can_unshare(*kinds):
     """The words that start a command in new namespaces, or None if this system allows none."""
     words = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), *kinds]

@@ -10,6 +10,7 @@ from harness import (
     Run,
     assert_all_ranks_fail,
     assert_refused,
+    built_with_cuda,
     contents,
     convoy,
     make_shards,
@@ -48,11 +49,15 @@ def copy(small, tmp_path):
         ("--global-batch 241", "larger than the 240 training samples"),
         ("--global-batch 30 --model resnet19", "unknown model 'resnet19'"),
         ("--global-batch 30 --mean 0.5,0.5", "--mean has 2 values"),
-        ("--device cuda", "--device cuda needs a GPU"),
     ],
 )
 def test_options(refused, small, options, words):
     refused(small, options, words)
+
+
+def test_a_gpu_that_is_not_there(refused, small):
+    words = "--device cuda needs a GPU" if built_with_cuda() else "built without CUDA"
+    refused(small, "--device cuda", words)
 
 
 def test_missing_shards(refused, copy, tmp_path):
@@ -101,7 +106,8 @@ def test_an_earlier_runs_weights_are_kept(refused, small, tmp_path):
 
 
 def test_a_granted_gpu_that_cannot_be_opened(refused, small):
-    refused(small, "", "granted a GPU", "--device cpu", env={"CUDA_VISIBLE_DEVICES": "63"})
+    words = "granted a GPU" if built_with_cuda() else "built without CUDA"
+    refused(small, "", words, "--device cpu", env={"CUDA_VISIBLE_DEVICES": "63"})
 
 
 def test_a_batch_beyond_memory():

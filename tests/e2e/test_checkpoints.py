@@ -169,9 +169,10 @@ def test_a_run_goes_on_once_a_full_disk_has_room(small, whole, tmp_path):
     (tmp_path / "disk").mkdir()
     line = shlex.join(map(str, [CONVOY, *train_line(small, tmp_path / "disk/run", LINE)]))
     # There is room for one checkpoint and the best weights.
-    script = f"""cd {tmp_path} && mount -t tmpfs -o size=1500k none disk || exit
+    script = f"""cd {tmp_path} && mount -t tmpfs -o size=20000k none disk || exit
+        head -c 18500k /dev/zero >disk/filler
         {line}; echo "status $?"; ls -A disk/run/checkpoints
-        mount -o remount,size=20m disk && {line} >/dev/null && cp -r disk/run run"""
+        rm disk/filler && {line} >/dev/null && cp -r disk/run run"""
     result = succeed(run([*unshare, "sh", "-c", script]))
     assert result.stdout.split() == ["status", "1", "step-8.safetensors"]
     (message,) = errors(result)

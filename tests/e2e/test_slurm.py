@@ -11,6 +11,7 @@ from harness import (
     SHORT,
     Run,
     assert_all_ranks_fail,
+    built_with_cuda,
     errors,
     succeed,
     train_line,
@@ -129,4 +130,5 @@ def test_granted_gpus_that_do_not_open_are_no_reason_to_use_the_cpu(slurm, small
     if os.path.exists("/dev/nvidiactl"):
         pytest.skip("the pretend GPUs' numbers would open real ones")
     line = [*REPORT_STATUS, "convoy", *train_line(small, tmp_path)]
-    assert_all_ranks_fail(slurm("srun -K --ntasks=4 --gpus-per-task=1", *line), 4, "granted a GPU")
+    words = "granted a GPU" if built_with_cuda() else "built without CUDA"
+    assert_all_ranks_fail(slurm("srun -K --ntasks=4 --gpus-per-task=1", *line), 4, words)
