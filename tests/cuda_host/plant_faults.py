@@ -36,13 +36,7 @@ FAULTS = {
     ),
     "a missing wait for the all-reduce": (
         "cuda-host.training",
-        [
-            (
-                "src/runtime/executor.cpp",
-                "if (instruction.after) {\n    backend_.await",
-                "if (instruction.after && instruction.lane != Lane::compute) {\n    backend_.await",
-            )
-        ],
+        [("src/runtime/executor.cpp", "backend_.await(", "if (!stalls) backend_.await(")],
     ),
     "a swapped stride": (
         TABLE,
