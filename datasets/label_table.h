@@ -1,6 +1,8 @@
 // A table of images and their labels. Its columns are found by what they hold.
 #pragma once
 
+#include <optional>
+
 #include "datasets/file_finder.h"
 #include "datasets/import.h"
 

@@ -1,4 +1,5 @@
 // Says how a run stands.
+#include "base/shape.h"
 #include "base/text.h"
 #include "cli/inspect.h"
 #include "cli/json_output.h"

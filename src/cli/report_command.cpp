@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "report/comparison.h"
 #include "report/page.h"

@@ -1,6 +1,7 @@
 #include "pack/shard_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "image/codec.h"

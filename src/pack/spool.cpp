@@ -1,6 +1,7 @@
 #include "pack/spool.h"
 
 #include <cstring>
+#include <utility>
 
 namespace convoy {
 namespace {

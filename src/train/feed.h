@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/activity.h"
+#include "data/dataset.h"
 #include "data/loader.h"
 #include "runtime/engine.h"
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/error.h"
 #include "runtime/budget.h"
 
 namespace convoy {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "data/dataset.h"
 #include "report/records.h"
 #include "train/evaluation.h"
 #include "train/settings.h"

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "data/dataset.h"
 #include "kernels/common/sampling.h"
 #include "pack/pack.h"
 #include "tests/support/fixtures.h"

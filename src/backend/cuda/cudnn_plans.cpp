@@ -1,5 +1,7 @@
 #include "backend/cuda/cudnn_plans.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
