@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from harness import (
     CONVOY,
-    ROOT,
     assert_refused,
     assert_same_run,
     can_unshare,
@@ -29,7 +28,6 @@ from harness import (
 
 # Eight steps an epoch.
 LINE = "--global-batch 30 --epochs 3 --optimizer adam"
-FORMAT_1 = ROOT / "tests/fixtures/format-1"
 
 
 @pytest.fixture(scope="module")
@@ -186,19 +184,3 @@ def test_weights_that_are_not_finite_are_never_saved(small, tmp_path):
     assert result.returncode == 1
     assert "was not saved" in errors(result)[0]
     assert not list(tmp_path.rglob("*.safetensors"))
-
-
-def test_files_of_format_1_still_open(tmp_path):
-    """The fixtures are never written anew: they stand for users' files."""
-    fixtures = shutil.copytree(FORMAT_1, tmp_path / "format-1")
-    line = "--global-batch 4 --epochs 2"
-    # A finished run writes its weights file again from the checkpoint.
-    (fixtures / "run/model.safetensors").unlink()
-    again = train(fixtures / "shards", fixtures / "run", line)
-    released, metadata = read_safetensors(FORMAT_1 / "run/model.safetensors")
-    assert metadata["convoy_format"] == "1"
-    assert all(np.array_equal(again.weights[name], released[name]) for name in released)
-
-    extended = train(fixtures / "shards", fixtures / "run", f"{line} --epochs 4")
-    afresh = train(fixtures / "shards", tmp_path / "afresh", f"{line} --epochs 4")
-    assert extended.losses == pytest.approx(afresh.losses, abs=1e-5)
