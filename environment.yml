@@ -1,6 +1,6 @@
 # What Convoy needs to build without root: scripts/quickstart --with conda.
 # conda-forge has no Gloo, so this build starts several ranks only with PMIx or mpirun.
-# It has no stb either, so this build reads no BMP or GIF.
+# It has no stb either, so this build reads no BMP or GIF. scripts/quickstart adds libcsv.
 name: convoy
 channels:
   - conda-forge
@@ -28,4 +28,6 @@ dependencies:
   - libtiff
   - libarchive
   - msgpack-cxx
+  - libprotobuf
+  - pkg-config
   - curl

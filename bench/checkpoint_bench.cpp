@@ -5,12 +5,12 @@
 
 #include <cstring>
 
-#include "backend/cpu/cpu_backend.h"
 #include "base/stopwatch.h"
-#include "model/zoo.h"
-#include "runtime/state_image.h"
-#include "runtime/synthetic.h"
-#include "train/saver.h"
+#include "compiler/backend/cpu/cpu_backend.h"
+#include "compiler/model/zoo.h"
+#include "compiler/runtime/host_state.h"
+#include "compiler/runtime/synthetic.h"
+#include "run/train/async_checkpointer.h"
 
 namespace convoy {
 namespace {
@@ -24,10 +24,10 @@ void save_resnet50(benchmark::State& state) {
 
   const Path path =
       std::filesystem::temp_directory_path() / ("convoy-bench-" + std::to_string(::getpid()));
-  RunFolder folder(path, {});
+  RunFolder folder(path, {}, silent_logger());
   folder.begin("");
-  Saver saver(folder, engine, world->activity(), {}, SaveSchedule({}, 1, 0));
-  const Allocation copy = engine.state().allocate_image();
+  AsyncCheckpointer saver(folder, engine, world->activity(), {}, CheckpointSchedule({}, 1, 0));
+  const Allocation copy = engine.state().allocate_host_copy();
   const std::size_t bytes = engine.layout().saved_bytes();
 
   double copying = 0;
@@ -50,7 +50,7 @@ void save_resnet50(benchmark::State& state) {
 
   const Path file = CheckpointStore(path).path_of(0);
   if (parse_checkpoint(read_file(file), file).weights.at("fc.weight").bytes !=
-      StateImage(engine.layout(), copy.get()).weights().at("fc.weight").bytes) {
+      HostState(engine.layout(), copy.get()).weights().at("fc.weight").bytes) {
     state.SkipWithError("the checkpoint does not hold the weights");
   }
   std::filesystem::remove_all(path);

@@ -4,11 +4,11 @@
 
 #include <cstring>
 
-#include "backend/cpu/cpu_backend.h"
-#include "backend/reference/reference_backend.h"
-#include "check/checker.h"
-#include "launch/cores.h"
-#include "plan/cost.h"
+#include "compiler/backend/cpu/cpu_backend.h"
+#include "compiler/backend/reference/reference_backend.h"
+#include "compiler/check/checker.h"
+#include "compiler/plan/cost.h"
+#include "run/launch/cores.h"
 
 namespace convoy {
 namespace {
@@ -92,12 +92,13 @@ void time_operation(benchmark::State& state) {
   CaseBuilder builder(Precision::fp32, 1);
   const Op op = build(builder, {kBatch, 56, 56, kChannels});
   const Kernel kernel = backend->prepare(op);
-  const std::vector<std::byte>& image = builder.image();
-  const Allocation memory = backend->allocate(image.size() + kernel.scratch_bytes, Place::device);
+  const std::vector<std::byte>& operands = builder.memory();
+  const Allocation memory =
+      backend->allocate(operands.size() + kernel.scratch_bytes, Place::device);
   std::byte* const base = memory.get();
-  std::memcpy(base, image.data(), image.size());
+  std::memcpy(base, operands.data(), operands.size());
   while (state.KeepRunning()) {
-    kernel.run({{&base, 1}, base + image.size()});
+    kernel.run({{&base, 1}, base + operands.size()});
   }
   const Cost cost = cost_of(op);
   state.SetLabel(std::string(name_of(op)) + " on " + backend->traits().description);

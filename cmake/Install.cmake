@@ -8,6 +8,8 @@ install(PROGRAMS $<TARGET_FILE:convoy> TYPE BIN)
 if(CONVOY_HAS_CUDA)
   install(PROGRAMS $<TARGET_FILE:convoy_cuda> DESTINATION ${CONVOY_MODULE_FOLDER})
 endif()
+install(FILES scripts/completion.bash RENAME convoy
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY recipes DESTINATION ${share})
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
@@ -22,7 +24,7 @@ configure_file(slurm/convoy-mounts ${PROJECT_BINARY_DIR} COPYONLY)
 # The program finds its recipes from its own place, so that a prefix can be moved.
 file(RELATIVE_PATH recipes ${CMAKE_INSTALL_FULL_BINDIR}
   ${CMAKE_INSTALL_FULL_DATADIR}/convoy/recipes)
-target_compile_definitions(convoy_cli PRIVATE CONVOY_RECIPES_FROM_BIN="${recipes}")
+target_compile_definitions(convoy_run_spec PRIVATE CONVOY_RECIPES_FROM_BIN="${recipes}")
 if(NOT PROJECT_BINARY_DIR STREQUAL PROJECT_SOURCE_DIR)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/recipes ${PROJECT_BINARY_DIR}/recipes SYMBOLIC)
 endif()

@@ -9,13 +9,33 @@ if(CONVOY_WERROR)
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()
 
-# convoy_module(NAME [OBJECT] SOURCES globs... [USES modules...] [LINKS libraries...]) makes convoy_NAME.
+# Sets VARIABLE to the targets of the folders that modules.txt lets FOLDER include.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/modules.txt)
+function(convoy_dependencies variable folder)
+  file(READ ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/modules.txt table)
+  if(NOT table MATCHES "\n${folder}:(([^\n]|\n )*)")
+    message(FATAL_ERROR "${folder} has no line in cmake/modules.txt")
+  endif()
+  string(REGEX MATCHALL "[a-z/]+" targets "base ${CMAKE_MATCH_1}")
+  list(REMOVE_ITEM targets ${folder})
+  list(TRANSFORM targets REPLACE / _)
+  list(TRANSFORM targets PREPEND convoy_)
+  set(${variable} convoy_settings ${targets} PARENT_SCOPE)
+endfunction()
+
+# convoy_module(FOLDER [LINKS libraries...] [OPTIONAL library file...]) makes a static library of a
+# folder's sources: convoy_run_train, of run/train.
 # LINKS are private, which keeps a vendor's headers within the module that owns them.
 # OPTIONAL takes pairs of a library and the file that needs it, which without_<file> can replace.
-function(convoy_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECT" "" "SOURCES;USES;LINKS;OPTIONAL")
-  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
-  list(FILTER sources EXCLUDE REGEX "/(main|cuda/loader|without_[a-z]+)\\.cpp$")
+# AS_OBJECTS makes an object library, under the name that it gives.
+function(convoy_module folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "AS_OBJECTS" "LINKS;OPTIONAL")
+  set(place ${PROJECT_SOURCE_DIR}/src/${folder})
+  if(NOT EXISTS ${place})
+    set(place ${PROJECT_SOURCE_DIR}/${folder})
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${place}/*.cpp ${place}/*.cu)
+  list(FILTER sources EXCLUDE REGEX "/(main|cuda/loader|without_[a-z_]+)\\.cpp$")
   while(arg_OPTIONAL)
     list(POP_FRONT arg_OPTIONAL library file)
     if(CONVOY_HAS_${library})
@@ -24,11 +44,37 @@ function(convoy_module name)
       list(TRANSFORM sources REPLACE "/${file}$" "/without_${file}")
     endif()
   endwhile()
-  list(TRANSFORM arg_USES PREPEND convoy_)
-  if(arg_OBJECT)
-    add_library(convoy_${name} OBJECT ${sources})
+  string(REPLACE / _ name convoy_${folder})
+  if(arg_AS_OBJECTS)
+    set(name ${arg_AS_OBJECTS})
+    add_library(${name} OBJECT ${sources})
   else()
-    add_library(convoy_${name} STATIC ${sources})
+    add_library(${name} STATIC ${sources})
   endif()
-  target_link_libraries(convoy_${name} PUBLIC convoy_settings ${arg_USES} PRIVATE ${arg_LINKS})
+  convoy_dependencies(uses ${folder})
+  target_link_libraries(${name} PUBLIC ${uses} PRIVATE ${arg_LINKS})
 endfunction()
+
+# For a module whose library is missing: one source that says so takes its place.
+function(convoy_absent_module folder source)
+  string(REPLACE / _ name convoy_${folder})
+  add_library(${name} STATIC ${PROJECT_SOURCE_DIR}/src/${folder}/${source})
+  target_link_libraries(${name} PUBLIC convoy_base)
+endfunction()
+
+# For modules that run once or a few times in a job. Optimising them fully only slows the build.
+function(convoy_optimise_lightly)
+  foreach(name IN LISTS ARGN)
+    target_compile_options(convoy_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
+# commit.h, which is written again at each build.
+set(commit_header ${PROJECT_BINARY_DIR}/generated/commit.h)
+set(write_commit ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_header}
+  -P ${PROJECT_SOURCE_DIR}/cmake/Commit.cmake)
+execute_process(COMMAND ${write_commit})  # for the linter, which builds nothing
+add_custom_target(convoy_write_commit COMMAND ${write_commit} BYPRODUCTS ${commit_header})
+add_library(convoy_commit INTERFACE)
+add_dependencies(convoy_commit convoy_write_commit)
+target_include_directories(convoy_commit INTERFACE ${PROJECT_BINARY_DIR}/generated)

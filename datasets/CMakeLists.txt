@@ -1,2 +1,1 @@
-convoy_module(datasets SOURCES *.cpp USES pack LINKS ZLIB::ZLIB
-  OPTIONAL ARCHIVE archive.cpp MSGPACK datadings.cpp)
+convoy_module(datasets LINKS ZLIB::ZLIB OPTIONAL ARCHIVE archive.cpp CSV csv.cpp MSGPACK datadings.cpp)

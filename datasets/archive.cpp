@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "datasets/tree.h"
 
 namespace convoy {
@@ -37,16 +38,16 @@ class Utf8Locale {
   locale_t before_;
 };
 
-std::string member_path(const char* name) {
-  std::vector<std::string> parts = split(as_utf8(name != nullptr ? name : ""), "/\\");
+std::string member_path(const char* name, const std::string& encoding) {
+  std::vector<std::string> parts = split(decode_name(name != nullptr ? name : "", encoding), "/\\");
   std::erase(parts, ".");
   return join(parts, "/");
 }
 
 class ArchiveReader {
  public:
-  ArchiveReader(const Blob& blob, Path scratch, const std::function<void()>& tick)
-      : blob_(blob.opened()), scratch_(std::move(scratch)), tick_(tick) {
+  ArchiveReader(const Blob& blob, const ImportOptions& options)
+      : blob_(blob.opened()), options_(options) {
     archive* reader = reader_.get();
     for (const auto support :
          {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
@@ -65,15 +66,15 @@ class ArchiveReader {
     std::multimap<std::string, std::string> links;  // from the target
     archive_entry* entry = nullptr;
     while (check(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF) {
-      std::string path = member_path(archive_entry_pathname(entry));
+      std::string path = member_path(archive_entry_pathname(entry), options_.encoding);
       if (const char* target = archive_entry_hardlink(entry)) {
-        links.emplace(member_path(target), path);
+        links.emplace(member_path(target, options_.encoding), path);
       } else if (const char* relative = archive_entry_symlink(entry)) {
         links.emplace((Path(path).parent_path() / relative).lexically_normal(), path);
       } else if (archive_entry_filetype(entry) == AE_IFREG) {
         found.push_back({path, contents(entry, path)});
       }
-      tick_();
+      options_.tick();
     }
     require_end_mark();
     follow(links, found);
@@ -144,8 +145,8 @@ class ArchiveReader {
       return blob_.part(path, archive_filter_bytes(reader, 0), archive_entry_size(entry));
     }
     if (!unpacked_) {
-      make_writable_folder(scratch_, "choose another folder for the shards");
-      unpacked_ = std::make_shared<File>(File::scratch(scratch_));
+      make_writable_folder(options_.scratch, "choose another folder for the shards");
+      unpacked_ = std::make_shared<File>(File::scratch(options_.scratch));
     }
     const std::uint64_t start = unpacked_size_;
     while (const la_ssize_t got = archive_read_data(reader, data_.data(), data_.size())) {
@@ -158,15 +159,14 @@ class ArchiveReader {
             blob_.name(), kMostExpansion);
       }
       unpacked_->write(as_text(std::span(data_).first(got)));
-      tick_();
+      options_.tick();
     }
     return {blob_.name() + "/" + path, unpacked_, start, unpacked_size_ - start};
   }
 
   Utf8Locale locale_;
   Blob blob_;
-  Path scratch_;
-  const std::function<void()>& tick_;
+  const ImportOptions& options_;
   la_int64_t position_ = 0;
   Bytes block_;
   Bytes data_ = Bytes(1 << 20);
@@ -177,9 +177,8 @@ class ArchiveReader {
 
 }  // namespace
 
-std::vector<Member> read_archive(const Blob& archive, const Path& scratch,
-                                 const std::function<void()>& tick) {
-  return ArchiveReader(archive, scratch, tick).members();
+std::vector<Member> read_archive(const Blob& archive, const ImportOptions& options) {
+  return ArchiveReader(archive, options).members();
 }
 
 }  // namespace convoy

@@ -1,7 +1,7 @@
 // Reads tar and zip archives, compressed or not. Members are never written out under their names.
 #pragma once
 
-#include "pack/blob.h"
+#include "datasets/import.h"
 
 namespace convoy {
 
@@ -10,8 +10,8 @@ struct Member {
   Blob blob;
 };
 
-// Its files, in order. A compressed archive is unpacked into one nameless file in `scratch`.
-std::vector<Member> read_archive(const Blob& archive, const Path& scratch,
-                                 const std::function<void()>& tick);
+// Its files, in order. A compressed archive is unpacked into one nameless file in the options'
+// scratch folder.
+std::vector<Member> read_archive(const Blob& archive, const ImportOptions& options);
 
 }  // namespace convoy

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "data/hdf5_file.h"
-#include "pack/blob.h"
+#include "data/pack/blob.h"
+#include "data/shards/hdf5_file.h"
 
 namespace convoy {
 

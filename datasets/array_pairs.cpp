@@ -55,8 +55,7 @@ ArraySets collect_arrays(const Findings& found, std::vector<std::string>& classe
   }
   const auto stem = [](const std::string& name) { return name.substr(0, name.rfind(".npy")); };
   for (const std::string& path : found.survey.files(FileKind::npz)) {
-    for (const Member& member :
-         read_archive(found.tree.blob(path), found.options.scratch, found.options.tick)) {
+    for (const Member& member : read_archive(found.tree.blob(path), found.options)) {
       add(path, path, open_npy(member.blob, stem(member.path)));
     }
   }

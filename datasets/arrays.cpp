@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/shard.h"
+#include "data/shards/shard.h"
 #include "datasets/array_pairs.h"
 
 namespace convoy {

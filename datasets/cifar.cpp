@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/pickle.h"
 #include "base/text.h"
-#include "data/shard.h"
+#include "data/image/codec.h"
+#include "data/shards/shard.h"
 #include "datasets/importers.h"
-#include "datasets/pickle.h"
-#include "image/codec.h"
 
 namespace convoy {
 namespace {

@@ -1,7 +1,10 @@
 #include "datasets/csv.h"
 
+#include <csv.h>
+
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -18,35 +21,53 @@ std::string without_padding(std::string_view cell) {
   return std::string(cell);
 }
 
-// `unclosed` gets the line of a quote that never ends.
-std::vector<CsvRow> split_rows(std::string_view text, char delimiter, std::size_t& unclosed) {
-  std::vector<CsvRow> rows;
+// What libcsv calls back.
+struct RowCollector {
+  char delimiter;
+  std::size_t line = 1;  // that is being parsed
   CsvRow row{1};
-  std::string cell;
-  bool quoted = false;
-  for (std::size_t at = 0, line = 1; at <= text.size(); ++at) {
-    const char letter = at < text.size() ? text[at] : '\n';
-    line += letter == '\n' ? 1 : 0;
-    if (letter == '"' && quoted && text.substr(at + 1).starts_with('"')) {
-      cell += text[++at];
-    } else if (letter == '"' && (quoted || trimmed(cell).empty())) {
-      quoted = !quoted;
-    } else if (quoted || (letter != delimiter && letter != '\n')) {
-      cell += letter;
-    } else if (letter != ' ' || !cell.empty()) {
-      row.cells.push_back(without_padding(std::exchange(cell, {})));
-    }
-    if (letter == '\n' && !quoted) {
-      while (!row.cells.empty() && row.cells.back().empty()) {
-        row.cells.pop_back();
-      }
-      if (CsvRow done = std::exchange(row, {line}); !done.cells.empty()) {
-        rows.push_back(std::move(done));
-      }
+  std::vector<CsvRow> rows;
+
+  static void add_cell(void* text, std::size_t size, void* self) {
+    auto& own = *static_cast<RowCollector*>(self);
+    if (size > 0 || own.delimiter != ' ') {  // several spaces are one
+      own.row.cells.push_back(without_padding({static_cast<const char*>(text), size}));
     }
   }
-  unclosed = quoted ? row.line : 0;
-  return rows;
+
+  static void end_row(int /*terminator*/, void* self) {
+    auto& own = *static_cast<RowCollector*>(self);
+    CsvRow done = std::exchange(own.row, {own.line + 1});
+    while (!done.cells.empty() && done.cells.back().empty()) {
+      done.cells.pop_back();
+    }
+    if (!done.cells.empty()) {
+      own.rows.push_back(std::move(done));
+    }
+  }
+};
+
+// `unclosed` gets the line of a quote that never ends.
+std::vector<CsvRow> split_rows(std::string_view text, char delimiter, std::size_t& unclosed) {
+  csv_parser parser{};
+  csv_init(&parser, CSV_REPALL_NL);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, delimiter);
+  RowCollector collector{delimiter};
+  // A line at a time, to know their numbers.
+  for (; !text.empty(); ++collector.line) {
+    const std::size_t size = std::min(text.find('\n'), text.size() - 1) + 1;
+    if (csv_parse(&parser, text.data(), size, RowCollector::add_cell, RowCollector::end_row,
+                  &collector) != size) {
+      throw Damage("line {}: {}", collector.line, csv_strerror(csv_error(&parser)));
+    }
+    text.remove_prefix(size);
+  }
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  const bool closed =
+      csv_fini(&parser, RowCollector::add_cell, RowCollector::end_row, &collector) == 0;
+  unclosed = closed ? 0 : collector.row.line;
+  return std::move(collector.rows);
 }
 
 // The one that cuts the most rows into the same number of cells. Names often hold spaces, so a
@@ -71,13 +92,7 @@ char find_delimiter(std::string_view text) {
 
 }  // namespace
 
-const std::string& CsvRow::cell(std::size_t column) const {
-  static const std::string kNone;
-  return column < cells.size() ? cells[column] : kNone;
-}
-
-std::vector<CsvRow> parse_csv(ByteSpan file) {
-  const std::string text = decode_text(as_text(file));
+std::vector<CsvRow> parse_csv(std::string_view text) {
   const bool announced = text.starts_with("sep=") && text.find('\n') == 5;  // Excel's own way
   std::size_t unclosed = 0;
   std::vector<CsvRow> rows = split_rows(text, announced ? text[4] : find_delimiter(text), unclosed);

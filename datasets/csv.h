@@ -4,18 +4,20 @@
 #include <string>
 #include <vector>
 
-#include "image/image.h"
-
 namespace convoy {
 
 struct CsvRow {
   std::size_t line = 0;  // from 1
   std::vector<std::string> cells;
 
-  const std::string& cell(std::size_t column) const;  // empty beyond the end
+  // Empty beyond the end.
+  const std::string& cell(std::size_t column) const {
+    static const std::string kNone;
+    return column < cells.size() ? cells[column] : kNone;
+  }
 };
 
 // Finds the delimiter. Cells are trimmed, and empty rows left out. Throws Damage.
-std::vector<CsvRow> parse_csv(ByteSpan file);
+std::vector<CsvRow> parse_csv(std::string_view text);
 
 }  // namespace convoy

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/shard.h"
+#include "data/shards/shard.h"
 #include "datasets/importers.h"
 
 namespace convoy {

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "image/codec.h"
+#include "base/unicode.h"
+#include "data/image/codec.h"
 
 namespace convoy {
 namespace {
@@ -22,14 +23,14 @@ std::ptrdiff_t shared_ending(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-void FileFinder::search_by_name() {
+void FileFinder::search_by_name(const std::string& encoding) {
   if (!by_stem_.empty()) {
     return;
   }
   tree_.search(folder_, [&](const std::string& folder, const Listing& listing) {
     for (const std::string& name : listing.files) {
       if (has_image_extension(name)) {
-        by_stem_.emplace(without_extension(as_utf8(name)), below(folder, name));
+        by_stem_.emplace(without_extension(decode_name(name, encoding)), below(folder, name));
       }
     }
   });

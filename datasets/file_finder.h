@@ -13,8 +13,8 @@ class FileFinder {
   FileFinder(const Tree& tree, std::string folder) : tree_(tree), folder_(std::move(folder)) {}
 
   // From now on a cell may also be a path on another computer, or a name without folder or
-  // extension.
-  void search_by_name();
+  // extension. `encoding` is that of file names that are not UTF-8.
+  void search_by_name(const std::string& encoding);
   // Its path in the tree; empty if there is none, or more than one.
   std::string find(std::string cell) const;
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/image/codec.h"
 #include "datasets/words.h"
-#include "image/codec.h"
 
 namespace convoy {
 namespace {

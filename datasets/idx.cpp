@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/shard.h"
+#include "data/shards/shard.h"
 #include "datasets/idx_file.h"
 #include "datasets/importers.h"
 

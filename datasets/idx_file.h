@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "pack/blob.h"
+#include "data/pack/blob.h"
 
 struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 

@@ -128,9 +128,13 @@ class FolderImporter {
       if (above && lower_case(table).find("submission") == std::string::npos &&
           !lower_case(base_name(table)).starts_with("readme")) {
         FileFinder own(tree_, folder_of(table));
+        FileFinder& finder = from_own_folder ? own : shared;
         try {
-          tables[table] =
-              read_label_table(tree_.blob(table), from_own_folder ? own : shared, found_->options);
+          tables[table] = read_label_table(tree_.blob(table), finder, found_->options);
+        } catch (const EncodingError&) {
+          if (may_name_images(tree_.blob(table), finder, found_->options)) {
+            throw;
+          }
         } catch (const Damage&) {  // NOLINT(bugprone-empty-catch): it is prose
         }
       }

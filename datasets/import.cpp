@@ -5,8 +5,8 @@
 #include "base/container.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "data/image/codec.h"
 #include "datasets/importers.h"
-#include "image/codec.h"
 
 namespace convoy {
 namespace {
@@ -74,7 +74,7 @@ Source import_tree(Tree tree, const ImportOptions& options, int depth) {
                           candidates_in(*found) == std::vector{SourceFormat::webdataset};
   if (only_wraps && options.format != SourceFormat::webdataset) {
     const Blob blob = found->tree.blob(archives.front());
-    std::vector<Member> members = read_archive(blob, options.scratch, options.tick);
+    std::vector<Member> members = read_archive(blob, options);
     if (!is_webdataset(members, options)) {
       return import_tree(Tree(blob.name(), std::move(members)), options, depth + 1);
     }

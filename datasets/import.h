@@ -1,7 +1,8 @@
 // Recognises a dataset by its content.
 #pragma once
 
-#include "pack/source.h"
+#include "base/unicode.h"
+#include "data/pack/source.h"
 
 namespace convoy {
 
@@ -28,6 +29,7 @@ struct ImportOptions {
   Path labels;            // a table for a split whose images are in no class folders
   std::string image_key;  // the column, array, suffix or field that holds the images
   std::string label_key;
+  std::string encoding = kUtf8;  // of tables, and of names that are not UTF-8
   Layout layout = Layout::automatic;
   std::vector<std::uint64_t> image_shape;  // of flattened images
   std::vector<double> value_range;         // the values of black and white

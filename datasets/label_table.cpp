@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/image/codec.h"
 #include "datasets/csv.h"
 #include "datasets/survey.h"
-#include "image/codec.h"
 
 namespace convoy {
 namespace {
@@ -46,18 +46,19 @@ std::string plain_label(const std::string& cell) {
 
 class TableReader {
  public:
-  TableReader(const Blob& table, FileFinder& finder, const ImportOptions& options)
-      : name_(table.name()),
-        finder_(finder),
-        options_(options),
-        rows_(parse_csv(table.read_all(kLargestTable))) {}
+  TableReader(std::string name, std::string_view text, FileFinder& finder,
+              const ImportOptions& options)
+      : name_(std::move(name)), finder_(finder), options_(options), rows_(parse_csv(text)) {}
+
+  bool names_images() {
+    return lists_files() || std::ranges::any_of(trial(), [](const CsvRow& row) {
+             return row.cells.size() > 1 && std::ranges::any_of(row.cells, has_image_extension);
+           });
+  }
 
   std::vector<LabelRow> read() {
-    if (!find_paths()) {
-      finder_.search_by_name();
-      if (!find_paths()) {
-        return {};
-      }
+    if (!lists_files()) {
+      return {};
     }
     find_header();
     const std::optional<std::size_t> split = find_split_column();
@@ -97,6 +98,14 @@ class TableReader {
       most = std::max(most, row.cells.size());
     }
     return std::min(most, kMostColumns);
+  }
+
+  bool lists_files() {
+    if (find_paths()) {
+      return true;
+    }
+    finder_.search_by_name(options_.encoding);
+    return find_paths();
   }
 
   // The column that names the most different files. Row numbers may name some too.
@@ -234,9 +243,21 @@ void require_one_label_each(const std::vector<LabelRow>& rows) {
 
 std::vector<LabelRow> read_label_table(const Blob& table, FileFinder& finder,
                                        const ImportOptions& options) {
-  std::vector<LabelRow> rows = TableReader(table, finder, options).read();
+  const std::string text =
+      decode_text(as_text(table.read_all(kLargestTable)), table.name(), options.encoding);
+  std::vector<LabelRow> rows = TableReader(table.name(), text, finder, options).read();
   require_one_label_each(rows);
   return rows;
+}
+
+bool may_name_images(const Blob& file, FileFinder& finder, const ImportOptions& options) {
+  Bytes bytes = file.read_all(kLargestTable);
+  std::erase(bytes, 0);
+  try {
+    return TableReader(file.name(), as_text(bytes), finder, options).names_images();
+  } catch (const Damage&) {
+    return false;
+  }
 }
 
 }  // namespace convoy

@@ -20,4 +20,8 @@ struct LabelRow {
 std::vector<LabelRow> read_label_table(const Blob& table, FileFinder& finder,
                                        const ImportOptions& options);
 
+// For a file whose encoding is not known: whether its plain letters show it to be such a table, and
+// not prose.
+bool may_name_images(const Blob& file, FileFinder& finder, const ImportOptions& options);
+
 }  // namespace convoy

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "datasets/array.h"
 
 namespace convoy {
@@ -96,13 +97,13 @@ class NpyFile {
     const Bytes all = read(0, dims.empty() ? 1 : dims[0]);
     const std::size_t width = family_ == 'U' ? 4 : 1;
     std::vector<std::string> strings(all.size() / size_);
-    for (std::size_t at = 0; at < all.size(); at += width) {
-      char32_t letter = 0;
-      std::memcpy(&letter, &all[at], width);
-      if (std::string& text = strings[at / size_]; letter != 0) {
-        width == 1 ? text.push_back(static_cast<char>(letter))
-                   : append_utf8(text, letter % 0x110000);
+    for (std::size_t i = 0; i < strings.size(); ++i) {
+      std::u32string letters(size_ / width, 0);
+      for (std::size_t at = 0; at < letters.size(); ++at) {
+        std::memcpy(&letters[at], &all[i * size_ + at * width], width);
       }
+      std::erase(letters, 0);
+      strings[i] = width == 1 ? std::string(letters.begin(), letters.end()) : from_utf32(letters);
     }
     return strings;
   }

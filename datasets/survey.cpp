@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/shard.h"
+#include "data/shards/shard.h"
 
 namespace convoy {
 namespace {

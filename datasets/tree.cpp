@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "image/codec.h"
+#include "data/image/codec.h"
 
 namespace convoy {
 namespace {

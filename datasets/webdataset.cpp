@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/image/codec.h"
 #include "datasets/importers.h"
-#include "image/codec.h"
 
 namespace convoy {
 namespace {
@@ -59,7 +59,7 @@ std::vector<KeyedSample> group_by_key(std::span<const Member> members,
 
 void scan_tar(const Findings& found, const std::string& path, const Emit& emit) {
   const Blob tar = found.tree.blob(path);
-  const std::vector<Member> members = read_archive(tar, found.options.scratch, found.options.tick);
+  const std::vector<Member> members = read_archive(tar, found.options);
   if (!is_webdataset(members, found.options)) {
     throw InputError(
         "{} has no .cls files, so it is no WebDataset shard; name the labels' suffix with "

@@ -3,8 +3,7 @@
 
 namespace convoy {
 
-std::vector<Member> read_archive(const Blob& archive, const Path& /*scratch*/,
-                                 const std::function<void()>& /*tick*/) {
+std::vector<Member> read_archive(const Blob& archive, const ImportOptions& /*options*/) {
   throw InputError(
       "this Convoy was built without libarchive, and so cannot read {}; install it and "
       "build again, or unpack the archive",

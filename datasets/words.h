@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pack/source.h"
+#include "data/pack/source.h"
 
 namespace convoy {
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Trains two epochs on 1, 2, 4, ... and all of its nodes, in ROOT/NODES, and prints the time that the
-# last epoch's steps took, scaled to a whole one if --max-steps cut it short. With --batch-size the
-# global batch grows with the nodes; with --global-batch it does not.
+# Trains two epochs on 1, 2, 4, ... and all of its nodes, in ROOT/NODES, and prints the time of an
+# epoch at each one's median step, as ROOT/report.html shows it. With --batch-size the global batch
+# grows with the nodes; with --global-batch it does not.
 #
 #   sbatch --nodes=8 slurm/scaling.sbatch ROOT --data DIR --model NAME [OPTION...]
 #
@@ -33,12 +33,6 @@ for nodes in "${counts[@]}"; do
         --cpus-per-task="$SLURM_CPUS_PER_TASK" "$program" train --epochs 2 "$@" --out "$root/$nodes"
 done
 
+table=$("$program" report --scaling --html "$root/report.html" "${counts[@]/#/$root/}")
 echo "nodes  s an epoch  efficiency"
-for nodes in "${counts[@]}"; do
-    batch=$(sed -n 's/^global-batch = //p' "$root/$nodes/config.toml")
-    steps=$(sed -n '$s/.*"steps_per_epoch": *\([0-9]*\).*/\1/p' "$root/$nodes/jobs.jsonl")
-    sed -n 's/^{"event": "step".*"epoch": \([0-9]*\).*"images_per_s": \([^,]*\).*/\1 \2/p' \
-        "$root/$nodes/metrics.jsonl" |
-        awk -v nodes="$nodes" -v images=$((batch * steps)) \
-            '{ t[$1] += images / $2; n[$1]++; last = $1 } END { print nodes, t[last] / n[last] }'
-done | awk 'NR == 1 { one = $2 } { printf "%5d %11.2f %10.0f%%\n", $1, $2, 100 * one / ($1 * $2) }'
+awk -F, 'NR > 1 { printf "%5d %11.2f %11s\n", $1, $5, $6 }' <<<"$table"

@@ -8,8 +8,8 @@ include(GoogleTest)
 # Optimising test code costs far more time than it saves.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-convoy_module(test_support SOURCES support/*.cpp USES check cli)
-target_link_libraries(convoy_test_support PUBLIC GTest::gmock GTest::gtest_main)
+add_library(convoy_test_support STATIC support/devices.cpp support/fixtures.cpp)
+target_link_libraries(convoy_test_support PUBLIC convoy_cli GTest::gmock GTest::gtest_main)
 
 function(convoy_test_program name label)
   add_executable(${name} ${ARGN})
@@ -31,17 +31,16 @@ function(convoy_python_tests label folder)
 endfunction()
 
 # These run on whatever devices the program that links them lists in all_targets().
-file(GLOB shared_sources CONFIGURE_DEPENDS every_device/*_test.cpp)
+file(GLOB shared_sources CONFIGURE_DEPENDS compiler/every_device/*_test.cpp)
 add_library(shared_device_tests OBJECT ${shared_sources})
 target_link_libraries(shared_device_tests PRIVATE convoy_test_support)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/(cuda_host|every_device)/[^/]*$|/allocation_test\\.cpp$")
-convoy_test_program(unit_tests unit ${unit_sources} every_device/targets.cpp)
-target_link_libraries(unit_tests PRIVATE shared_device_tests convoy_cuda_backend HWY::HWY)
+convoy_test_program(unit_tests unit ${unit_sources} compiler/every_device/targets.cpp)
+target_link_libraries(unit_tests PRIVATE shared_device_tests HWY::HWY)
 target_compile_definitions(unit_tests PRIVATE ${CONVOY_UNUSED_TARGETS})
-convoy_test_program(allocation_tests unit train/allocation_test.cpp)
-target_link_libraries(allocation_tests PRIVATE convoy_cuda_backend)
+convoy_test_program(allocation_tests unit run/train/allocation_test.cpp)
 
 add_library(faults MODULE support/faults/faults.cpp)
 add_library(nvml MODULE support/faults/nvml.cpp)

@@ -80,7 +80,7 @@ def plain_sgd(model):
     return torch.optim.SGD([p for p in model.parameters() if p.requires_grad], 0.01, 0.9)
 
 
-class Lesson:
+class Comparison:
     """A few steps from the same weights on the same batches, here and in PyTorch."""
 
     def __init__(self, data, folder, model, name, steps=3):

@@ -32,7 +32,8 @@ struct Activity {
   std::atomic<std::uint64_t> progress = 0;  // changes for as long as the rank gets anywhere
   std::atomic<bool> waiting = false;        // for other ranks, in a collective
   std::atomic<bool> cut_off = false;        // a collective has failed
-  std::atomic<bool> stopping = false;       // some rank has had a stop signal
+  std::atomic<bool> stopping = false;       // some rank has been asked to stop
+  std::atomic<bool> asked_to_stop = false;  // this one, by the program that it runs in
   std::atomic<int> log = -1;    // the descriptor of this rank's own log, once it has one
   std::atomic<int> trial = -1;  // that of the file which names the fast path on trial, if any
 

@@ -19,6 +19,11 @@ struct HostBatch {
   std::span<Box> erased;  // by position; empty without random erasing
 };
 
+// Steps take turns with a ring of batches.
+inline int slot_of(std::int64_t step, std::span<const HostBatch> ring) {
+  return static_cast<int>(step % std::ssize(ring));
+}
+
 // By channel, on the scale where white is 1.
 struct Normalisation {
   std::vector<double> mean;

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/unicode.h"
+
 namespace convoy {
 namespace {
 
@@ -78,6 +80,19 @@ std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const std::uint8_t byte : as_utf8(text)) {
+    const bool c1 = byte < 0xa0 && byte >= 0x80 && shown.ends_with('\xc2');
+    if (c1) {
+      shown.pop_back();
+    }
+    shown += c1 || byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte)
+                                              : std::string(1, static_cast<char>(byte));
+  }
+  return shown;
 }
 
 std::string shell_quoted(const std::string& text) {

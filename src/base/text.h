@@ -36,14 +36,6 @@ inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
-void append_utf8(std::string& text, char32_t letter);
-
-// Unchanged if it is UTF-8, and otherwise read as Windows-1252.
-std::string as_utf8(std::string_view text);
-
-// A file in UTF-8, UTF-16 or Windows-1252, as UTF-8 without a byte-order mark and with \n for line
-// ends.
-std::string decode_text(std::string_view file);
 
 // With control characters spelled out, so that users' text cannot steer a terminal.
 std::string printable(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace convoy {
 
@@ -11,7 +12,14 @@ std::string read_toml_text(const Path& path) {
   if (!std::filesystem::is_regular_file(path) || file.size() > kLargestFile) {
     throw InputError("{} is not a file of at most 1 MiB; give a TOML file", path.string());
   }
-  return decode_text(as_text(read_file(path)));
+  try {
+    return decode_text(as_text(read_file(path)), path);
+  } catch (const EncodingError&) {
+    throw InputError(
+        "{} is not UTF-8, as TOML must be; save it as UTF-8 (--encoding is for tables and lists "
+        "alone)",
+        path.string());
+  }
 }
 
 toml::table parse_toml(const std::string& text, const std::string& source) {

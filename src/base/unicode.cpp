@@ -1,105 +1,110 @@
-// The parts of text.h that know of encodings.
-#include <fmt/format.h>
+#include "base/unicode.h"
 
-#include <bit>
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
 
 #include "base/text.h"
 
 namespace convoy {
 namespace {
 
-bool is_utf8(std::string_view text) {
-  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  for (std::size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<std::uint8_t>(text[at++]);
-    const int length = std::countl_one(lead);
-    if (length == 1 || length > 4) {
-      return false;
-    }
-    char32_t letter = lead & 0x7f >> length;
-    for (int i = 1; i < length; ++i) {
-      if (at == text.size() || (text[at] & 0xc0) != 0x80) {
-        return false;
-      }
-      letter = letter << 6 | (text[at++] & 0x3f);
-    }
-    if (letter < kLeast[length] || letter > 0x10ffff || (letter >= 0xd800 && letter < 0xe000)) {
-      return false;
-    }
-  }
-  return true;
+using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+
+// Null for an unknown encoding.
+Converter open_converter(const std::string& encoding) {
+  iconv_t converter = ::iconv_open(kUtf8, encoding.c_str());
+  return {reinterpret_cast<std::intptr_t>(converter) == -1 ? nullptr : converter, ::iconv_close};
 }
 
-std::string from_utf16(std::string_view file, bool big_endian) {
+// Takes from the front of `bytes` all that is text.
+std::string take_text(std::string_view& bytes, const std::string& encoding) {
+  const Converter converter = open_converter(encoding);
+  if (!converter) {
+    throw Error("this system's iconv lacks {}; install glibc's gconv modules", encoding);
+  }
   std::string text;
-  char32_t high = 0;
-  for (std::size_t at = 0; at + 1 < file.size(); at += 2) {
-    const auto byte = [&](bool second) {
-      return static_cast<std::uint8_t>(file[at + (second ? 1 : 0)]);
-    };
-    const char32_t unit = byte(!big_endian) << 8 | byte(big_endian);
-    if (unit >= 0xd800 && unit < 0xdc00) {
-      high = unit - 0xd800;
-    } else {
-      append_utf8(
-          text, unit >= 0xdc00 && unit < 0xe000 ? 0x10000 + (high << 10) + (unit - 0xdc00) : unit);
+  std::array<char, 1024> piece{};
+  char* in = const_cast<char*>(bytes.data());
+  std::size_t left = bytes.size();
+  const auto convert = [&](char** from) {
+    char* out = piece.data();
+    std::size_t room = piece.size();
+    const bool is_full =
+        ::iconv(converter.get(), from, &left, &out, &room) == SIZE_MAX && errno == E2BIG;
+    text.append(piece.data(), out);
+    return is_full;
+  };
+  while (convert(&in)) {
+  }
+  convert(nullptr);  // a last letter may be waiting for accents
+  bytes.remove_prefix(bytes.size() - left);
+  return text;
+}
+
+std::string spelled_out(std::string_view bytes, const std::string& encoding, std::size_t unit) {
+  std::string text = take_text(bytes, encoding);
+  while (!bytes.empty()) {
+    for (const std::uint8_t byte : bytes.substr(0, unit)) {
+      text += fmt::format("\\x{:02x}", byte);
     }
+    bytes.remove_prefix(unit);
+    text += take_text(bytes, encoding);
   }
   return text;
 }
 
 }  // namespace
 
-void append_utf8(std::string& text, char32_t letter) {
-  const int more = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? letter : 0xff80 >> more | letter >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | (letter >> 6 * i & 0x3f));
-  }
+bool is_encoding(const std::string& name) { return open_converter(name) != nullptr; }
+
+bool is_utf8(std::string_view bytes) {
+  take_text(bytes, kUtf8);
+  return bytes.empty();
 }
 
-std::string as_utf8(std::string_view text) {
-  if (is_utf8(text)) {
-    return std::string(text);
-  }
-  constexpr std::u32string_view kFrom80 = U"€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-  std::string converted;
-  for (const std::uint8_t byte : text) {
-    append_utf8(converted, byte >= 0x80 && byte < 0xa0 ? kFrom80[byte - 0x80] : byte);
-  }
-  return converted;
-}
+std::string decode_text(std::string_view file, const std::string& name,
+                        const std::string& encoding) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  const bool is_wide = file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff");
+  const std::string from = is_wide ? "UTF-16" : file.starts_with(kMark) ? kUtf8 : encoding;
+  const std::string decoded = take_text(file, from);
 
-std::string decode_text(std::string_view file) {
-  const std::string_view start = file.substr(0, 2);
-  const bool big_endian = start == "\xfe\xff" || start.starts_with('\0');
-  const bool wide = big_endian || start == "\xff\xfe" || start.ends_with('\0');
-  const std::string decoded = wide ? from_utf16(file, big_endian) : as_utf8(file);
   std::string_view rest = decoded;
-  while (rest.starts_with("\xef\xbb\xbf")) {
-    rest.remove_prefix(3);
+  while (rest.starts_with(kMark)) {
+    rest.remove_prefix(kMark.size());
   }
   std::string text;
   for (char before = 0; const char letter : rest) {
-    if ((letter != '\n' || before != '\r') && letter != '\x1a' && letter != '\0') {
+    if ((letter != '\n' || before != '\r') && letter != '\x1a') {
       text += letter == '\r' ? '\n' : letter;
     }
     before = letter;
   }
+  text.erase(text.find_last_not_of('\0') + 1);  // padding
+  // Text has no other zeros, but UTF-16 without its mark is full of them.
+  if (const std::string good = text.substr(0, text.find('\0')); !file.empty() || good != text) {
+    throw EncodingError(
+        "line {} of {} is not {}; save the file as UTF-8, or say what it is with --encoding, such "
+        "as windows-1252 (Excel's in Western Europe), shift_jis or utf-16le",
+        std::ranges::count(good, '\n') + 1, printable(name), from);
+  }
   return text;
 }
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const std::uint8_t byte : as_utf8(text)) {
-    const bool c1 = byte < 0xa0 && byte >= 0x80 && shown.ends_with('\xc2');
-    if (c1) {
-      shown.pop_back();
-    }
-    shown += c1 || byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte)
-                                              : std::string(1, static_cast<char>(byte));
-  }
-  return shown;
+std::string decode_name(std::string_view name, const std::string& encoding) {
+  std::string_view rest = name;
+  const std::string text = take_text(rest, is_utf8(name) ? kUtf8 : encoding);
+  return rest.empty() ? text : std::string(name);
+}
+
+std::string as_utf8(std::string_view bytes) { return spelled_out(bytes, kUtf8, 1); }
+
+std::string from_utf32(std::u32string_view letters) {
+  return spelled_out(as_text(std::as_bytes(std::span(letters))), "WCHAR_T", sizeof(char32_t));
 }
 
 }  // namespace convoy

@@ -1,164 +1,186 @@
 #include "cli/command_line.h"
 
-#include <algorithm>
-
 #define CXXOPTS_NO_REGEX  // <regex> takes long to compile, and overflows the stack on long values
 #include <cxxopts.hpp>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace convoy {
 namespace {
 
-std::string canonical(std::string spelling) {
-  const std::map<std::string, std::string> aliases = {
-      {"learning-rate", "lr"}, {"num-train-epochs", "epochs"}, {"data-path", "data"},
-      {"output-dir", "out"},   {"num-workers", "workers"},     {"print-interval", "log-every"}};
-  std::ranges::replace(spelling, '_', '-');
-  const auto alias = aliases.find(spelling);
-  return alias == aliases.end() ? spelling : alias->second;
+constexpr const char* kPositional = "positional-argument";
+
+// The key comes first, and is what --help shows.
+std::string spellings_of(const OptionInfo& info) {
+  const std::string hyphenated = join(split(info.key + " " + info.rules.alias, " "), ",");
+  std::string underscored = hyphenated;
+  std::ranges::replace(underscored, '-', '_');
+  Words all = split(hyphenated, ",");
+  std::ranges::copy_if(split(underscored, ","), std::back_inserter(all),
+                       [](const std::string& name) { return name.find('_') != std::string::npos; });
+  return join(all, ",");
 }
 
-// What other trainers' options are nearest to. Unlike aliases, they need not take the same values.
-struct Counterpart {
-  std::string_view foreign;  // separated by spaces
-  const char* option;
-  const char* remark = "";
-};
-constexpr Counterpart kCounterparts[] = {
-    {"wd", "weight-decay"},
-    {"arch", "model"},
-    {"opt optim", "optimizer"},
-    {"amp fp16 bf16", "precision"},
-    {"gpus nproc-per-node", "nproc", " Under srun, ask Slurm for the GPUs instead."},
-    {"pretrained weights", "init", " It takes a safetensors file."},
-    {"resume", "resume-from", " That forks a run; to go on with one, repeat its command."}};
-
-cxxopts::Options make_parser(const CommandSpec& command) {
+cxxopts::Options make_parser(const Command& command, const Invocation& invocation) {
   cxxopts::Options parser("convoy " + command.name, command.summary + "\n");
-  parser.set_width(100);
-  parser.custom_help(command.positionals.empty() ? "[OPTION...]"
-                                                 : join(command.positionals, " ") + " [OPTION...]");
-  for (const OptionGroup& group : command.groups) {
-    for (const OptionSpec& option : group.options) {
-      const std::string help = option.fallback.empty()
-                                   ? option.help
-                                   : fmt::format("{} (default: {})", option.help, option.fallback);
-      if (option.kind == ValueKind::flag) {
-        parser.add_options(group.title)(option.name, help);
-      } else {
-        parser.add_options(group.title)(option.name, help, cxxopts::value<std::string>(),
-                                        option.placeholder);
-      }
+  parser.set_width(100).allow_unrecognised_options().positional_help("");
+  parser.custom_help(std::string(trimmed(join(command.positionals, " ") + " [OPTION...]")));
+  for (const OptionBase* option : invocation.options()) {
+    const OptionInfo& info = option->info();
+    if (info.kind == ValueKind::flag) {
+      parser.add_options(info.group)(spellings_of(info), info.help);
+    } else {
+      parser.add_options(info.group)(
+          spellings_of(info),
+          info.fallback.empty() ? info.help
+                                : fmt::format("{} (default: {})", info.help, info.fallback),
+          cxxopts::value<std::string>(), info.placeholder);
     }
   }
+  parser.add_options()(kPositional, "", cxxopts::value<Words>());
+  parser.parse_positional(kPositional);
   return parser;
 }
 
-// Rewrites the option at `at` as --canonical-name=value, and moves `at` to its last word. A list
-// may be separate words, as with Python's argparse.
-std::string gather_option(const CommandSpec& command, const std::vector<std::string>& words,
-                          std::size_t& at) {
-  const std::string& word = words[at];
-  const std::size_t equals = word.find('=');
-  const std::string typed = word.substr(0, equals);
-  const std::string spelling = typed.substr(typed.starts_with("--") ? 2 : 1);
-  const OptionSpec* option = typed.starts_with("--") ? find_option(command, spelling) : nullptr;
-  if (option == nullptr) {
-    throw InputError("unknown option {}{}", typed, suggest_option(command, spelling, "--"));
+std::string help_text(const Command& command) {
+  const std::unique_ptr<Invocation> invocation = command.make();
+  Words groups;
+  for (const OptionBase* option : invocation->options()) {
+    if (std::ranges::count(groups, option->info().group) == 0) {
+      groups.push_back(option->info().group);
+    }
   }
-  if (equals != std::string::npos) {
-    return "--" + option->name + word.substr(equals);
+  return fmt::format("{}\nExample:\n  {}\n", make_parser(command, *invocation).help(groups),
+                     command.example);
+}
+
+std::string overview() {
+  std::string text =
+      "Convoy trains CNNs and ResNets on Slurm clusters, on GPUs or CPUs.\n\nCommands:\n";
+  for (const Command& command : all_commands()) {
+    text += fmt::format("  {:<16} {}\n", command.name, command.summary);
   }
-  if (option->kind == ValueKind::flag) {
-    return "--" + option->name;
+  return text +
+         "\n`convoy COMMAND --help` lists a command's options.\nIn bash, `source <(convoy "
+         "--completion)` makes Tab complete them.\n";
+}
+
+bool is_numbers(const std::string& word) {
+  return std::ranges::all_of(split(word, kListSeparators), [](const std::string& piece) {
+    return parse_number<double>(piece).has_value();
+  });
+}
+
+[[noreturn]] void throw_without_value(Invocation& invocation, const std::string& spelling) {
+  throw InputError("--{0} needs a value: --{0} {1}", spelling,
+                   invocation.find(spelling)->info().placeholder);
+}
+
+cxxopts::ParseResult run_parser(const Command& command, Words words, Invocation& invocation) {
+  std::vector<const char*> argv = {"convoy"};
+  for (std::string& word : words) {
+    if (word.starts_with('-') && is_numbers(word)) {
+      word.insert(0, " ");  // or cxxopts would take a negative number for options
+    }
+    argv.push_back(word.c_str());
   }
-  const auto value_follows = [&] {
-    return at + 1 < words.size() && !words[at + 1].starts_with("--");
-  };
-  if (!value_follows()) {
-    throw InputError("{0} needs a value: {0} {1}", typed, option->placeholder);
+  try {
+    return make_parser(command, invocation).parse(static_cast<int>(argv.size()), argv.data());
+  } catch (const cxxopts::exceptions::missing_argument&) {
+    throw_without_value(invocation, words.back().substr(2));
+  } catch (const cxxopts::exceptions::exception& error) {
+    throw InputError("{}; `convoy {} --help` lists the options", error.what(), command.name);
   }
-  std::string value = words[++at];
-  while (option->kind == ValueKind::numbers && value_follows()) {
-    value += "," + words[++at];
+}
+
+void refuse_unknown(const Command& command, const Words& words, const std::string& unmatched,
+                    Invocation& invocation) {
+  // cxxopts has taken -lr apart.
+  const auto whole = std::ranges::find_if(
+      words, [&](const std::string& word) { return word.starts_with(unmatched); });
+  const std::string& word = whole != words.end() ? *whole : unmatched;
+  const std::string typed = word.substr(0, word.find('='));
+  const std::string guess =
+      suggest_option(invocation, typed.substr(typed.starts_with("--") ? 2 : 1), "--");
+  throw InputError(
+      "unknown option {}{}", typed,
+      guess.empty() ? fmt::format("; `convoy {} --help` lists the options", command.name) : guess);
+}
+
+void count_arguments(const Command& command, const Words& arguments) {
+  const Words& wanted = command.positionals;
+  if (arguments.size() > wanted.size() && (wanted.empty() || !wanted.back().ends_with("..."))) {
+    throw InputError("unexpected argument '{}'; for example: {}", arguments[wanted.size()],
+                     command.example);
   }
-  return fmt::format("--{}={}", option->name, value);
+  if (arguments.size() < wanted.size()) {
+    throw InputError("{} is missing; for example: {}", wanted[arguments.size()], command.example);
+  }
 }
 
 }  // namespace
 
-const OptionSpec* find_option(const CommandSpec& command, std::string spelling) {
-  const std::string name = canonical(std::move(spelling));
-  for (const OptionGroup& group : command.groups) {
-    if (const auto found = std::ranges::find(group.options, name, &OptionSpec::name);
-        found != group.options.end()) {
-      return &*found;
+Command take_command(Words& words) {
+  Words names;
+  for (const Command& command : all_commands()) {
+    const Words own = split(command.name, " ");
+    if (words.size() >= own.size() && std::equal(own.begin(), own.end(), words.begin())) {
+      words.erase(words.begin(), words.begin() + std::ssize(own));
+      return command;
     }
+    names.push_back(command.name);
   }
-  return nullptr;
+  throw InputError(
+      "{}; choose one of {}, or see `convoy --help`",
+      words.empty() ? "no command given" : fmt::format("unknown command '{}'", words[0]),
+      join(names, ", "));
 }
 
-std::string suggest_option(const CommandSpec& command, const std::string& spelling,
-                           const char* prefix) {
-  for (const auto& [foreign, option, remark] : kCounterparts) {
-    if (std::ranges::count(split(foreign, " "), canonical(spelling)) > 0 &&
-        find_option(command, option) != nullptr) {
-      return fmt::format("; did you mean {}{}?{}", prefix, option, remark);
-    }
+std::map<std::string, std::string> parse_command_line(const Command& command, const Words& words,
+                                                      Invocation& invocation) {
+  const cxxopts::ParseResult result = run_parser(command, words, invocation);
+  if (!result.unmatched().empty()) {
+    refuse_unknown(command, words, result.unmatched().front(), invocation);
   }
-  std::vector<std::string> names;
-  for (const OptionGroup& group : command.groups) {
-    std::ranges::transform(group.options, std::back_inserter(names), &OptionSpec::name);
-  }
-  const std::string guess = did_you_mean(canonical(spelling), names, prefix);
-  return guess.empty() ? fmt::format("; `convoy {} --help` lists the options", command.name)
-                       : guess;
-}
-
-CommandLine parse_command_line(const CommandSpec& command, std::vector<std::string> arguments) {
-  if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
-    return {.wants_help = true};
-  }
-  CommandLine line;
-  std::vector<std::string> options;
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    if (arguments[at].starts_with('-') && arguments[at].size() > 1) {
-      options.push_back(gather_option(command, arguments, at));
+  std::map<std::string, std::string> options;
+  std::string* open_list = nullptr;  // a list may be separate words, as with Python's argparse
+  for (const cxxopts::KeyValue& parsed : result.arguments()) {
+    const std::string value = parsed.value().substr(parsed.value().starts_with(" -") ? 1 : 0);
+    const OptionBase* option = invocation.find(parsed.key());
+    if (option == nullptr && open_list != nullptr && is_numbers(value)) {
+      *open_list += "," + value;
+    } else if (option == nullptr) {
+      invocation.arguments.push_back(value);
+      open_list = nullptr;
+    } else if (value.starts_with("--") && std::ranges::count(words, value) > 0) {
+      throw_without_value(invocation, parsed.key());
     } else {
-      line.positionals.push_back(arguments[at]);
+      std::string& text = options[option->key()];
+      text = (option->info().rules.accumulates && !text.empty() ? text + "," : "") + value;
+      const bool stands_apart = std::ranges::count(words, value) > 0;
+      open_list = option->info().kind == ValueKind::numbers && stands_apart ? &text : nullptr;
     }
   }
-  const bool repeats = !command.positionals.empty() && command.positionals.back().ends_with("...");
-  if (line.positionals.size() > command.positionals.size() && !repeats) {
-    throw InputError("unexpected argument '{}'; for example: {}",
-                     line.positionals[command.positionals.size()], command.example);
-  }
-  if (line.positionals.size() < command.positionals.size()) {
-    throw InputError("{} is missing; for example: {}", command.positionals[line.positionals.size()],
-                     command.example);
-  }
-
-  std::vector<const char*> argv = {"convoy"};
-  std::ranges::transform(options, std::back_inserter(argv), &std::string::c_str);
-  try {
-    const auto result = make_parser(command).parse(static_cast<int>(argv.size()), argv.data());
-    for (const cxxopts::KeyValue& option : result.arguments()) {
-      std::string& value = line.options[option.key()];
-      const bool adds = !value.empty() && find_option(command, option.key())->repeats;
-      value = adds ? fmt::format("{},{}", value, option.value()) : option.value();
-    }
-  } catch (const cxxopts::exceptions::exception& error) {
-    throw InputError("{}; `convoy {} --help` lists the options", error.what(), command.name);
-  }
-  return line;
+  count_arguments(command, invocation.arguments);
+  return options;
 }
 
-std::string help_text(const CommandSpec& command) {
-  std::vector<std::string> titles;
-  std::ranges::transform(command.groups, std::back_inserter(titles), &OptionGroup::title);
-  return fmt::format("{}\nExample:\n  {}\n", make_parser(command).help(titles), command.example);
+std::optional<std::string> answer_question(Words words) {
+  const std::string first = words.empty() ? "" : words.front();
+  if (const BuildInfo build = build_info(); first == "--version") {
+    return fmt::format("convoy {} (back ends: {}; ranks meet by: {})\n", build.version,
+                       build.backends, build.transports);
+  }
+  if (first == "--completion") {
+    return bash_completion();
+  }
+  const bool by_name = first == "help" || words == Words{"bench", "help"};
+  if (std::erase_if(words, [&](const std::string& word) {
+        return word == "--help" || word == "-h" || (by_name && word == "help");
+      }) == 0) {
+    return std::nullopt;
+  }
+  return words.empty() || words == Words{"bench"} ? overview() : help_text(take_command(words));
 }
 
 }  // namespace convoy

@@ -1,30 +1,18 @@
-// The command line's syntax: spellings, cxxopts, and --help.
+// The command line's words, as cxxopts parses them, and --help.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
-#include "cli/options.h"
+#include "cli/commands.h"
 
 namespace convoy {
 
-struct CommandLine {
-  std::map<std::string, std::string> options;
-  std::vector<std::string> positionals;
-  bool wants_help = false;
-};
+// Takes the command's name, which may be two words, off the front of `words`.
+Command take_command(Words& words);
 
-CommandLine parse_command_line(const CommandSpec& command, std::vector<std::string> arguments);
+// Sets the invocation's arguments, and returns the text of each option that is given, by key.
+std::map<std::string, std::string> parse_command_line(const Command& command, const Words& words,
+                                                      Invocation& invocation);
 
-std::string help_text(const CommandSpec& command);
-
-// The option that `spelling` stands for: underscores are hyphens, and PyTorch job files' names
-// work. Null if there is none.
-const OptionSpec* find_option(const CommandSpec& command, std::string spelling);
-
-// The end of a message about an unknown option.
-std::string suggest_option(const CommandSpec& command, const std::string& spelling,
-                           const char* prefix);
+// The answer, if the words ask for help, the version or the completion script.
+std::optional<std::string> answer_question(Words words);
 
 }  // namespace convoy

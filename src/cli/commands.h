@@ -1,57 +1,45 @@
-// The commands. Each has a file of its own.
+// The commands: for each, a spec to fill from the command line, and what to do with it.
 #pragma once
 
-#include <functional>
+#include <memory>
 
-#include "base/stopwatch.h"
-#include "cli/options.h"
-#include "comm/agreement.h"
-#include "launch/environment.h"
-#include "launch/identity.h"
+#include "run/api/api.h"
 
 namespace convoy {
 
-// This process, in its job.
-struct Job {
-  const Environment& environment;
-  Identity identity;
-  World& world;
-  Stopwatch clock;  // since the process started
-  const char* version = "";
-  const char* commit = "";
-  int local_rank = 0;
-  int status = 0;  // to exit with, unless the command throws
+using Words = std::vector<std::string>;
+
+// One command's options and arguments.
+class Invocation : public OptionGroup {
+ public:
+  Invocation() : OptionGroup(nullptr, "Output") {}
+  Invocation(const Invocation&) = delete;
+  Invocation& operator=(const Invocation&) = delete;
+  virtual ~Invocation() = default;
+
+  // Null for a command that one rank does alone.
+  virtual const LaunchOptions* launch() const = 0;
+  // Every rank calls it. Returns the exit status; see base/agreement.h for how it should fail.
+  virtual int run(const Session& session) = 0;
+
+  bool wants_data() const { return data_format && **data_format; }
+
+  Words arguments;
+  std::optional<Flag> data_format;  // --json or --csv, if the command has one
 };
 
 struct Command {
-  CommandSpec spec;
-  // Every rank runs it. See comm/agreement.h for how it should fail.
-  std::function<void(Job&, Options&)> run;
+  std::string name;
+  std::string summary;
+  std::string example;
+  Words positionals;  // all required; a last one that ends in "..." may repeat
+  std::function<std::unique_ptr<Invocation>()> make;
   bool stops_on_request = false;  // whether it heeds stop signals, which otherwise end it at once
 };
 
-// For a command that one rank does alone.
-inline std::function<void(Job&, Options&)> on_rank_0(void (*work)(const Options&)) {
-  return [work](Job& job, Options& options) {
-    together(job.world, [&] {
-      if (job.world.is_root()) {
-        work(options);
-      }
-    });
-  };
-}
+std::vector<Command> all_commands();
 
-Command pack_command();
-Command unpack_command();
-Command inspect_command();
-Command train_command();
-Command eval_command();
-Command predict_command();
-Command report_command();
-Command plan_command();
-Command doctor_command();
-Command bench_step_command();
-Command bench_loader_command();
-Command bench_allreduce_command();
+// For `source <(convoy --completion)`.
+std::string bash_completion();
 
 }  // namespace convoy

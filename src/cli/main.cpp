@@ -3,105 +3,118 @@
 #include <csignal>
 #include <thread>
 
-#include "base/messages.h"
+#include "base/agreement.h"
 #include "base/signals.h"
-#include "cli/request.h"
-#include "comm/agreement.h"
-#include "commit.h"
-#include "launch/bootstrap.h"
-#include "launch/crash.h"
-#include "launch/roll_call.h"
-#include "launch/spawn.h"
+#include "cli/command_line.h"
+#include "cli/console.h"
+#include "cli/crash.h"
+#include "cli/spawn.h"
 
 namespace convoy {
 namespace {
 
-constexpr const char* kVersion = "convoy " CONVOY_VERSION " (back ends: " CONVOY_BACKENDS
-                                 "; ranks meet by: " CONVOY_TRANSPORTS ")\n";
+// It is read before the job is formed, since it says how to form it. A mistake in it is kept, to be
+// reported afterwards, once for all ranks.
+struct Request {
+  LaunchPlan launch;
+  std::optional<std::string> answer;  // if that is all that was asked for
+  std::unique_ptr<Invocation> invocation;
+  bool stops_on_request = false;
+  std::exception_ptr mistake;
+};
 
-void dispatch(Job& job, Request& request) {
-  together(job.world, [&] {
+void read_command(Request& request, Words words, const Environment& environment) {
+  const Command command = take_command(words);
+  Invocation& invocation = *(request.invocation = command.make());
+  const auto options = parse_command_line(command, words, invocation);
+  request.stops_on_request = command.stops_on_request;
+  for (OptionBase* option : invocation.options()) {
+    option->set_example(command.example);
+  }
+  try {
+    read_options(invocation, options, environment);
+  } catch (const InputError&) {
+    request.mistake = std::current_exception();
+  }
+  if (const LaunchOptions* launch = invocation.launch()) {
+    request.launch = plan_launch(environment, *launch, [] { return count_in_child(count_gpus); });
+  }
+  if (const OptionBase* out = invocation.find("out"); out != nullptr && out->given()) {
+    request.launch.session.shared_folder = out->text();
+  }
+}
+
+Request read_request(const Words& words, const Environment& environment) {
+  Request request{plan_launch(environment)};
+  try {
+    request.answer = answer_question(words);
+    if (!request.answer) {
+      read_command(request, words, environment);
+    }
+  } catch (const std::exception&) {
+    request.mistake = request.mistake ? request.mistake : std::current_exception();
+  }
+  return request;
+}
+
+int run_request(const Session& session, const Request& request, Console& console) try {
+  together(session.world(), [&] {
     if (request.mistake) {
       std::rethrow_exception(request.mistake);
     }
   });
-  if (request.command && request.options) {
-    request.command->run(job, *request.options);
-  } else if (job.world.is_root()) {
-    fmt::print("{}", request.answer);
+  if (request.answer) {
+    fmt::print("{}", session.world().is_root() ? *request.answer : "");
+    return 0;
   }
+  return request.invocation->run(session);
+} catch (const SharedError& error) {
+  if (session.world().is_root()) {
+    console.error(error.what());
+  }
+  return error.status();
 }
 
-void run_job(Job& job, Request& request) {
-  or_abort(job.world, [&] {
-    try {
-      dispatch(job, request);
-    } catch (const SharedError& error) {
-      job.status = error.status();
-      if (job.world.is_root()) {
-        print_error(error.what());
-      }
-    }
+int run_rank(const SessionConfig& config, const Environment& environment, const Request& request,
+             Console& console) try {
+  if (!request.stops_on_request) {
+    release_stop_signals();
+  }
+  Session session(console, environment, config);
+  const CrashReporter crash_reporter(config.identity.rank, session.world().activity());
+  int status = 0;
+  or_abort(session.world(), [&] {
+    status = run_request(session, request, console);
     // A launcher may kill the rest as soon as one rank fails, so none leaves before rank 0 has
     // spoken.
     std::fflush(stdout);
-    job.world.activity().enter(Phase::finishing);
-    job.world.barrier();
+    session.finish(status);
   });
+  return status;
+} catch (const SharedError& error) {
+  // There is no world in which to wait for rank 0 to speak, so the others give it time to.
+  config.identity.rank == 0 ? console.error(error.what())
+                            : std::this_thread::sleep_for(std::chrono::seconds(2));
+  return error.status();
+} catch (const std::exception& error) {
+  console.error(fmt::format("{}: {}", rank_on_host(config.identity.rank), error.what()));
+  return exit_status(error);
 }
 
-int run_in_world(const Identity& identity, const Environment& environment, Request& request,
-                 const Stopwatch& clock) {
-  const double timeout = request.launch.patience.timeout;
-  std::optional<Deadline> leaving;  // outlives the world
-  // A rendezvous keeps its own time, and this is only for a call in it that never returns.
-  std::optional<RollCall> roll_call(std::in_place, identity, environment, request.shared_folder,
-                                    identity.uses_mpi() ? timeout : 3 * timeout + 10);
-  const std::unique_ptr<World> world = join_world(identity, environment, timeout);
-  const CrashReporter crash_reporter(identity.rank, world->activity());
-  std::optional<Watchdog> watchdog;
-  Job job{environment, identity, *world, clock, CONVOY_VERSION, CONVOY_COMMIT};
-  or_abort(*world, [&] {
-    watchdog.emplace(*world, request.launch.patience);
-    roll_call.reset();
-    job.local_rank = local_rank_in(*world, identity);
-  });
-  run_job(job, request);
-  leaving.emplace(timeout, [status = job.status] { std::_Exit(status); });
-  return job.status;
-}
-
-int run_rank(const Identity& identity, const Environment& environment, Request& request,
-             const Stopwatch& clock) {
-  if (!request.command || !request.command->stops_on_request) {
-    release_stop_signals();
-  }
-  try {
-    return run_in_world(identity, environment, request, clock);
-  } catch (const SharedError& error) {
-    // There is no world in which to wait for rank 0 to speak, so the others give it time to.
-    identity.rank == 0 ? print_error(error.what())
-                       : std::this_thread::sleep_for(std::chrono::seconds(2));
-    return error.status();
-  } catch (const std::exception& error) {
-    print_error(fmt::format("{}: {}", rank_on_host(identity.rank), error.what()));
-    return exit_status(error);
-  }
-}
-
-int run_process(const std::vector<std::string>& arguments) {
-  const Stopwatch clock;
+int run_process(const Words& words, Console& console) {
   const Environment environment = Environment::of_process();
-  Request request =
-      read_request(arguments, identify(environment, host_name()), environment, kVersion);
+  const Request request = read_request(words, environment);
   const LaunchPlan& launch = request.launch;
-  if (launch.identity.rank < 0) {
-    fmt::print(stderr, "TF_CONFIG makes this no chief or worker, so it has nothing to do\n");
+  if (!launch.takes_part()) {
+    console.info("TF_CONFIG makes this no chief or worker, so it has nothing to do");
     return 0;
   }
-  const auto run = [&](const Identity& own) { return run_rank(own, environment, request, clock); };
-  return launch.processes > 1 ? spawn_ranks(launch.identity, launch.processes, run)
-                              : run(launch.identity);
+  if (launch.processes == 1) {
+    return run_rank(launch.session, environment, request, console);
+  }
+  const std::vector<SessionConfig> ranks = launch.local_ranks();
+  return run_in_children(launch.processes,
+                         [&](int i) { return run_rank(ranks[i], environment, request, console); });
 }
 
 // This runs before the libraries' own initialisation, which can take seconds on a cold network file
@@ -113,10 +126,11 @@ int run_process(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a file beyond `ulimit -f` is then a failed write like any other
+  convoy::Console console;
   try {
-    return convoy::run_process({argv + 1, argv + argc});
+    return convoy::run_process({argv + 1, argv + argc}, console);
   } catch (const std::exception& error) {
-    convoy::print_error(error.what());
+    console.error(error.what());
     return convoy::exit_status(error);
   }
 }

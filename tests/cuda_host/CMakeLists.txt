@@ -46,12 +46,12 @@ endforeach()
 
 file(GLOB own_tests CONFIGURE_DEPENDS *.cpp)
 convoy_test_program(cuda_host_tests cuda-host ${own_tests})
-target_link_libraries(cuda_host_tests PRIVATE shared_device_tests stand_in_gpu convoy_cuda_backend)
+target_link_libraries(cuda_host_tests PRIVATE shared_device_tests stand_in_gpu)
 
 add_executable(convoy-on-stand-ins $<TARGET_OBJECTS:convoy_main> sanitizer_options.cpp)
 set_target_properties(convoy-on-stand-ins PROPERTIES OUTPUT_NAME convoy ENABLE_EXPORTS ON)
 add_dependencies(convoy-on-stand-ins stand_in_gpu)
-target_link_libraries(convoy-on-stand-ins PRIVATE convoy_cli convoy_cuda_backend
+target_link_libraries(convoy-on-stand-ins PRIVATE convoy_cli
   -Wl,--push-state,--no-as-needed stand_in_driver -Wl,--pop-state)
 target_link_options(convoy-on-stand-ins PRIVATE ${sanitizers})
 

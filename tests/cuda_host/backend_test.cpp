@@ -1,8 +1,8 @@
 // What the back end tells NCCL and the user, and the memory that it needs.
-#include "backend/cuda/handles.h"
-#include "backend/cuda/nccl_communicator.h"
-#include "model/zoo.h"
-#include "runtime/budget.h"
+#include "compiler/backend/cuda/handles.h"
+#include "compiler/backend/cuda/nccl_communicator.h"
+#include "compiler/model/zoo.h"
+#include "compiler/runtime/budget.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {

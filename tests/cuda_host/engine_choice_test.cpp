@@ -2,9 +2,9 @@
 // fastest.
 #include <fstream>
 
-#include "backend/cuda/cuda_backend.h"
-#include "check/blocks.h"
-#include "check/case_builder.h"
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/check/blocks.h"
+#include "compiler/check/case_builder.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -66,9 +66,9 @@ class EngineChoice : public testing::Test {
     const auto backend = make_cuda_backend(*world_, describe_gpu(0), options);
     backend->choose({op}, steps);
     const Kernel kernel = backend->prepare(op);
-    std::vector<std::byte> image = builder_.image();
+    std::vector<std::byte> memory = builder_.memory();
     std::vector<std::byte> scratch(kernel.scratch_bytes + 1);
-    run_on_blocks(*backend, kernel, Lane::compute, {image, scratch});
+    run_on_blocks(*backend, kernel, Lane::compute, {memory, scratch});
     Start result{.engine = kernel.implementation.substr(0, kernel.implementation.find(' ')),
                  .dropped = backend->fast_paths().dropped};
     std::ifstream trace(folder / "trace");
@@ -130,7 +130,7 @@ TEST_F(EngineChoice, IsFixedAndUntimedButProvedWhenDeterministic) {
   cached.deterministic = true;
   const Start first = start(conv, cached);
   EXPECT_EQ(first.executed.back(), "convolution 0");
-  EXPECT_EQ(first.plans, 2);  // with its witness
+  EXPECT_EQ(first.plans, 2);  // with its reference
   spoil("writes-nan", first.engine);
   EXPECT_NE(start(conv, {.deterministic = true}).engine, first.engine);
 }
@@ -166,11 +166,11 @@ TEST_F(EngineChoice, DropsAnEngineThatIsWrongOrRefusesAndRemembersWhy) {
 
 TEST_F(EngineChoice, DropsTheWitnessWhenItIsThatWhichIsWrong) {
   const std::string fastest = start(conv).engine;
-  const std::string witness = start(conv, {.barred_engines = {fastest}}, 0).engine;
-  spoil("wrong-convolution", witness);
+  const std::string reference = start(conv, {.barred_engines = {fastest}}, 0).engine;
+  spoil("wrong-convolution", reference);
   const Start result = start(conv);
   EXPECT_EQ(result.engine, fastest);
-  EXPECT_THAT(result.dropped, AllOf(Not(IsEmpty()), Each(HasSubstr(witness + " "))));
+  EXPECT_THAT(result.dropped, AllOf(Not(IsEmpty()), Each(HasSubstr(reference + " "))));
 }
 
 TEST_F(EngineChoice, TrustsNoneWhenAllAreWrongAlike) {

@@ -1,10 +1,10 @@
 // The real cuDNN plans every convolution of every built-in model, for GPUs that are only described.
 #include <set>
 
-#include "backend/cuda/cudnn_plans.h"
-#include "backend/cuda/libraries.h"
-#include "model/zoo.h"
-#include "plan/programs.h"
+#include "compiler/backend/cuda/cudnn_plans.h"
+#include "compiler/backend/cuda/libraries.h"
+#include "compiler/model/zoo.h"
+#include "compiler/plan/programs.h"
 #include "tests/cuda_host/stand_in/gpu_models.h"
 #include "tests/support/fixtures.h"
 
@@ -78,7 +78,7 @@ TEST_P(CudnnPlans, ExistForEveryConvolutionAndTheWorkspaceCapLetsTheFirstIn) {
         const auto first = std::ranges::find_if(
             candidates, [&](const auto& own) { return cuda::make_plan(own, target).has_value(); });
         ASSERT_NE(first, candidates.end());
-        EXPECT_FALSE(first->only_witnesses);
+        EXPECT_FALSE(first->only_as_reference);
         EXPECT_EQ(first->tensor_cores, precision != fp32) << describe(candidates);
         EXPECT_LE(workspace_of(*first, target), cuda::workspace_cap(problem));
         EXPECT_LE(cuda::workspace_cap(problem),

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-ENGINE = "src/runtime/engine.cpp"
+ENGINE = "src/compiler/runtime/engine.cpp"
 NORM = "kernels/cuda/norm_reduce.cu"
 UPDATE = "kernels/cuda/update.cu"
 LAUNCH_UPDATE = "launch(update<T>, group_grid(args.count), stream, args"
@@ -37,13 +37,13 @@ FAULTS = {
     ),
     "a missing wait for the all-reduce": (
         "cuda-host.training",
-        [("src/runtime/executor.cpp", "backend_.await(", "if (!stalls) backend_.await(")],
+        [("src/compiler/runtime/executor.cpp", "backend_.await(", "if (!stalls) backend_.await(")],
     ),
     "a swapped stride": (
         TABLE,
         [
             (
-                "src/backend/cuda/cudnn_graph.cpp",
+                "src/compiler/backend/cuda/cudnn_graph.cpp",
                 "strides = {channels * shape.w * shape.h, 1, channels * shape.w,",
                 "strides = {channels * shape.w * shape.h, 1, channels, shape.h *",
             )

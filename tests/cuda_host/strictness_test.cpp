@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "backend/cuda/cuda_backend.h"
+#include "compiler/backend/cuda/cuda_backend.h"
 #include "tests/cuda_host/stand_in/fibers.h"
 
 namespace convoy {

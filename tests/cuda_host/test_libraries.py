@@ -96,7 +96,7 @@ def test_an_installed_program_finds_its_module(tiny, tmp_path):
 
 
 def test_a_module_of_another_commit_is_refused(tiny, tmp_path):
-    commit = (CONVOY.parent / "src/generated/commit.h").read_bytes().split(b'"')[1]
+    commit = (CONVOY.parent / "generated/commit.h").read_bytes().split(b'"')[1]
     other = MODULE.read_bytes().replace(commit + b"\0", b"0" * len(commit) + b"\0")
     (tmp_path / MODULE.name).write_bytes(other)
     line = [shutil.copy(CONVOY, tmp_path), *train_line(tiny, tmp_path / "run")]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import assert_refused, convoy, read_safetensors, succeed, train, train_line
-from oracle import Lesson, torch
+from oracle import Comparison, torch
 
 nn = torch.nn
 F = nn.functional
@@ -58,13 +58,13 @@ class EveryKind(nn.Module):
 def test_every_kind_of_layer_trains_as_in_pytorch(colour, tmp_path):
     (tmp_path / "net.toml").write_bytes(("\ufeff" + EVERY_KIND.replace("\n", "\r\n")).encode())
     torch.manual_seed(0)
-    lesson = Lesson(colour, tmp_path, EveryKind(), tmp_path / "net.toml")
+    comparison = Comparison(colour, tmp_path, EveryKind(), tmp_path / "net.toml")
     # The decay moves conv1's bias, whose gradient the norm makes zero.
-    exact = lesson.assert_exact(
+    exact = comparison.assert_exact(
         "--weight-decay 0.1",
         optimizer=lambda m: torch.optim.SGD(m.parameters(), 0.01, 0.9, weight_decay=0.1),
     )
-    fast = lesson.ours("--weight-decay 0.1 --device cpu --recompute", out="cpu")
+    fast = comparison.ours("--weight-decay 0.1 --device cpu --recompute", out="cpu")
     assert fast.losses == pytest.approx(exact.losses, abs=1e-5)
     assert fast.evals[0]["loss"] == pytest.approx(exact.evals[0]["loss"], abs=1e-5)
 

@@ -6,7 +6,7 @@ import pytest
 from harness import train
 from oracle import (
     BATCH,
-    Lesson,
+    Comparison,
     calm_model,
     load,
     new_model,
@@ -72,12 +72,12 @@ OPTIMIZERS = {
 
 @pytest.mark.parametrize("options", OPTIMIZERS)
 def test_the_reference_has_pytorchs_optimizers(colour, tmp_path, options):
-    lesson = Lesson(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
-    lesson.assert_exact(options, optimizer=OPTIMIZERS[options])
+    comparison = Comparison(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
+    comparison.assert_exact(options, optimizer=OPTIMIZERS[options])
 
 
 def test_the_reference_trains_a_resnet_as_pytorch_does(colour, tmp_path):
-    Lesson(colour, tmp_path, calm_model("resnet20"), "resnet20", steps=2).assert_exact("")
+    Comparison(colour, tmp_path, calm_model("resnet20"), "resnet20", steps=2).assert_exact("")
 
 
 @pytest.mark.parametrize("options", list(OPTIMIZERS)[1:])
@@ -94,12 +94,12 @@ def assert_about_as_close(data, folder, name, options):
     """Now and then a ReLU still goes the other way on one side alone; in PyTorch the number of
     threads can decide it. That is an accident of the weights, where a fault shows with any."""
     for seed in range(4):
-        lesson = Lesson(data, folder, calm_model(name, seed=seed), name)
-        run = lesson.ours(f"--device cpu {options}", out=f"run-{seed}")
-        losses, exact = lesson.theirs(OPTIMIZERS[options])
+        comparison = Comparison(data, folder, calm_model(name, seed=seed), name)
+        run = comparison.ours(f"--device cpu {options}", out=f"run-{seed}")
+        losses, exact = comparison.theirs(OPTIMIZERS[options])
         assert run.losses[0] == pytest.approx(losses[0], abs=1e-4)
-        ours = lesson.errors(weights_of(run), exact)
-        theirs = lesson.errors(lesson.theirs(OPTIMIZERS[options], torch.float32)[1], exact)
+        ours = comparison.errors(weights_of(run), exact)
+        theirs = comparison.errors(comparison.theirs(OPTIMIZERS[options], torch.float32)[1], exact)
         worse = {
             key: error for key, error in ours.items() if not error < max(4 * theirs[key], 1e-3)
         }

@@ -15,7 +15,7 @@ from harness import (
     train,
     train_line,
 )
-from oracle import BATCH, Lesson, calm_model, load, samples, torch, weights_of
+from oracle import BATCH, Comparison, calm_model, load, samples, torch, weights_of
 
 nn = torch.nn
 cross_entropy = nn.functional.cross_entropy
@@ -40,57 +40,57 @@ class Tiny(nn.Module):
 
 
 @pytest.fixture
-def lesson(colour, tmp_path):
+def comparison(colour, tmp_path):
     torch.manual_seed(0)
     (tmp_path / "tiny.toml").write_text(TINY)
-    return Lesson(colour, tmp_path, Tiny(), tmp_path / "tiny.toml")
+    return Comparison(colour, tmp_path, Tiny(), tmp_path / "tiny.toml")
 
 
-def test_the_rate_grows_with_the_global_batch(lesson):
-    lesson.assert_exact("--lr 0.005 --base-batch 4")
+def test_the_rate_grows_with_the_global_batch(comparison):
+    comparison.assert_exact("--lr 0.005 --base-batch 4")
 
 
-def test_gradients_are_clipped_as_clip_grad_norm_does(lesson):
+def test_gradients_are_clipped_as_clip_grad_norm_does(comparison):
     norms = []
 
     def clip(model):
         norms.append(nn.utils.clip_grad_norm_(model.parameters(), 0.1))
 
-    lesson.assert_exact("--clip-grad-norm 0.1", before=clip)
+    comparison.assert_exact("--clip-grad-norm 0.1", before=clip)
     assert min(norms) > 0.1
 
 
-def test_lars_scales_each_filters_step_by_its_norm(lesson):
+def test_lars_scales_each_filters_step_by_its_norm(comparison):
     def adapt(model):
         for p in (p for p in model.parameters() if p.ndim > 1):
             trust = 0.02 * p.norm() / (p.grad.norm() + 0.1 * p.norm())
             p.grad = (trust * (p.grad + 0.1 * p)).detach()
 
     options = "--optimizer lars --lr 0.01 --trust 0.02 --weight-decay 0.1 --no-decay-on-norm"
-    lesson.assert_exact(options, before=adapt)
+    comparison.assert_exact(options, before=adapt)
 
 
-def test_the_classifier_has_its_own_rate(lesson):
+def test_the_classifier_has_its_own_rate(comparison):
     def optimizer(model):
         body = [p for name, p in model.named_parameters() if not name.startswith("fc1")]
         groups = [{"params": body}, {"params": model.fc1.parameters(), "lr": 0.1}]
         return torch.optim.SGD(groups, 0.01, 0.9)
 
-    lesson.assert_exact("--head-lr 0.1", optimizer=optimizer)
+    comparison.assert_exact("--head-lr 0.1", optimizer=optimizer)
 
 
-def test_frozen_stages_keep_their_weights_and_statistics(lesson):
-    lesson.model.conv1.requires_grad_(False)
-    lesson.model.bn1.requires_grad_(False).eval()
-    lesson.assert_exact(
+def test_frozen_stages_keep_their_weights_and_statistics(comparison):
+    comparison.model.conv1.requires_grad_(False)
+    comparison.model.bn1.requires_grad_(False).eval()
+    comparison.assert_exact(
         "--freeze conv1 --weight-decay 0.1",
         optimizer=lambda m: torch.optim.SGD(m.parameters(), 0.01, 0.9, weight_decay=0.1),
     )
 
 
-def test_smoothing_and_class_weights_are_cross_entropys_on_any_ranks(lesson):
+def test_smoothing_and_class_weights_are_cross_entropys_on_any_ranks(comparison):
     weights = torch.tensor([1, 2, 3, 0.5, 1, 4]).double()
-    lesson.assert_exact(
+    comparison.assert_exact(
         "--label-smoothing 0.1 --class-weights 1,2,3,0.5,1,4 --sync-bn",
         ranks=2,
         loss=lambda model, x, y: cross_entropy(model(x), y, weights, label_smoothing=0.1),
@@ -107,41 +107,41 @@ def test_balanced_weights_are_inverse_to_the_counts(tmp_path):
     assert losses[0] != pytest.approx(losses[2], abs=1e-4)
 
 
-def test_the_moving_average_is_what_is_evaluated_and_saved(lesson):
+def test_the_moving_average_is_what_is_evaluated_and_saved(comparison):
     utils = torch.optim.swa_utils
     average = utils.AveragedModel(
-        copy.deepcopy(lesson.model).double(),
+        copy.deepcopy(comparison.model).double(),
         multi_avg_fn=utils.get_ema_multi_avg_fn(0.7),
         use_buffers=True,
     )
-    lesson.theirs(after=average.update_parameters)
-    run = lesson.ours("--device reference --ema 0.7")
-    errors = lesson.errors(weights_of(run), average.module.state_dict())
+    comparison.theirs(after=average.update_parameters)
+    run = comparison.ours("--device reference --ema 0.7")
+    errors = comparison.errors(weights_of(run), average.module.state_dict())
     assert max(error for key, error in errors.items() if "batches" not in key) < 1e-7
-    images, labels = samples(lesson.data, "val")
+    images, labels = samples(comparison.data, "val")
     loss = cross_entropy(average.eval()(images), labels)
     assert run.evals[0]["loss"] == pytest.approx(loss.item(), abs=1e-9)
 
 
 def test_synchronised_norms_on_two_ranks_equal_one_rank_with_the_doubled_batch(colour, tmp_path):
-    lesson = Lesson(colour, tmp_path, calm_model("resnet20"), "resnet20", steps=1)
-    lesson.assert_exact("--sync-bn", ranks=2)
-    apart = lesson.ours("", out="apart", ranks=2)
-    joined = lesson.ours("--sync-bn", out="joined", ranks=2)
+    comparison = Comparison(colour, tmp_path, calm_model("resnet20"), "resnet20", steps=1)
+    comparison.assert_exact("--sync-bn", ranks=2)
+    apart = comparison.ours("", out="apart", ranks=2)
+    joined = comparison.ours("--sync-bn", out="joined", ranks=2)
     assert joined.losses == pytest.approx(Run(tmp_path / "run").losses, abs=1e-5)
     assert apart.losses != pytest.approx(joined.losses, abs=1e-4)
 
 
 def test_accumulation_equals_the_larger_batch(colour, tmp_path):
-    lesson = Lesson(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
-    lesson.assert_exact("--accumulate 3", ranks=2)
+    comparison = Comparison(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
+    comparison.assert_exact("--accumulate 3", ranks=2)
 
 
-def test_each_micro_batch_has_its_own_statistics(lesson):
+def test_each_micro_batch_has_its_own_statistics(comparison):
     def in_halves(model, x, y):
         return cross_entropy(torch.cat([model(half) for half in x.chunk(2)]), y)
 
-    lesson.assert_exact("--accumulate 2", loss=in_halves)
+    comparison.assert_exact("--accumulate 2", loss=in_halves)
 
 
 def plan(options):
@@ -197,22 +197,22 @@ EVERYTHING = (
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_resuming_is_exact_with_every_technique_and_without_the_init_file(lesson, ranks):
+def test_resuming_is_exact_with_every_technique_and_without_the_init_file(comparison, ranks):
     line = [
         "train",
         "--data",
-        lesson.data,
+        comparison.data,
         "--model",
-        lesson.name,
+        comparison.name,
         "--init",
-        lesson.start,
+        comparison.start,
         *EVERYTHING.split(),
     ]
-    whole, cut = lesson.folder / "whole", lesson.folder / "cut"
+    whole, cut = comparison.folder / "whole", comparison.folder / "cut"
     succeed(convoy(*line, "--out", whole, ranks=ranks))
     succeed(convoy(*line, "--out", cut, ranks=ranks))
     for step in range(4, 9):
         (cut / f"checkpoints/step-{step}.safetensors").unlink()
-    lesson.start.unlink()
+    comparison.start.unlink()
     assert "resume after step 3" in succeed(convoy(*line, "--out", cut, ranks=ranks)).stderr
     assert_same_run(cut, Run(whole))

@@ -4,15 +4,15 @@
 #include <cstdlib>
 #include <map>
 
-#include "checkpoint/checkpoint.h"
-#include "data/hdf5_file.h"
-#include "data/split.h"
+#include "base/pickle.h"
+#include "data/image/codec.h"
+#include "data/image/decoders.h"
+#include "data/shards/hdf5_file.h"
+#include "data/shards/split.h"
 #include "datasets/array.h"
 #include "datasets/csv.h"
 #include "datasets/idx_file.h"
-#include "datasets/pickle.h"
-#include "image/codec.h"
-#include "image/decoders.h"
+#include "run/checkpoint/checkpoint.h"
 
 namespace convoy {
 namespace {
@@ -108,7 +108,7 @@ void fuzz_text_and_images(ByteSpan input) {
   if (Image image; image_format(input) == ImageFormat::pnm) {
     decode_pnm(input, image);
   }
-  parse_csv(input);
+  parse_csv(decode_text(as_text(input), "input"));
 }
 
 }  // namespace

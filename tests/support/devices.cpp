@@ -1,8 +1,8 @@
 #include "tests/support/devices.h"
 
-#include "backend/cpu/cpu_backend.h"
-#include "backend/cuda/cuda_backend.h"
-#include "backend/reference/reference_backend.h"
+#include "compiler/backend/cpu/cpu_backend.h"
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/backend/reference/reference_backend.h"
 
 namespace convoy::test {
 

@@ -6,9 +6,9 @@
 #include <ostream>
 
 #include "base/elements.h"
-#include "comm/world.h"
-#include "runtime/backend.h"
-#include "runtime/device_state.h"
+#include "base/world.h"
+#include "compiler/runtime/backend.h"
+#include "compiler/runtime/device_state.h"
 
 namespace convoy::test {
 

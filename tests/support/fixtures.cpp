@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "runtime/synthetic.h"
+#include "compiler/runtime/synthetic.h"
 
 namespace convoy::test {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "model/network.h"
-#include "pack/source.h"
-#include "runtime/engine.h"
+#include "compiler/model/network.h"
+#include "compiler/runtime/engine.h"
+#include "data/pack/source.h"
 
 namespace convoy::test {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/cuda/cudnn_descriptor.h"
+#include "compiler/backend/cuda/cudnn_descriptor.h"
 
 namespace convoy::stand_in {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <set>
 
-#include "comm/agreement.h"
+#include "base/agreement.h"
 #include "tests/cuda_host/stand_in/memory.h"
 #include "tests/cuda_host/stand_in/stand_in.h"
 #include "tests/cuda_host/stand_in/streams.h"

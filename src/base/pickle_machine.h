@@ -1,0 +1,11 @@
+// The stack machine of Python's pickle format, which here only builds nodes.
+#pragma once
+
+#include "base/pickle.h"
+
+namespace convoy {
+
+// Returns the index of the top node.
+std::size_t run_pickle(ByteSpan file, std::vector<Pickle::Node>& nodes);
+
+}  // namespace convoy

@@ -1,0 +1,79 @@
+// The ranks of a job, and collectives among them on host memory.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/activity.h"
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/logger.h"
+
+namespace convoy {
+
+// A collective failed, which is seldom the fault of the rank that sees it.
+class CollectiveError : public Error {
+ public:
+  using Error::Error;
+};
+
+// All ranks make the same collective calls in the same order, each from one thread at a time.
+class World {
+ public:
+  World(int rank, int size, Logger& logger) : logger_(logger), rank_(rank), size_(size) {}
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  virtual ~World() = default;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool is_root() const { return rank_ == 0; }
+  Activity& activity() { return activity_; }
+  Logger& logger() const { return logger_; }
+
+  // For people: the library that carries the collectives.
+  virtual std::string transport() const = 0;
+  // In place; f32 or f64.
+  virtual void sum(void* values, std::size_t count, DType type) = 0;
+  // From rank 0.
+  virtual void broadcast(std::span<std::byte> bytes) = 0;
+  // Every rank's text, by rank.
+  virtual std::vector<std::string> gather(const std::string& text) = 0;
+  virtual void barrier() = 0;
+
+  // Gives the job up, through Logger::fatal(). Any thread may call it.
+  void fail(int status, std::string_view message);
+
+ protected:
+  // Marks a collective, for as long as it lives.
+  class Waiting {
+   public:
+    explicit Waiting(World& world) : activity_(world.activity()) { activity_.waiting = true; }
+    Waiting(const Waiting&) = delete;
+    Waiting& operator=(const Waiting&) = delete;
+    ~Waiting() {
+      activity_.waiting = false;
+      activity_.tick();
+    }
+
+   private:
+    Activity& activity_;
+  };
+
+ private:
+  // Has every rank end, wherever it is. This one may be among them.
+  virtual void abort_ranks(int status) = 0;
+
+  Logger& logger_;
+  Activity activity_;
+  int rank_;
+  int size_;
+};
+
+// One process alone, which needs neither a launcher nor MPI_Init.
+std::unique_ptr<World> solo_world(Logger& logger = silent_logger());
+
+}  // namespace convoy

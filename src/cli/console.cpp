@@ -1,0 +1,126 @@
+#include "cli/console.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+
+namespace convoy {
+namespace {
+
+constexpr double kRedrawSeconds = 0.2;
+constexpr double kSmoothingSeconds = 10;
+
+bool is_terminal() {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+int terminal_columns() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Console::Console() : terminal_(is_terminal()) {}
+
+void Console::info(std::string_view text) {
+  erase_bar();
+  fmt::print(stderr, "{}\n", text);
+}
+
+void Console::warning(std::string_view text) { info(fmt::format("convoy: warning: {}", text)); }
+
+void Console::error(std::string_view text) { info(fmt::format("convoy: error: {}", text)); }
+
+void Console::fatal(int status, std::string_view message, const std::function<void()>& end_job) {
+  if (!message.empty()) {
+    error(message);
+  }
+  std::fflush(nullptr);
+  end_job();
+  std::_Exit(status);
+}
+
+void Console::progress(std::string_view phase, std::int64_t done, std::int64_t total) {
+  Stopwatch& since = since_progress_ ? *since_progress_ : since_progress_.emplace();
+  if (terminal_ ? !bar_drawn_ || since.seconds() >= 0.1 : since.seconds() >= 15) {
+    since.lap();
+    draw(fmt::format("{} {}{}", phase, done > 0 ? with_commas(done) : "",
+                     total > 0 ? " of " + with_commas(total) : ""),
+         done, total);
+  }
+}
+
+void Console::end_progress() {
+  since_progress_.reset();
+  erase_bar();
+}
+
+void Console::on_start(const JobRecord& job, std::int64_t log_every) {
+  steps_ = job.steps;
+  epochs_ = ceil_div(job.steps, job.steps_per_epoch);
+  log_every_ = log_every;
+}
+
+void Console::on_step(const StepRecord& record) {
+  recent_.steps += 1;
+  recent_.seconds += record.seconds;
+  recent_.images += record.images_per_s * record.seconds;
+  recent_.loss += record.loss;
+  // A plain mean at first, then one that forgets.
+  const double weight = std::max(1 / static_cast<double>(++steps_shown_),
+                                 1 - std::exp(-record.seconds / kSmoothingSeconds));
+  seconds_per_step_ += weight * (record.seconds - seconds_per_step_);
+
+  const bool due =
+      terminal_ ? recent_.seconds >= kRedrawSeconds || !bar_drawn_ : record.step % log_every_ == 0;
+  if (due || steps_shown_ == 1 || record.step == steps_) {
+    print(record);
+    recent_ = {};
+  }
+}
+
+void Console::print(const StepRecord& record) {
+  const double left = static_cast<double>(steps_ - record.step) * seconds_per_step_;
+  fmt::memory_buffer line;
+  const auto out = fmt::appender(line);
+  fmt::format_to(out, "epoch {}/{}  step {}/{}  loss {:.4f}  ", record.epoch, epochs_, record.step,
+                 steps_, recent_.loss / recent_.steps);
+  if (!terminal_) {
+    fmt::format_to(out, "lr {:.3g}  ", record.lr);
+  }
+  fmt::format_to(out, "{:.0f} img/s  {} left", recent_.images / recent_.seconds, clock_time(left));
+  draw({line.data(), line.size()}, record.step, steps_);
+}
+
+void Console::on_eval(const EvalRecord& record) {
+  info(fmt::format("epoch {}/{}  val {}", record.epoch, epochs_, describe(record)));
+}
+
+void Console::draw(std::string_view text, std::int64_t done, std::int64_t total) {
+  if (!terminal_) {
+    info(text);
+    return;
+  }
+  // A line that wraps could not be redrawn.
+  const int columns = terminal_columns() - 1;
+  const int width = std::min(columns - static_cast<int>(text.size()) - 3, 40);
+  if (width >= 5 && total > 0) {
+    const std::int64_t full = width * std::min(done, total) / total;
+    fmt::print(stderr, "\r[{:#<{}}{:.<{}}] {}\033[K", "", full, "", width - full, text);
+  } else {
+    fmt::print(stderr, "\r{}\033[K", text.substr(0, columns));
+  }
+  bar_drawn_ = true;
+}
+
+void Console::erase_bar() {
+  if (bar_drawn_.exchange(false)) {
+    std::fputs("\r\033[K", stderr);
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,53 @@
+// Messages and progress on standard error: a bar on a terminal, and plain lines in a log.
+#pragma once
+
+#include <atomic>
+
+#include "run/api/api.h"
+
+namespace convoy {
+
+class Console final : public Observer {
+ public:
+  Console();
+
+  void info(std::string_view text) override;
+  void warning(std::string_view text) override;
+  void error(std::string_view text);
+  void progress(std::string_view phase, std::int64_t done, std::int64_t total) override;
+  void end_progress() override;
+  // Ends the process.
+  void fatal(int status, std::string_view message, const std::function<void()>& end_job) override;
+
+  // A log gets a line for the first step, the last, and every `log_every`.
+  void on_start(const JobRecord& job, std::int64_t log_every) override;
+  // Allocates nothing.
+  void on_step(const StepRecord& record) override;
+  void on_eval(const EvalRecord& record) override;
+
+ private:
+  // The steps since the last line or redraw.
+  struct Recent {
+    double steps = 0;
+    double seconds = 0;
+    double images = 0;
+    double loss = 0;
+  };
+
+  void print(const StepRecord& record);
+  // On a terminal, over the current line, and with a bar if there is room for one.
+  void draw(std::string_view text, std::int64_t done, std::int64_t total);
+  void erase_bar();
+
+  bool terminal_;
+  std::atomic<bool> bar_drawn_ = false;
+  std::optional<Stopwatch> since_progress_;
+  std::int64_t steps_ = 0;
+  std::int64_t epochs_ = 0;
+  std::int64_t log_every_ = 1;
+  Recent recent_;
+  std::int64_t steps_shown_ = 0;
+  double seconds_per_step_ = 0;  // smoothed, for the time left
+};
+
+}  // namespace convoy

@@ -1,0 +1,114 @@
+// Users' scripts read these keys, so none may be renamed.
+#include <cmath>
+
+#include "base/json.h"
+#include "cli/results.h"
+
+namespace convoy {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperationTime, op, label, ms, gflop_per_s, gb_per_s, of_peak,
+                                   implementation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepBenchResult, model, device, precision, batch_size, ranks,
+                                   images_per_s, step_ms, step_ms_p25, step_ms_p75, memory_bytes,
+                                   fast_paths, dropped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoaderBenchResult, images_per_s, workers, images)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllReduceTime, bytes, time_us, algorithm_gb_per_s, bus_gb_per_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningTrial, setting, value, step_ms)
+
+namespace {
+
+void print_line(const nlohmann::json& value) { fmt::print("{}\n", as_json(value)); }
+
+}  // namespace
+
+void print_json(const ShardsInfo& info) {
+  nlohmann::json facts = {{"classes", info.header.classes},
+                          {"channels", info.header.image.c},
+                          {"mean", info.normalisation.mean},
+                          {"std", info.normalisation.std},
+                          {"stored", info.holds_pixels ? "pixels" : "files"},
+                          {"exif", info.header.exif_applied ? "apply" : "ignore"}};
+  if (const std::vector<double>& sides = info.header.sides; !sides.empty()) {
+    facts["heights"] = std::vector<int>(sides.begin(), sides.begin() + 2);
+    facts["widths"] = std::vector<int>(sides.begin() + 2, sides.end());
+  }
+  for (const SplitInfo& split : info.splits) {
+    facts["splits"][split.name] = split.samples;
+    facts["bytes"][split.name] = split.bytes;
+    facts["class_counts"][split.name] = split.class_counts;
+  }
+  print_line(facts);
+}
+
+void print_json(const WeightsInfo& info) {
+  print_line({{"values", info.values}, {"metadata", info.metadata}});
+}
+
+void print_json(const RunInfo& info) {
+  const History& run = info.history;
+  const std::optional<Point> best = run.best();
+  const std::optional<double> left = run.seconds_left();
+  print_line({{"state", run.state()},
+              {"alive", run.alive},
+              {"step", run.step},
+              {"steps", run.jobs.back().steps},
+              {"jobs", run.jobs.size()},
+              {"slurm_job", run.jobs.back().slurm_job},
+              {"best_top1", best ? best->y : kUnmeasured},
+              {"last_top1", best ? run.top1.back().y : kUnmeasured},
+              {"images_per_s", left ? run.rate : kUnmeasured},
+              {"seconds_left", left.value_or(kUnmeasured)},
+              {"bottleneck", info.bottleneck}});
+}
+
+void print_json(const EvalResult& result) {
+  nlohmann::json record = {{"event", "eval"}, {"split", result.split}, {"samples", result.samples}};
+  for (const auto& [name, samples, correct, top1] : result.by_class) {
+    record["by_class"].push_back(
+        {{"class", name}, {"samples", samples}, {"correct", correct}, {"top1", top1}});
+  }
+  if (const std::optional<EvalRecord>& score = result.score) {
+    record.update({{"loss", score->loss()},
+                   {"top1", score->top1()},
+                   {"top5", score->top5()},
+                   {"correct", std::llround(score->totals.top1)},
+                   {"balanced", result.balanced}});
+  }
+  print_line(record);
+}
+
+void print_json(const std::vector<ImagePrediction>& predictions) {
+  nlohmann::json all;
+  for (const ImagePrediction& prediction : predictions) {
+    nlohmann::json top;
+    for (const auto& [name, index, probability] : prediction.top) {
+      top.push_back({{"class", name}, {"index", index}, {"probability", probability}});
+    }
+    all.push_back({{"image", prediction.image}, {"top", top}});
+  }
+  print_line(all);
+}
+
+void print_json(const StepBenchResult& result) {
+  nlohmann::json record = result;
+  if (!result.profile.empty()) {
+    record.update({{"profile", result.profile},
+                   {"peak_gflop_per_s", result.peak_gflop_per_s},
+                   {"peak_gb_per_s", result.peak_gb_per_s}});
+  }
+  print_line(record);
+}
+
+void print_json(const LoaderBenchResult& result) { print_line(result); }
+
+void print_json(const AllReduceBenchResult& result) {
+  nlohmann::json record = {{"ranks", result.ranks}, {"transport", result.transport}};
+  if (result.trials.empty()) {
+    record["sizes"] = result.sizes;
+  } else {
+    record.update({{"trials", result.trials}, {"settings", result.settings}});
+  }
+  print_line(record);
+}
+
+}  // namespace convoy

@@ -1,0 +1,30 @@
+// The commands' results on standard output: for people, and as JSON.
+#pragma once
+
+#include "run/api/api.h"
+
+namespace convoy {
+
+void print_text(const ShardsInfo& info);
+void print_text(const WeightsInfo& info);
+void print_text(const RunInfo& info);
+void print_text(const EvalResult& result);
+void print_text(const ImagePrediction& prediction);
+void print_text(const PlanResult& result);
+void print_text(const CheckResult& check);
+void print_text(const StepBenchResult& result);
+void print_text(const LoaderBenchResult& result);
+// Its measurements have been printed one by one, by print_latest().
+void print_text(const AllReduceBenchResult& result);
+void print_latest(const AllReduceBenchResult& so_far);
+
+void print_json(const ShardsInfo& info);
+void print_json(const WeightsInfo& info);
+void print_json(const RunInfo& info);
+void print_json(const EvalResult& result);
+void print_json(const std::vector<ImagePrediction>& predictions);
+void print_json(const StepBenchResult& result);
+void print_json(const LoaderBenchResult& result);
+void print_json(const AllReduceBenchResult& result);
+
+}  // namespace convoy

@@ -1,0 +1,80 @@
+#include "compiler/backend/cpu/cpu_backend.h"
+
+#include "base/error.h"
+#include "compiler/backend/cpu/onednn.h"
+#include "compiler/backend/cpu/own_convolutions.h"
+#include "compiler/backend/cpu/widened.h"
+#include "compiler/backend/host/host_backend.h"
+#include "compiler/backend/kernel_args.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/parallel.h"
+
+namespace convoy {
+namespace {
+
+namespace cpu = kernels::cpu;
+
+struct OwnKernels {
+  static constexpr const char* kName = "CPU";
+
+  static void run(const auto&... args) { cpu::run(args...); }
+  static auto scratch_bytes(const auto& args) -> decltype(cpu::scratch_bytes(args)) {
+    return cpu::scratch_bytes(args);
+  }
+};
+
+class CpuBackend final : public HostBackend {
+ public:
+  CpuBackend(World& world, int threads) : HostBackend(world) {
+    cpu::set_threads(threads);
+    if (!OneDnn::has_avx512()) {
+      cpu::keep_from_avx512();
+    }
+  }
+
+  Traits traits() const override {
+    const int threads = cpu::thread_count();
+    return cpu_traits(
+        fmt::format("cpu ({}, {} thread{})", cpu::vector_unit(), threads, threads == 1 ? "" : "s"));
+  }
+
+  std::string libraries() const override { return "oneDNN " + OneDnn::version(); }
+  std::string instruction_set() const override {
+    return fmt::format("{} with oneDNN's level {:#x}", cpu::vector_unit(), OneDnn::isa_level());
+  }
+  double exercise_multipliers() override { return cpu::exercise_multipliers(); }
+
+ private:
+  Kernel prepare_compute(const Op& op) override {
+    const auto* fused = std::get_if<ConvStats>(&op);
+    const std::optional<ConvProblem> problem = conv_problem(op);
+    if (problem && problem->x.type == DType::f32) {
+      if (std::optional<Kernel> own =
+              prepare_own_convolution(*problem, fused != nullptr ? fused->sums : Tensor{})) {
+        return *own;
+      }
+    }
+    if (fused != nullptr) {
+      return in_sequence(prepare_compute(fused->conv), prepare_compute(fused->statistics()));
+    }
+    if (needs_widening(op)) {
+      const std::optional<Kernel> native = problem ? onednn_.prepare_bf16(*problem) : std::nullopt;
+      return native ? *native
+                    : prepare_widened(op, [this](const Op& wide) { return prepare_compute(wide); });
+    }
+    if (problem) {
+      return onednn_.prepare(*problem);
+    }
+    return std::visit([](const auto& kind) { return bind_kernel(OwnKernels(), kind); }, op);
+  }
+
+  OneDnn onednn_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(World& world, int threads) {
+  return std::make_unique<CpuBackend>(world, threads);
+}
+
+}  // namespace convoy

@@ -1,0 +1,18 @@
+// The CPU back end: oneDNN's convolutions, our own vector kernels, and threads.
+#pragma once
+
+#include <memory>
+
+#include "base/world.h"
+#include "compiler/runtime/backend.h"
+
+namespace convoy {
+
+inline Traits cpu_traits(const std::string& description) {
+  return {.description = description, .fuses_in_32_bits = true};
+}
+
+// Operations must be prepared and run on the thread that calls this.
+std::unique_ptr<Backend> make_cpu_backend(World& world, int threads);
+
+}  // namespace convoy

@@ -1,0 +1,53 @@
+// Convolutions on the GPU: which cuDNN engine each has, from the cache, a trial or another rank.
+#pragma once
+
+#include <map>
+
+#include "compiler/backend/cuda/effort.h"
+#include "compiler/backend/cuda/engine_search.h"
+
+namespace convoy::cuda {
+
+class Convolutions {
+ public:
+  // The workspace, and room for sums.
+  static std::size_t scratch_bound(const ConvProblem& problem) {
+    return workspace_cap(problem) + (std::size_t{1} << 20);
+  }
+
+  // The kernels run on the runner's stream, and must not outlive this.
+  Convolutions(TrialRunner& trials, CudaOptions options);
+
+  // As the Backend's.
+  void choose(const std::vector<Op>& ops, double steps);
+  Kernel prepare(const ConvProblem& problem);
+  // Fused only if an engine plans, proves right and, unless all fusions are wanted, wins.
+  Kernel prepare(const ConvStats& op);
+
+  // For people: the engines in use, and where their verdicts came from.
+  std::string describe() const;
+
+ private:
+  struct Demand {
+    ConvTask task;
+    double launches = 0;
+  };
+
+  std::vector<Demand> gather_demands(const std::vector<Op>& ops, double steps);
+  Verdicts decide_all(const std::vector<Demand>& demands);
+  Verdict decide(const ConvTask& task, Effort effort, const Work& on_start);
+  const std::optional<ConvPlan>& plan_for(const ConvTask& task);
+  std::optional<ConvPlan> plan_as_decided(const ConvTask& task, const Verdict& verdict) const;
+  std::string key_of(const ConvTask& task) const;
+  Kernel apart(const ConvStats& op);
+
+  TrialRunner& trials_;
+  CudaOptions options_;
+  Owned<cudnnHandle_t, cudnnDestroy> handle_;
+  // By key. A plan is made when it is first needed, and is absent if the verdict is for none.
+  Verdicts verdicts_;
+  std::map<std::string, std::optional<ConvPlan>> plans_;
+  int trial_count_ = 0;
+};
+
+}  // namespace convoy::cuda

@@ -1,0 +1,48 @@
+// Lists the engines that cuDNN offers for a convolution, and plans with them. This needs no GPU.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/backend/cuda/cudnn_graph.h"
+
+namespace convoy::cuda {
+
+// 512 MiB. Engines for fp32 tensors work on copies of their operands, and get room for those too.
+std::size_t workspace_cap(const ConvProblem& problem);
+
+// What to plan for: the GPU of a handle, or else one that is only described.
+struct PlanTarget {
+  cudnnHandle_t handle = nullptr;
+  std::optional<Descriptor> properties;
+};
+
+// An engine with its knobs set, as cuDNN's heuristics suggest it.
+struct Candidate {
+  Descriptor config;
+  std::string engine;  // as --bar-engine takes it: "dgrad-25"
+  std::string name;    // with the knobs: "dgrad-25 2=3 14=0"
+  bool tensor_cores = false;
+  bool compiled = false;           // at run time, which takes about a second a plan
+  bool fallback = false;           // slow, and not worth timing beside others
+  bool only_as_reference = false;  // it is not deterministic, where that is wanted
+};
+
+// As the heuristics rank them, except that the best on tensor cores leads unless it is depthwise,
+// and then the fallback engines. All multiply directly and sum in fp32, and in true fp32 none uses
+// tensor cores. Compiled ones are listed where they are likely to win: with groups, or ranked
+// first.
+std::vector<Candidate> list_candidates(const ConvTask& task, const PlanTarget& target,
+                                       bool deterministic);
+
+struct ConvPlan {
+  Descriptor descriptor;
+  std::size_t workspace_bytes = 0;
+  std::string name;  // the candidate's
+};
+
+// Nothing if the engine turns out not to suit. The workspace may exceed the cap.
+std::optional<ConvPlan> make_plan(const Candidate& candidate, const PlanTarget& target);
+
+}  // namespace convoy::cuda

@@ -1,0 +1,57 @@
+#include "compiler/backend/reference/reference_ops.h"
+#include "compiler/backend/reference/windows.h"
+
+namespace convoy::reference {
+namespace {
+
+// Calls visit(index in x, index in w, index in y) for every product of the convolution.
+template <class Visit>
+void for_each_product(const Shape& x, const Shape& w, const Shape& y, const ConvGeometry& geometry,
+                      Visit visit) {
+  const Window window{w.h, w.w, geometry.stride, geometry.pad};
+  for_each_tap(x, window, y, [&](std::int64_t input, int tap, std::int64_t output) {
+    for (int k = 0; k < w.n; ++k) {
+      const std::int64_t weights = w.index(k, tap / w.w, tap % w.w);
+      const int group = k / (w.n / (x.c / w.c));
+      for (int c = 0; c < w.c; ++c) {
+        visit(input + (group * w.c + c), weights + c, output + k);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Conv& op, const Memory& memory) {
+  const Values x = memory.read(op.x);
+  const Values w = memory.read(op.w);
+  Values y(op.y.elements());
+  for_each_product(op.x.shape, op.w.shape, op.y.shape, op.geometry,
+                   [&](auto in, auto weight, auto out) { y[out] += x[in] * w[weight]; });
+  memory.write(op.y, y);
+}
+
+void run(const ConvStats& op, const Memory& memory) {
+  run(op.conv, memory);
+  run(op.statistics(), memory);
+}
+
+void run(const ConvDgrad& op, const Memory& memory) {
+  const Values dy = memory.read(op.dy);
+  const Values w = memory.read(op.w);
+  Values dx = op.accumulate ? memory.read(op.dx) : Values(op.dx.elements());
+  for_each_product(op.dx.shape, op.w.shape, op.dy.shape, op.geometry,
+                   [&](auto in, auto weight, auto out) { dx[in] += dy[out] * w[weight]; });
+  memory.write(op.dx, dx);
+}
+
+void run(const ConvWgrad& op, const Memory& memory) {
+  const Values x = memory.read(op.x);
+  const Values dy = memory.read(op.dy);
+  Values dw(op.dw.elements());
+  for_each_product(op.x.shape, op.dw.shape, op.dy.shape, op.geometry,
+                   [&](auto in, auto weight, auto out) { dw[weight] += x[in] * dy[out]; });
+  memory.write(op.dw, dw);
+}
+
+}  // namespace convoy::reference

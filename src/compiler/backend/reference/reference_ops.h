@@ -1,0 +1,74 @@
+// The reference's operations. Each reads whole tensors as doubles, whatever their type, and
+// rounds once when it writes.
+#pragma once
+
+#include <vector>
+
+#include "base/elements.h"
+#include "compiler/runtime/backend.h"
+
+namespace convoy::reference {
+
+using Values = std::vector<double>;
+
+class Memory {
+ public:
+  explicit Memory(const Launch& launch) : launch_(launch) {}
+
+  // Empty for an absent tensor.
+  Values read(const Tensor& tensor) const {
+    return read_elements(tensor.type, launch_.at<std::byte>(tensor),
+                         tensor ? tensor.elements() : 0);
+  }
+  void write(const Tensor& tensor, const Values& values) const {
+    if (tensor) {
+      write_elements(tensor.type, values, launch_.at<std::byte>(tensor));
+    }
+  }
+  template <class Record>
+  Record& record(const Tensor& tensor, int index = 0) const {
+    return launch_.at<Record>(tensor)[index];
+  }
+
+ private:
+  Launch launch_;
+};
+
+// The Affine's value at every element.
+Values evaluate(const Affine& affine, const Memory& memory);
+
+void run(const Conv& op, const Memory& memory);
+void run(const ConvStats& op, const Memory& memory);
+void run(const ConvDgrad& op, const Memory& memory);
+void run(const ConvWgrad& op, const Memory& memory);
+
+void run(const BnStats& op, const Memory& memory);
+void run(const BnFinalize& op, const Memory& memory);
+void run(const BnFold& op, const Memory& memory);
+void run(const BnApply& op, const Memory& memory);
+void run(const BnGradReduce& op, const Memory& memory);
+void run(const BnGradApply& op, const Memory& memory);
+void run(const BiasGrad& op, const Memory& memory);
+void run(const Scale& op, const Memory& memory);
+
+void run(const Sample& op, const Memory& memory);
+void run(const DrawMask& op, const Memory& memory);
+
+void run(const Augment& op, const Memory& memory);
+void run(const MaxPool& op, const Memory& memory);
+void run(const MaxPoolGrad& op, const Memory& memory);
+void run(const AvgPool& op, const Memory& memory);
+void run(const AvgPoolGrad& op, const Memory& memory);
+
+void run(const CrossEntropy& op, const Memory& memory);
+void run(const Score& op, const Memory& memory);
+
+void run(const Convert& op, const Memory& memory);
+void run(const Blend& op, const Memory& memory);
+void run(const SumSquares& op, const Memory& memory);
+void run(const FindOverflow& op, const Memory& memory);
+void run(const DecideStep& op, const Memory& memory);
+void run(const Update& op, const Memory& memory);
+void run(const CommitStats& op, const Memory& memory);
+
+}  // namespace convoy::reference

@@ -1,0 +1,59 @@
+#include "compiler/runtime/budget.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "compiler/plan/arena.h"
+#include "compiler/plan/programs.h"
+
+namespace convoy {
+
+StepConfig adapted(StepConfig config, const Traits& traits) {
+  config.image_channel_multiple = traits.image_channel_multiple;
+  const bool gains =
+      is_16_bit(compute_type(config.precision)) ? traits.fuses_in_16_bits : traits.fuses_in_32_bits;
+  config.fuse_statistics =
+      config.fusion == Fusion::automatic ? gains : config.fusion == Fusion::all;
+  config.capture = config.capture && traits.captures;
+  return config;
+}
+
+std::size_t bytes_needed(Backend& backend, const Network& network, const StepConfig& config) {
+  const StateLayout state(network, config);
+  std::size_t arena = 0;
+  for (const auto lower : {training_program, evaluation_program}) {
+    Program program = lower(network, config, state);
+    for (Instruction& instruction : program.instructions) {
+      instruction.scratch = program.add_buffer(backend.scratch_bound(instruction.op));
+    }
+    place_buffers(program);
+    arena = std::max(arena, program.arena_bytes);
+  }
+  return arena + state.bytes() + state.batch.sent.bytes();
+}
+
+void require_fit(Backend& backend, const Network& network, const StepConfig& config) {
+  const std::size_t available = backend.free_bytes();
+  const std::size_t needed = bytes_needed(backend, network, config);
+  if (needed <= available) {
+    return;
+  }
+  // Micro-batches of one are never tried: batch norm may refuse them.
+  const int too_small = 2 * config.micro_batches - 1;
+  int fits = too_small;
+  int too_large = config.batch;
+  while (too_large - fits > 1) {
+    StepConfig trial = config;
+    trial.batch = std::midpoint(fits, too_large);
+    (bytes_needed(backend, network, trial) <= available ? fits : too_large) = trial.batch;
+  }
+  throw InputError("a batch of {} needs {} of memory for each rank, and {} is free; {}",
+                   config.batch, human_bytes(needed), human_bytes(available),
+                   fits > too_small
+                       ? fmt::format("the largest that fits is --batch-size {}{}", fits,
+                                     config.trains ? ", or see --accumulate and --recompute" : "")
+                       : "no batch fits, so choose a smaller model or smaller images");
+}
+
+}  // namespace convoy

@@ -1,0 +1,16 @@
+// One table of classes for all splits.
+#pragma once
+
+#include "data/pack/intake.h"
+
+namespace convoy {
+
+struct ClassTable {
+  std::vector<std::string> names;
+  std::vector<std::int32_t> indices;  // of each of the intake's labels
+};
+
+ClassTable make_class_table(const Source& source, std::span<const Label> labels,
+                            const PackOptions& options, const PackListener& listener);
+
+}  // namespace convoy

@@ -1,0 +1,38 @@
+// A folder of shards, open for reading samples.
+#pragma once
+
+#include "data/shards/split.h"
+
+namespace convoy {
+
+class Dataset {
+ public:
+  // Training does not need the test split, and so does not mind its absence.
+  enum class Splits : std::uint8_t { for_training, all };
+  explicit Dataset(const Path& folder, Splits wanted = Splits::for_training);
+
+  std::span<const Split> splits() const { return splits_; }
+  const Split* find(std::string_view name) const;
+  const Split& train() const { return splits_.front(); }
+  const Split* val() const { return find("val"); }
+  // Height and width are 0 where they differ from image to image.
+  const Shape& image() const { return train().header().image; }
+  const std::vector<std::string>& classes() const { return train().header().classes; }
+
+  // What `pack` measured; for shards from elsewhere, measured now on a few thousand samples.
+  Normalisation normalisation() const;
+  // Of the training and validation splits.
+  std::uint64_t fingerprint() const;
+
+  // Reads this rank's part of a dataset that is small enough to check in a moment. A larger one is
+  // checked as it is read.
+  void check_if_small(int rank, int ranks) const;
+
+ private:
+  std::vector<Split> splits_;
+};
+
+// The shard files in a folder, in no order.
+std::vector<ShardName> list_shards(const Path& folder);
+
+}  // namespace convoy

@@ -1,0 +1,190 @@
+#include "data/shards/split.h"
+
+#include <sys/resource.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "base/container.h"
+#include "data/shards/hdf5_file.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::uint64_t kScanBytes = std::uint64_t{4} << 20;
+
+// Opening a file costs a round trip on a shared file system, so up to this many stay open.
+std::size_t open_file_budget() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<rlim_t>(limit.rlim_cur / 4, 512);
+}
+
+}  // namespace
+
+void require_alike(const ShardHeader& a, const Path& a_path, const ShardHeader& b,
+                   const Path& b_path) {
+  const bool same_pack = a.normalisation.mean == b.normalisation.mean;
+  if (a.image != b.image || a.classes != b.classes || !same_pack) {
+    throw InputError(
+        "{} and {} differ in image size, classes or mean, so they belong to different datasets; "
+        "run `convoy pack` into an empty folder",
+        a_path.string(), b_path.string());
+  }
+}
+
+Split::Split(const Path& folder, std::string name, int shards_found) : name_(std::move(name)) {
+  const std::size_t budget = open_file_budget();
+  int expected = shards_found;
+  for (int number = 0; number < expected; ++number) {
+    const Path path = folder / ShardName{name_, number}.file_name();
+    require_live_link(path);
+    if (!std::filesystem::exists(path)) {
+      throw InputError("the shard {} is missing; copy it again, or run `convoy pack` again{}",
+                       path.string(), mount_hint(path));
+    }
+    auto [own, index] = read_shard(path);
+    if (number == 0) {
+      header_ = own;
+    }
+    ends_.push_back((ends_.empty() ? 0 : ends_.back()) + std::ssize(index.labels));
+    Part& part = parts_.emplace_back(std::move(index), path);
+    require_alike(header_, parts_.front().path, own, path);
+    if (own.shards != 0 && number >= own.shards) {
+      throw InputError("{} is a stray: the split has {} shards; remove it", path.string(),
+                       own.shards);
+    }
+    if (part.index.offsets.empty() != is_plain()) {
+      throw DamagedShard(path, "only some of the split's shards have /images");
+    }
+    if (parts_.size() <= budget) {
+      part.file.emplace(File::open(path));
+    }
+    expected = std::max(expected, own.shards);
+  }
+}
+
+std::uint64_t Split::bytes() const {
+  std::uint64_t total = 0;
+  for (const Part& part : parts_) {
+    total += offset_of(part, std::ssize(part.index.labels));
+  }
+  return total;
+}
+
+std::vector<Path> Split::files() const {
+  std::vector<Path> paths(parts_.size());
+  std::ranges::transform(parts_, paths.begin(), &Part::path);
+  return paths;
+}
+
+Split::Place Split::place_of(std::int64_t sample) const {
+  const auto number = std::ranges::upper_bound(ends_, sample) - ends_.begin();
+  return {parts_[number], sample - (number == 0 ? 0 : ends_[number - 1])};
+}
+
+std::uint64_t Split::offset_of(const Part& part, std::int64_t row) const {
+  return is_plain() ? row * header_.image.elements() : part.index.offsets[row];
+}
+
+void Split::read_rows(const Place& first, std::span<std::uint8_t> bytes) const {
+  const Part& part = first.part;
+  const std::uint64_t offset = part.index.first_byte + offset_of(part, first.row);
+  if (part.file) {
+    part.file->read_at(offset, std::as_writable_bytes(bytes));
+  } else {
+    File::open(part.path).read_at(offset, std::as_writable_bytes(bytes));
+  }
+}
+
+std::int32_t Split::label(std::int64_t sample) const {
+  const auto [part, row] = place_of(sample);
+  return part.index.labels[row];
+}
+
+void Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
+  read_rows(place_of(sample), pixels);
+  check(sample, pixels);
+}
+
+ByteSpan Split::fetch(std::int64_t sample, Bytes& buffer) const {
+  const auto [part, row] = place_of(sample);
+  const std::size_t size = offset_of(part, row + 1) - offset_of(part, row);
+  buffer.resize(std::max(buffer.size(), size));
+  read(sample, std::span(buffer).first(size));
+  return std::span(buffer).first(size);
+}
+
+void Split::scan(std::int64_t first, std::int64_t end,
+                 const std::function<void(std::int64_t, ByteSpan)>& use) const {
+  for (Bytes block; first < end;) {
+    const Place place = place_of(first);
+    const auto at = [&](std::int64_t i) {
+      return offset_of(place.part, place.row + i) - offset_of(place.part, place.row);
+    };
+    const std::int64_t most =
+        std::min(end - first, std::ssize(place.part.index.labels) - place.row);
+    std::int64_t count = 1;
+    while (count < most && at(count + 1) <= kScanBytes) {
+      ++count;
+    }
+    block.resize(at(count));
+    read_rows(place, block);
+    for (std::int64_t i = 0; i < count; ++i) {
+      use(first++, std::span(block).subspan(at(i), at(i + 1) - at(i)));
+    }
+  }
+}
+
+void Split::check(std::int64_t sample, ByteSpan bytes) const {
+  const auto [part, row] = place_of(sample);
+  const ShardIndex& index = part.index;
+  if (!index.checksums.empty() &&
+      index.checksums[row] != sample_checksum(bytes, index.labels[row])) {
+    damaged(sample, "does not match its checksum");
+  }
+}
+
+void Split::damaged(std::int64_t sample, const std::string& fault) const {
+  const auto [part, row] = place_of(sample);
+  throw DamagedShard(part.path, fmt::format("sample {} {}", row, fault));
+}
+
+std::vector<std::int64_t> Split::class_counts() const {
+  std::vector<std::int64_t> counts(header_.classes.size());
+  for (const Part& part : parts_) {
+    for (const std::int32_t label : part.index.labels) {
+      ++counts[label];
+    }
+  }
+  return counts;
+}
+
+std::vector<std::string> Split::read_names() const {
+  std::vector<std::string> names;
+  for (const Part& part : parts_) {
+    const std::vector<std::string> own = read_sample_names(part.path);
+    for (std::size_t row = 0; row < part.index.labels.size(); ++row) {
+      names.push_back(row < own.size() && !own[row].empty() ? own[row]
+                                                            : std::to_string(names.size()));
+    }
+  }
+  return names;
+}
+
+// Checkpoints hold this value, so nothing that goes into it may change.
+std::uint64_t Split::fingerprint() const {
+  std::vector<std::int32_t> all;
+  all.reserve(size());
+  for (const Part& part : parts_) {
+    const auto& column = part.index.checksums.empty() ? part.index.labels : part.index.checksums;
+    all.insert(all.end(), column.begin(), column.end());
+  }
+  const Shape& image = header_.image;
+  const std::int32_t extents[] = {image.n, image.h, image.w, image.c};
+  return XXH3_64bits_withSeed(
+      all.data(), all.size() * sizeof all[0],
+      XXH3_64bits_withSeed(extents, sizeof extents, header_.classes.size()));
+}
+
+}  // namespace convoy

@@ -1,0 +1,67 @@
+// The shards of one split, as one sequence of samples.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "data/image/image.h"
+#include "data/shards/shard.h"
+
+namespace convoy {
+
+// Its reading functions are safe to call from several threads. They name a damaged file and sample.
+class Split {
+ public:
+  // Throws unless these are all of the split's shards, and alike.
+  Split(const Path& folder, std::string name, int shards_found);
+
+  const std::string& name() const { return name_; }
+  const ShardHeader& header() const { return header_; }
+  std::int64_t size() const { return ends_.back(); }
+  std::uint64_t bytes() const;
+  // Whether samples are pixels of header().image, and not image files.
+  bool is_plain() const { return parts_.front().index.offsets.empty(); }
+  std::vector<Path> files() const;
+
+  std::int32_t label(std::int64_t sample) const;
+  std::vector<std::int64_t> class_counts() const;
+  // File names or keys; a sample that had none is called by its index.
+  std::vector<std::string> read_names() const;
+  // These check what they read. The first is for a plain split alone.
+  void read(std::int64_t sample, std::span<std::uint8_t> pixels) const;
+  ByteSpan fetch(std::int64_t sample, Bytes& buffer) const;
+  // Reads a range in large blocks, and passes each sample on unchecked.
+  void scan(std::int64_t first, std::int64_t end,
+            const std::function<void(std::int64_t, ByteSpan)>& use) const;
+  void check(std::int64_t sample, ByteSpan bytes) const;
+  [[noreturn]] void damaged(std::int64_t sample, const std::string& fault) const;
+
+  // A hash of the shape, labels and checksums: equal for equal data, however it is sharded.
+  std::uint64_t fingerprint() const;
+
+ private:
+  struct Part {
+    ShardIndex index;
+    Path path;
+    std::optional<File> file;  // only so many stay open
+  };
+  struct Place {
+    const Part& part;
+    std::int64_t row;
+  };
+
+  Place place_of(std::int64_t sample) const;
+  std::uint64_t offset_of(const Part& part, std::int64_t row) const;
+  void read_rows(const Place& first, std::span<std::uint8_t> bytes) const;
+
+  std::string name_;
+  ShardHeader header_;
+  std::vector<Part> parts_;
+  std::vector<std::int64_t> ends_;  // samples up to and including each shard
+};
+
+// Throws unless two shards can belong to one dataset.
+void require_alike(const ShardHeader& a, const Path& a_path, const ShardHeader& b,
+                   const Path& b_path);
+
+}  // namespace convoy

@@ -1,5 +1,0 @@
-#include "image/decoders.h"
-
-void convoy::decode_tiff(ByteSpan /*file*/, Image& /*image*/) {
-  lacks_library("TIFF images", "libtiff");
-}

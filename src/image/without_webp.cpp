@@ -1,5 +1,0 @@
-#include "image/decoders.h"
-
-void convoy::decode_webp(ByteSpan /*file*/, Image& /*image*/) {
-  lacks_library("WebP images", "libwebp");
-}

@@ -1,0 +1,120 @@
+#include "run/api/inspect.h"
+
+#include <numeric>
+
+#include "base/container.h"
+#include "base/error.h"
+#include "base/in_order.h"
+#include "data/shards/dataset.h"
+#include "data/shards/renderer.h"
+#include "run/launch/cores.h"
+#include "run/setup/packing.h"
+
+namespace convoy {
+namespace {
+
+std::vector<std::string> faults_in(const Split& split, std::int64_t first, std::int64_t end) {
+  std::vector<std::string> faults;
+  Renderer renderer;
+  split.scan(first, end, [&](std::int64_t sample, ByteSpan bytes) {
+    try {
+      split.check(sample, bytes);
+      renderer.whole(split, sample, bytes);
+    } catch (const InputError& error) {
+      faults.emplace_back(error.what());
+    }
+  });
+  return faults;
+}
+
+void verify_shards(const Dataset& data, Logger& logger) {
+  constexpr std::int64_t kTask = 1024;
+  std::int64_t damaged = 0;
+  const auto report = [&](const std::vector<std::string>& faults) {
+    for (const std::string& fault : faults) {
+      logger.info(fault);
+      ++damaged;
+    }
+  };
+  InOrder<std::vector<std::string>> tasks(count_cpus(), report);
+  for (const Split& split : data.splits()) {
+    for (std::int64_t first = 0; first < split.size(); first += kTask) {
+      tasks.add([&split, first] {
+        return faults_in(split, first, std::min(first + kTask, split.size()));
+      });
+    }
+  }
+  tasks.finish();
+  if (damaged > 0) {
+    throw InputError("{} sample(s) are damaged, as listed above; copy those shards again", damaged);
+  }
+}
+
+ShardsInfo inspect_shards(const Path& folder, const InspectSpec& spec, Logger& logger) {
+  const Dataset data(folder, Dataset::Splits::all);
+  if (*spec.verify) {
+    verify_shards(data, logger);
+  }
+  const ShardHeader& header = data.train().header();
+  ShardsInfo info{header, describe_images(header), data.train().is_plain(), data.normalisation()};
+  for (const Split& split : data.splits()) {
+    info.splits.emplace_back(split.name(), split.size(), split.bytes(), split.files().size(),
+                             split.class_counts());
+  }
+  return info;
+}
+
+WeightsInfo inspect_weights(const Path& path) try {
+  const std::vector<std::byte> file = read_file(path);
+  WeightsInfo info{.metadata = parse_metadata(file)};
+  for (const auto& [name, tensor] : parse_tensors(file)) {
+    info.values +=
+        std::reduce(tensor.dims.begin(), tensor.dims.end(), std::int64_t{1}, std::multiplies{});
+  }
+  return info;
+} catch (const Damage& damage) {
+  throw InputError("{} is no whole weights file: {}; give one, or a folder of shards",
+                   path.string(), damage.what());
+}
+
+Inspection inspect_folder(const Path& folder, const InspectSpec& spec, Logger& logger) {
+  if (is_run_folder(folder)) {
+    const History history = read_history(folder);
+    return RunInfo{history, find_bottleneck(history.ranks, history.hosts).sentence};
+  }
+  if (!list_shards(folder).empty()) {
+    return inspect_shards(folder, spec, logger);
+  }
+  if (const std::vector<Path> runs = runs_under(folder); !runs.empty()) {
+    throw InputError(
+        "{0} holds {1} run(s); give one, such as {2}, or compare them with `convoy report {0} "
+        "--csv`",
+        folder.string(), runs.size(), runs.front().string());
+  }
+  throw InputError(
+      "{0} holds no training shards and no run; if it is a dataset, `convoy pack {0} DIR` makes "
+      "shards of it",
+      folder.string());
+}
+
+}  // namespace
+
+Inspection inspect(const InspectSpec& spec, Logger& logger) {
+  const Path& path = spec.path;
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  if (error) {
+    throw InputError(
+        "cannot open {}: {}; give shards, a weights file, or the --out of a run that has started{}",
+        path.string(), error.message(), mount_hint(path));
+  }
+  if (std::filesystem::is_directory(status)) {
+    return inspect_folder(path, spec, logger);
+  }
+  if (ShardName::parse(path.filename())) {
+    return inspect_shards(std::filesystem::absolute(path).parent_path(), spec, logger);
+  }
+  return inspect_weights(path);
+}
+
+}  // namespace convoy

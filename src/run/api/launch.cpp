@@ -1,0 +1,67 @@
+#include "run/api/launch.h"
+
+#include "base/agreement.h"
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "run/launch/local_ranks.h"
+
+namespace convoy {
+namespace {
+
+constexpr double kShortestTimeout = 1;  // several of the watchdog's heartbeats
+
+int count_processes(const Identity& identity, const LaunchOptions& options,
+                    const Environment& environment, const std::function<int()>& gpus) {
+  if (!options.nproc.given()) {
+    const bool one_a_task = identity.launcher != Launcher::mpirun &&
+                            identity.launcher != Launcher::torchrun &&
+                            identity.launcher != Launcher::pod;
+    return one_a_task ? gpus_of_task(environment) : 1;
+  }
+  const int count = *options.nproc == kOneForEachGpu ? gpus() : *options.nproc;
+  if (count == 0) {
+    throw InputError("--nproc gpu finds no GPU; check nvidia-smi, or give a number");
+  }
+  return count;
+}
+
+}  // namespace
+
+std::vector<SessionConfig> LaunchPlan::local_ranks() const {
+  std::vector<SessionConfig> configs;
+  for (const Identity& identity : convoy::local_ranks(session.identity, processes)) {
+    configs.emplace_back(session).identity = identity;
+  }
+  return configs;
+}
+
+int count_gpus() { return survey_gpus().count; }
+
+// In a pod the variables reach every command, but only training has peers that wait for it.
+LaunchPlan plan_launch(const Environment& environment) {
+  const Identity identity = identify(environment, host_name());
+  return {{.identity = identity.launcher == Launcher::pod ? Identity() : identity,
+           .watchdog = {.expects_progress = false}}};
+}
+
+LaunchPlan plan_launch(const Environment& environment, const LaunchOptions& options,
+                       const std::function<int()>& gpus) {
+  const Stopwatch clock;
+  const double timeout = *options.timeout;
+  if (timeout < kShortestTimeout) {
+    throw InputError("--timeout must be at least {} s", kShortestTimeout);
+  }
+  Identity identity = identify(environment, host_name());
+  if (options.rendezvous.given()) {
+    set_address(identity.rendezvous, *options.rendezvous, "--rendezvous");
+  }
+  if (echoes_batch_script(identity, environment, options.nproc.given())) {
+    identity = {};
+  }
+  // The rest of the time is for the launcher to end the job in.
+  return {{.identity = identity,
+           .watchdog = {.timeout = timeout - std::min(timeout / 10, 10.0)},
+           .clock = clock},
+          count_processes(identity, options, environment, gpus)};
+}
+
+}  // namespace convoy

@@ -1,0 +1,146 @@
+#include "run/api/predict.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/agreement.h"
+#include "base/in_order.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "data/shards/renderer.h"
+#include "datasets/survey.h"
+#include "run/launch/cores.h"
+#include "run/setup/inputs.h"
+#include "run/setup/trained_model.h"
+#include "run/train/outputs_file.h"
+
+namespace convoy {
+namespace {
+
+// A folder stands for the images in and below it.
+std::vector<std::string> list_images(const std::vector<std::string>& arguments) {
+  std::vector<std::string> paths;
+  for (const std::string& argument : arguments) {
+    std::error_code error;
+    if (!std::filesystem::is_directory(argument, error)) {
+      paths.push_back(File::open(argument).path());
+      continue;
+    }
+    const std::size_t before = paths.size();
+    const Tree tree(argument);
+    tree.walk("", [&](const std::string& folder, const Listing& listing) {
+      for (const std::string& name : listing.files) {
+        if (const Path path = Path(folder) / name; is_image_file(tree, path)) {
+          paths.push_back(argument / path);
+        }
+      }
+    });
+    if (paths.size() == before) {
+      throw InputError("{} holds no images; give image files, or a folder of them", argument);
+    }
+  }
+  return paths;
+}
+
+Bytes render_file(const std::string& path, const ModelCard& card) {
+  const Blob file(path);
+  Bytes pixels(card.transform.image.elements());
+  try {
+    Renderer().render(file.read_all(kLargestRecord), card.transform, card.apply_exif,
+                      pixels.data());
+  } catch (const Damage& damage) {
+    throw InputError("cannot decode {}: {}; mend it, or leave it out", printable(path),
+                     damage.what());
+  }
+  return pixels;
+}
+
+std::vector<ClassProbability> top_classes(std::span<const float> logits,
+                                          const std::vector<std::string>& classes,
+                                          std::int64_t count) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](int index) { return logits[index]; });
+  const auto odds = [&](float logit) { return std::exp(double{logit} - logits[order.front()]); };
+  const double total = std::transform_reduce(logits.begin(), logits.end(), 0.0, std::plus{}, odds);
+  std::vector<ClassProbability> top;
+  for (const int index : std::span(order).first(std::min(count, std::ssize(order)))) {
+    top.push_back({classes[index], index, odds(logits[index]) / total});
+  }
+  return top;
+}
+
+// `session` is rank 0's own, as a job of one.
+void predict_alone(const Session& session, const PredictSpec& spec, const TrainedModel& model,
+                   const std::vector<std::string>& paths,
+                   const std::function<void(ImagePrediction)>& take) {
+  const Device device = open_device(session, spec.device);
+  const auto batch = static_cast<int>(std::min<std::int64_t>(*spec.batch_size, std::ssize(paths)));
+  const std::unique_ptr<Engine> engine =
+      model.load(session.world(), device, batch, std::ssize(paths) / batch - 1, 1);
+  session.observer().info(model.describe());
+  std::optional<OutputsFile> saved;
+  if (spec.save.given()) {
+    OutputsFile::Heading heading{paths, std::vector(paths.size(), kNoLabel), {}, model.classes};
+    std::ranges::transform(paths, heading.names.begin(), as_utf8);
+    saved.emplace(*spec.save, heading, *engine, model.network);
+  }
+  const HostBatch& slot = engine->batches().front();
+  std::ranges::fill(slot.labels, kNoLabel);
+  std::size_t done = 0;
+  int filled = 0;
+  InOrder<Bytes> images(count_cpus(), [&](const Bytes& pixels) {
+    std::ranges::copy(pixels, &slot.images[filled * pixels.size()]);
+    slot.picks[filled] = {.row = filled};
+    ++filled;
+    if (filled < batch && done + filled < paths.size()) {
+      return;
+    }
+    engine->evaluate(0);
+    engine->collect(0);
+    const Outputs outputs = Outputs::of(*engine, model.network, 0, std::exchange(filled, 0));
+    for (std::span rest = outputs.logits; !rest.empty();
+         rest = rest.subspan(model.classes.size())) {
+      take(
+          {paths[done++], top_classes(rest.first(model.classes.size()), model.classes, *spec.top)});
+    }
+    if (saved) {
+      saved->append(outputs);
+    }
+  });
+  for (const std::string& path : paths) {
+    images.add([&] { return render_file(path, model.weights.card); });
+  }
+  images.finish();
+  if (saved) {
+    saved->finish();
+  }
+}
+
+}  // namespace
+
+void predict(const Session& session, const PredictSpec& spec,
+             const std::function<void(ImagePrediction)>& take) {
+  World& world = session.world();
+  WeightsFile weights = load_weights(world, spec.model.weights);
+  std::unique_ptr<TrainedModel> model;
+  std::vector<std::string> paths;
+  together(world, [&] {
+    paths = list_images(spec.images);
+    const Shape any_size{1, 0, 0, weights.card.transform.image.c == 1 ? 1 : 3};
+    model = std::make_unique<TrainedModel>(std::move(weights), spec.model, any_size);
+  });
+  together(world, [&] {
+    if (world.is_root() && !paths.empty()) {
+      predict_alone(Session(session.observer(), session.environment()), spec, *model, paths, take);
+    }
+  });
+}
+
+std::vector<ImagePrediction> predict(const Session& session, const PredictSpec& spec) {
+  std::vector<ImagePrediction> all;
+  predict(session, spec, [&](ImagePrediction prediction) { all.push_back(std::move(prediction)); });
+  return all;
+}
+
+}  // namespace convoy

@@ -1,0 +1,18 @@
+// Where and how ranks meet over TCP, when the launcher cannot join them through MPI.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace convoy {
+
+struct RendezvousConfig {
+  std::string host;               // rank 0's; empty if all ranks are on this one
+  std::vector<int> ports;         // rank 0 takes the first that is free
+  std::string job;                // tells this job from others on the same host
+  std::string secret;             // may be empty
+  std::string interfaces;         // as in NCCL_SOCKET_IFNAME; may be empty
+  bool host_may_be_late = false;  // its name exists only once it is up, as a pod's does
+};
+
+}  // namespace convoy

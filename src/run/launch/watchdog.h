@@ -1,0 +1,41 @@
+// Threads that end a job which has hung.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "run/comm/connection.h"
+#include "run/launch/health.h"
+
+namespace convoy {
+
+// Exchanges beats outside the training collectives, and passes stop signals on to all ranks.
+class Watchdog {
+ public:
+  // All ranks construct it together, and destroy it after their last collective.
+  Watchdog(const Connection& connection, WatchdogConfig config);
+
+ private:
+  void watch(const std::stop_token& stop);
+  void listen();
+  void take_leave();
+
+  World& world_;
+  HeartbeatChannel* channel_;
+  std::vector<int> contacts_;  // the ranks that this one exchanges beats with
+  std::size_t farewells_ = 0;
+  Health health_;
+  std::jthread thread_;
+};
+
+// For forming and leaving a world, when there is no channel: calls `expire` from another thread
+// unless it is destroyed in time.
+class Deadline {
+ public:
+  Deadline(double seconds, std::function<void()> expire);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace convoy

@@ -1,0 +1,16 @@
+// evaluation.json: what a run's last evaluation got right and wrong.
+#pragma once
+
+#include <optional>
+
+#include "base/file.h"
+#include "run/report/records.h"
+
+namespace convoy {
+
+void write_diagnosis(const Path& run, Diagnosis diagnosis);
+
+// Its PNGs stay in base64. Nothing if there is none, or it cannot be read.
+std::optional<Diagnosis> read_diagnosis(const Path& run);
+
+}  // namespace convoy

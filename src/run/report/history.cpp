@@ -1,0 +1,193 @@
+#include "run/report/history.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/container.h"
+#include "base/error.h"
+#include "base/quantile.h"
+#include "base/text.h"
+#include "run/report/diagnosis_file.h"
+#include "run/report/metrics_log.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::size_t kMostPoints = 400;
+constexpr double kMostRanks = 1 << 16;
+
+// A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.
+double number_after(std::string_view line, std::string_view key) {
+  const std::size_t at = line.find(key);
+  if (at == std::string_view::npos) {
+    return kUnmeasured;
+  }
+  line.remove_prefix(at + key.size());
+  return parse_number<double>(trimmed(line.substr(0, line.find_first_of(",}"))))
+      .value_or(kUnmeasured);
+}
+
+std::string_view event_of(std::string_view line) {
+  constexpr std::string_view kKey = R"("event":)";
+  const std::size_t key = line.find(kKey);
+  const std::size_t quote = key == std::string_view::npos ? key : line.find('"', key + kKey.size());
+  line.remove_prefix(std::min(quote, line.size() - 1) + 1);
+  return line.substr(0, line.find('"'));
+}
+
+void add_point(Series& series, double x, double y) {
+  if (std::isfinite(y)) {
+    series.push_back({x, y});
+  }
+}
+
+Series thinned(const Series& series) {
+  Series means;
+  const std::size_t count = std::min(series.size(), kMostPoints);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t begin = series.size() * i / count;
+    const std::span own = std::span(series).subspan(begin, series.size() * (i + 1) / count - begin);
+    Point sum;
+    for (const Point& point : own) {
+      sum = {sum.x + point.x, sum.y + point.y};
+    }
+    means.push_back(
+        {sum.x / static_cast<double>(own.size()), sum.y / static_cast<double>(own.size())});
+  }
+  return means;
+}
+
+class MetricsReader {
+ public:
+  explicit MetricsReader(History& history) : history_(history) {}
+
+  void read(std::string_view text) {
+    for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+         text.remove_prefix(end + 1)) {
+      read_line(text.substr(0, end));
+    }
+    for (Series* series : {&history_.loss, &history_.lr, &history_.images_per_s}) {
+      *series = thinned(*series);
+    }
+    history_.rate = rates_.empty() ? 0 : median(std::move(rates_));
+  }
+
+ private:
+  void read_line(std::string_view line) {
+    const double step = number_after(line, R"("step":)");
+    if (!(step >= 1 && step < 1e18)) {
+      return;
+    }
+    const double epochs = step / static_cast<double>(history_.jobs.back().steps_per_epoch);
+    const std::string_view event = event_of(line);
+    if (event == "step") {
+      enter_step(static_cast<std::int64_t>(step));
+      const double rate = number_after(line, R"("images_per_s":)");
+      add_point(history_.loss, epochs, number_after(line, R"("loss":)"));
+      add_point(history_.lr, epochs, number_after(line, R"("lr":)"));
+      add_point(history_.images_per_s, epochs, rate);
+      if (rate > 0) {
+        rates_.push_back(rate);
+      }
+    } else if (const double rank = number_after(line, R"("rank":)");
+               event == "system" && rank >= 0 && rank < kMostRanks) {
+      RankMetrics figures;
+      for (const RankMetric& figure : kRankMetrics) {
+        figures.*figure.field = number_after(line, fmt::format(R"("{}":)", figure.name));
+      }
+      const auto index = static_cast<std::size_t>(rank);
+      history_.ranks.resize(std::max(history_.ranks.size(), index + 1));
+      accumulate(history_.ranks[index], figures);
+    } else if (event == "eval") {
+      add_point(history_.val_loss, epochs, number_after(line, R"("loss":)"));
+      add_point(history_.top1, epochs, number_after(line, R"("top1":)"));
+      add_point(history_.top5, epochs, number_after(line, R"("top5":)"));
+    }
+  }
+
+  // A step belongs to the last job that started before it.
+  void enter_step(std::int64_t step) {
+    history_.step = step;
+    const auto job = std::find_if(history_.jobs.rbegin(), history_.jobs.rend(),
+                                  [&](const JobRecord& own) { return own.step < step; });
+    if (job != history_.jobs.rend() && &*job != job_) {
+      job_ = &*job;
+      history_.hosts = job->hosts;
+      history_.ranks.clear();
+      rates_.clear();
+    }
+  }
+
+  History& history_;
+  const JobRecord* job_ = nullptr;
+  std::vector<double> rates_;
+};
+
+// Where there are no locks, a job that has written lately counts.
+bool is_alive(const Path& folder) {
+  std::error_code error;
+  if (!std::filesystem::exists(folder / ".lock", error)) {
+    return false;
+  }
+  const File::Lock outcome = File::open(folder / ".lock").try_shared_lock();
+  const auto written = std::filesystem::last_write_time(folder / kMetricsFile, error);
+  return outcome == File::Lock::busy ||
+         (outcome == File::Lock::unsupported && !error &&
+          std::filesystem::file_time_type::clock::now() - written < std::chrono::minutes(10));
+}
+
+}  // namespace
+
+std::string History::name() const {
+  const Path whole = std::filesystem::absolute(folder).lexically_normal();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename();
+}
+
+std::string History::state() const {
+  const std::string& outcome = jobs.back().outcome;
+  return !outcome.empty() ? outcome : alive ? "running" : "interrupted";
+}
+
+std::optional<Point> History::best() const {
+  return top1.empty() ? std::nullopt : std::optional(std::ranges::max(top1, {}, &Point::y));
+}
+
+std::optional<double> History::seconds_left() const {
+  const JobRecord& job = jobs.back();
+  return rate > 0 ? std::optional(static_cast<double>(std::max<std::int64_t>(job.steps - step, 0)) *
+                                  job.global_batch / rate)
+                  : std::nullopt;
+}
+
+bool is_run_folder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path / kMetricsFile, ignored);
+}
+
+std::vector<Path> runs_under(const Path& root) {
+  std::error_code ignored;
+  std::vector<Path> runs;
+  std::ranges::copy_if(std::filesystem::directory_iterator(root, ignored), std::back_inserter(runs),
+                       is_run_folder);
+  std::ranges::sort(
+      runs, [](const Path& a, const Path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return runs;
+}
+
+History read_history(const Path& folder) {
+  History history{folder, read_jobs(folder)};
+  if (!is_run_folder(folder) || history.jobs.empty()) {
+    throw InputError("{} has no {}; give the --out of a `convoy train` that has started{}",
+                     folder.string(), is_run_folder(folder) ? kJobsFile : kMetricsFile,
+                     mount_hint(folder));
+  }
+  history.alive = is_alive(folder);
+  history.step = history.jobs.back().step;
+  history.hosts = history.jobs.back().hosts;
+  MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));
+  history.diagnosis = read_diagnosis(folder);
+  return history;
+}
+
+}  // namespace convoy

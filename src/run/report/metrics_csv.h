@@ -1,0 +1,29 @@
+// metrics.csv: a row for each step, and one more for each evaluation.
+#pragma once
+
+#include <span>
+
+#include "run/report/log_file.h"
+#include "run/report/records.h"
+
+namespace convoy {
+
+class MetricsCsv {
+ public:
+  // Goes on from there, and drops the rows beyond it.
+  MetricsCsv(const Path& path, const Resumption& from);
+
+  // `ranks` is empty unless they were measured at this step.
+  void write(const StepRecord& record, std::span<const RankMetrics> ranks);
+  void write(const EvalRecord& record);
+  void flush() { file_.flush(); }
+
+ private:
+  void write_row(std::int64_t step, std::initializer_list<double> rest);
+
+  BufferedFile file_;
+  Resumption from_;
+  double elapsed_ = 0;  // in the steps of all jobs
+};
+
+}  // namespace convoy

@@ -1,0 +1,84 @@
+#include "run/report/metrics_log.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include "run/report/log_file.h"
+
+namespace convoy {
+namespace {
+
+// One line, built on the stack.
+class Line {
+ public:
+  Line(const char* event, std::int64_t step, std::int64_t epoch) {
+    fmt::format_to(fmt::appender(text_), R"({{"event": "{}")", event);
+    add("step", step);
+    add("epoch", epoch);
+  }
+
+  template <class T>
+  void add(const char* key, T value) {
+    if (std::isfinite(static_cast<double>(value))) {
+      fmt::format_to(fmt::appender(text_), R"(, "{}": {})", key, value);
+    } else {
+      fmt::format_to(fmt::appender(text_), R"(, "{}": null)", key);
+    }
+  }
+
+  std::string_view finish() {
+    text_.append(std::string_view("}\n"));
+    return {text_.data(), text_.size()};
+  }
+
+ private:
+  fmt::memory_buffer text_;
+};
+
+bool stands(std::string_view line, std::int64_t step, bool evaluated) {
+  const auto record = nlohmann::json::parse(line, nullptr, false);
+  if (!record.contains("step") || !record["step"].is_number()) {
+    return false;
+  }
+  const bool repeated = !evaluated && record.contains("event") && record["event"] == "eval";
+  return record["step"] < step || (record["step"] == step && !repeated);
+}
+
+}  // namespace
+
+MetricsLog::MetricsLog(const Path& path, std::int64_t step, bool evaluated)
+    : file_(File::append(path)) {
+  cut_back(file_, [&](std::string_view line) { return stands(line, step, evaluated); });
+}
+
+void MetricsLog::write(const StepRecord& record) {
+  Line line("step", record.step, record.epoch);
+  line.add("loss", record.loss);
+  line.add("lr", record.lr);
+  line.add("images_per_s", static_cast<float>(record.images_per_s));
+  line.add("loss_scale", record.loss_scale);
+  line.add("skipped", record.skipped);
+  file_.write(line.finish());
+}
+
+void MetricsLog::write(const StepRecord& last, int rank, const RankMetrics& figures) {
+  Line line("system", last.step, last.epoch);
+  line.add("rank", rank);
+  for (const auto& [name, field, is_time] : kRankMetrics) {
+    line.add(name, static_cast<float>(figures.*field));
+  }
+  file_.write(line.finish());
+}
+
+void MetricsLog::write(const EvalRecord& record) {
+  Line line("eval", record.step, record.epoch);
+  line.add("loss", record.loss());
+  line.add("top1", record.top1());
+  line.add("top5", record.top5());
+  line.add("correct", static_cast<std::int64_t>(record.totals.top1));
+  line.add("samples", static_cast<std::int64_t>(record.totals.samples));
+  file_.write(line.finish());
+}
+
+}  // namespace convoy

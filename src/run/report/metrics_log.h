@@ -1,0 +1,28 @@
+// metrics.jsonl: one JSON object a line, written as it happens.
+#pragma once
+
+#include "base/file.h"
+#include "run/report/records.h"
+
+namespace convoy {
+
+inline constexpr const char* kMetricsFile = "metrics.jsonl";
+
+class MetricsLog {
+ public:
+  // Goes on after `step`, and drops what a killed job wrote beyond it: later steps, a torn line,
+  // and that step's evaluation unless it is `evaluated`.
+  MetricsLog(const Path& path, std::int64_t step, bool evaluated);
+
+  // These allocate nothing. JSON has no NaN: a loss that is not finite is null.
+  void write(const StepRecord& record);
+  void write(const EvalRecord& record);
+  void write(const StepRecord& last, int rank, const RankMetrics& figures);
+  // Safe beside a write from another thread.
+  void sync() const { file_.sync(); }
+
+ private:
+  File file_;
+};
+
+}  // namespace convoy

@@ -1,0 +1,113 @@
+#include "run/report/recorder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "run/report/diagnosis_file.h"
+
+namespace convoy {
+
+Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated,
+                   std::int64_t log_every, Observer& observer)
+    : run_(run),
+      log_(log),
+      job_(std::move(job)),
+      from_{job_.step, evaluated, job_.steps_per_epoch, job_.global_batch},
+      csv_(run / "metrics.csv", from_),
+      events_(run / "tensorboard", from_, observer),
+      observer_(observer),
+      totals_(job_.hosts.size()),
+      recent_(job_.hosts.size()) {
+  record_job(run_, job_);
+  observer_.on_start(job_, log_every);
+}
+
+void Recorder::record(const StepRecord& record, std::span<const RankMetrics> ranks) {
+  log_.write(record);
+  csv_.write(record, ranks);
+  events_.write_scalar(record.step, "train/loss", record.loss);
+  events_.write_scalar(record.step, "train/lr", record.lr);
+  events_.write_scalar(record.step, "train/images_per_s", record.images_per_s);
+  observer_.on_step(record);
+  if (!ranks.empty()) {
+    record_ranks(record, ranks);
+  }
+}
+
+void Recorder::record_ranks(const StepRecord& record, std::span<const RankMetrics> ranks) {
+  constexpr double kJudgedSeconds = 30;
+  for (int rank = 0; rank < std::ssize(ranks); ++rank) {
+    const RankMetrics& own = ranks[rank];
+    log_.write(record, rank, own);
+    accumulate(totals_[rank], own);
+    accumulate(recent_[rank], own);
+    for (const auto& [name, field, is_time] : std::span(kRankMetrics).subspan(1)) {
+      if (std::isfinite(own.*field)) {
+        fmt::memory_buffer tag;
+        fmt::format_to(fmt::appender(tag), "{}{}/rank {}", name, is_time ? "_percent" : "", rank);
+        events_.write_scalar(record.step, {tag.data(), tag.size()},
+                             own.*field * (is_time ? 100 / own.seconds : 1));
+      }
+    }
+  }
+  flush();
+  if (recent_.front().seconds >= kJudgedSeconds) {
+    if (const Bottleneck found = find_bottleneck(recent_, job_.hosts);
+        found.kind != std::exchange(announced_, found.kind)) {
+      observer_.info(found.sentence);
+    }
+    std::ranges::fill(recent_, RankMetrics{});
+  }
+}
+
+void Recorder::record(const EvalRecord& record) {
+  log_.write(record);
+  csv_.write(record);
+  for (const auto& [name, value] :
+       {std::pair{"loss", record.loss()}, {"top1", record.top1()}, {"top5", record.top5()}}) {
+    events_.write_scalar(record.step, fmt::format("{}/{}", EventFile::kEvaluation, name), value);
+  }
+  observer_.on_eval(record);
+}
+
+void Recorder::record(const Diagnosis& diagnosis, bool keep) {
+  write_diagnosis(run_, diagnosis);
+  int number = 0;
+  for (const Mistake& mistake : diagnosis.mistakes) {
+    if (keep && !mistake.png.empty()) {
+      const std::string tag =
+          fmt::format("{} misclassified at epoch {}/{:02} predicted {}, true {}",
+                      EventFile::kEvaluation, diagnosis.epoch, ++number,
+                      diagnosis.classes[mistake.predicted], diagnosis.classes[mistake.label]);
+      events_.write_image(diagnosis.step, as_utf8(tag), mistake.png);
+    }
+  }
+}
+
+void Recorder::flush() {
+  csv_.flush();
+  events_.flush();
+}
+
+void Recorder::end(const std::string& outcome, const std::string& message) {
+  observer_.end_progress();
+  if (const Bottleneck found = find_bottleneck(totals_, job_.hosts);
+      !found.sentence.empty() && outcome != "failed") {
+    observer_.info(found.sentence);
+  }
+  job_.outcome = outcome;
+  job_.message = message;
+  try {
+    flush();
+    record_job(run_, job_);
+  } catch (const Error& error) {
+    observer_.warning(fmt::format("the job's end was not recorded: {}", error.what()));
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,45 @@
+// Hands a job's records to all that shows them: the observer, the metrics files and TensorBoard.
+#pragma once
+
+#include "run/report/bottleneck.h"
+#include "run/report/event_file.h"
+#include "run/report/job_log.h"
+#include "run/report/metrics_csv.h"
+#include "run/report/metrics_log.h"
+#include "run/report/observer.h"
+
+namespace convoy {
+
+// Rank 0 alone has one.
+class Recorder {
+ public:
+  Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated, std::int64_t log_every,
+           Observer& observer);
+
+  // `ranks` is empty unless they were measured at this step. Only a verdict allocates.
+  void record(const StepRecord& record, std::span<const RankMetrics> ranks);
+  void record(const EvalRecord& record);
+  // With `keep`, TensorBoard gets the images too.
+  void record(const Diagnosis& diagnosis, bool keep);
+  // What has been recorded must be in the files before a checkpoint is.
+  void flush();
+
+  // Says what held the job back, and records how it ended.
+  void end(const std::string& outcome, const std::string& message);
+
+ private:
+  void record_ranks(const StepRecord& record, std::span<const RankMetrics> ranks);
+
+  Path run_;
+  MetricsLog& log_;
+  JobRecord job_;
+  Resumption from_;
+  MetricsCsv csv_;
+  EventFile events_;
+  Observer& observer_;
+  std::vector<RankMetrics> totals_;  // over the job
+  std::vector<RankMetrics> recent_;  // since the bottleneck was last looked for
+  Bottleneck::Kind announced_ = Bottleneck::Kind::none;
+};
+
+}  // namespace convoy

@@ -1,0 +1,94 @@
+// What a run reports.
+#pragma once
+
+#include <cstdint>
+
+#include <array>
+#include <limits>
+#include <string>
+#include <vector>
+#include "base/step_data.h"
+
+namespace convoy {
+
+// Steps and epochs count from 1.
+struct StepRecord {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  double loss = 0;  // the mean over the global batch
+  double lr = 0;
+  double seconds = 0;  // since the previous step ended
+  double images_per_s = 0;
+  double loss_scale = 1;
+  bool skipped = false;
+};
+
+struct EvalRecord {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  EvalTotals totals;  // over all ranks
+
+  double loss() const { return totals.loss / totals.samples; }
+  double top1() const { return 100 * totals.top1 / totals.samples; }
+  double top5() const { return 100 * totals.top5 / totals.samples; }
+};
+
+// "top-1 87.12% (8712 of 10000), top-5 99.80%, loss 0.3571"
+std::string describe(const EvalRecord& record);
+
+// Where a job takes up its run.
+struct Resumption {
+  std::int64_t step = 0;
+  bool evaluated = false;  // at that very step
+  std::int64_t steps_per_epoch = 1;
+  int global_batch = 1;
+};
+
+inline constexpr double kUnmeasured = std::numeric_limits<double>::quiet_NaN();
+
+// One rank over some steps. All fields are doubles, so that ranks can sum a table of them.
+struct RankMetrics {
+  double seconds = 0;    // of those steps, which include the next three
+  double data_wait = 0;  // while the device had nothing to do
+  double compute = 0;
+  double comm_wait = 0;
+  double cpu_usage = kUnmeasured;  // percent of one core
+  double mem_usage = kUnmeasured;  // MiB
+  double gpu_utilization = kUnmeasured;
+  double gpu_memory_usage = kUnmeasured;
+  double gpu_power = kUnmeasured;  // watts
+};
+
+struct RankMetric {
+  const char* name;
+  double RankMetrics::* field;
+  bool is_time = false;
+};
+inline constexpr RankMetric kRankMetrics[] = {{"seconds", &RankMetrics::seconds, true},
+                                              {"data_wait", &RankMetrics::data_wait, true},
+                                              {"compute", &RankMetrics::compute, true},
+                                              {"comm_wait", &RankMetrics::comm_wait, true},
+                                              {"cpu_usage", &RankMetrics::cpu_usage},
+                                              {"mem_usage", &RankMetrics::mem_usage},
+                                              {"gpu_utilization", &RankMetrics::gpu_utilization},
+                                              {"gpu_memory_usage", &RankMetrics::gpu_memory_usage},
+                                              {"gpu_power", &RankMetrics::gpu_power}};
+
+struct Mistake {
+  std::string name;  // of the sample
+  int label = 0;
+  int predicted = 0;
+  double probability = 0;
+  std::string png;  // empty if the image is neither grey nor RGB
+};
+
+// What an evaluation got right and wrong.
+struct Diagnosis {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  std::vector<std::string> classes;
+  std::vector<std::array<std::int64_t, 3>> confusion;  // label, prediction and a count above 0
+  std::vector<Mistake> mistakes;                       // the most confident ones
+};
+
+}  // namespace convoy

@@ -1,0 +1,21 @@
+// Packs a source that was given in place of shards, once for all jobs that train on it.
+#pragma once
+
+#include <functional>
+
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/logger.h"
+
+namespace convoy {
+
+// Where the folder of a user's cached files is; empty if there is no home.
+Path cache_folder(const Environment& environment);
+
+bool is_unpacked_source(const Path& data);
+
+// Returns the folder of its shards. An empty `cache` stands for the user's own.
+Path pack_into_cache(const Path& given, Path cache, const Environment& environment, Logger& logger,
+                     const std::function<void()>& tick);
+
+}  // namespace convoy

@@ -1,0 +1,82 @@
+#include "run/setup/inheritance.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "run/setup/resuming.h"
+
+namespace convoy {
+namespace {
+
+bool passes_to_a_fork(const TrainSpec& spec, const OptionBase* option, bool has_length) {
+  if (option == &spec.global_batch) {
+    return !spec.batch_size.given();
+  }
+  if (option == &spec.model.name || option == &spec.model.init) {
+    return false;
+  }
+  const OnResume rule = option->info().rules.on_resume;
+  return option == &spec.data || rule == OnResume::fixed ||
+         (rule == OnResume::may_grow && !has_length);
+}
+
+}  // namespace
+
+void inherit_from_checkpoint(TrainSpec& spec, const ResumePoint& point) {
+  const bool forks = spec.checkpoints.resume_from.given();
+  if (point.fork && spec.model.init.given()) {
+    throw InputError("--init and --resume-from both say where to start; keep one");
+  }
+  if (!forks && !spec.data.given()) {
+    throw InputError("--data is missing; to go on with {}, repeat its command, or give --config {}",
+                     spec.out.text(), (*spec.out / "config.toml").string());
+  }
+  const Metadata earlier = recorded_settings(point);
+  if (forks && !spec.model.name.given()) {
+    const bool has_length = spec.epochs.given() || spec.max_steps.given();
+    for (OptionBase* option : spec.options()) {
+      if (passes_to_a_fork(spec, option, has_length)) {
+        option->inherit(earlier.at(option->key()), point.path);
+      }
+    }
+  }
+  if (spec.model.init.given()) {
+    for (OptionBase* option : spec.preprocessing.options()) {
+      if (option != &spec.preprocessing.eval_size) {  // which no weights set
+        option->inherit(earlier.at(option->key()), point.path);
+      }
+    }
+  }
+}
+
+void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Shape& stored) {
+  PreprocessingOptions& options = spec.preprocessing;
+  const Transform& transform = weights.card.transform;
+  const auto inherit = [&](OptionBase& option, auto value) {
+    option.inherit(fmt::format("{}", std::move(value)), weights.path);
+  };
+  // Only a guess at the channels of an unknown model must not change the data's.
+  const bool knows_channels = !weights.card.assumed || !weights.card.model.name.empty();
+  if (knows_channels && transform.image.c != stored.c) {
+    inherit(options.channels, transform.image.c);
+  }
+  if (options.channels.value_or(stored.c) == transform.image.c) {
+    inherit(options.normalisation.mean, fmt::join(weights.card.normalisation.mean, ","));
+    inherit(options.normalisation.std, fmt::join(weights.card.normalisation.std, ","));
+  }
+  inherit(options.interpolation, syntax::interpolation().print(transform.interpolation));
+
+  const bool crops = *spec.augmentation.augment == Augmentation::imagenet;
+  if (stored.h > 0 && !options.image_size.given() && !crops) {
+    return;
+  }
+  const int own = std::max(transform.image.h, transform.image.w);
+  inherit(options.image_size, own);
+  const int evaluated = options.eval_size.value_or(*options.image_size);
+  const bool keeps_size = evaluated == stored.h && evaluated == stored.w && !crops;
+  if (transform.short_side > 0 && !keeps_size) {
+    inherit(options.eval_resize, evaluated * transform.short_side / own);
+  }
+}
+
+}  // namespace convoy

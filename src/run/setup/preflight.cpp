@@ -1,0 +1,73 @@
+#include "run/setup/preflight.h"
+
+#include "base/agreement.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "compiler/check/whole_step.h"
+#include "run/launch/bootstrap.h"
+#include "run/launch/host_facts.h"
+
+namespace convoy {
+
+void require_same_settings(World& world, const Metadata& settings) {
+  const std::vector<std::string> texts = world.gather(as_json(settings));
+  const auto first = nlohmann::json::parse(texts.front()).get<Metadata>();
+  for (int rank = 1; rank < world.size(); ++rank) {
+    auto theirs = nlohmann::json::parse(texts[rank]).get<Metadata>();
+    for (const auto& [name, value] : first) {
+      if (theirs[name] != value) {
+        throw SharedError(
+            kExitBadInput,
+            fmt::format("ranks 0 and {} differ in --{}: '{}' and '{}'; give every rank "
+                        "the same options, variables and --config",
+                        rank, name, value, theirs[name]));
+      }
+    }
+  }
+}
+
+void require_same_data(World& world, std::uint64_t fingerprint) {
+  require_same(world, std::to_string(fingerprint),
+               "read different data; give every node the same shards");
+}
+
+void require_working_sums(World& world, Backend& backend) {
+  std::optional<std::string> fault;
+  if (world.size() > 1) {
+    or_abort(world, [&] { fault = check_all_reduce(backend, world.rank(), world.size()); });
+  }
+  together(world, [&] {
+    if (fault) {
+      throw Error("a trial all-reduce went wrong: {}; run `convoy doctor` with this launch line",
+                  *fault);
+    }
+  });
+}
+
+void warn_of_site(const Session& session, const Device& device, std::optional<int> workers,
+                  const Path& out, bool has_loader) {
+  const World& world = session.world();
+  if (!world.is_root()) {
+    return;
+  }
+  if (world.size() == 1) {
+    world.logger().info(trimmed(describe_placements(device.placements)));
+  }
+  // A GPU's loader wants a core for each worker, beside the thread that drives the GPU. On the CPU
+  // the default workers take turns with the compute threads.
+  const int for_gpu = device.gpu ? 1 : 0;
+  const int loader_cores = has_loader ? workers.value_or(for_gpu) + for_gpu : 0;
+  for (const std::string& warning :
+       site_warnings(device.placements, loader_cores, session.environment())) {
+    world.logger().warning(warning);
+  }
+  for (const std::optional<std::string>& warning :
+       {idle_tasks(session.identity(), session.environment()),
+        out.empty() ? std::nullopt : vanishing_folder(out)}) {
+    if (warning) {
+      world.logger().warning(*warning);
+    }
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,218 @@
+#include "run/setup/resolve.h"
+
+#include "base/error.h"
+#include "run/setup/inheritance.h"
+#include "run/setup/resuming.h"
+
+namespace convoy {
+namespace {
+
+constexpr int kDefaultEpochs = 10;
+
+ModelSpec resolve_model(TrainSpec& spec, const RunStart& start) {
+  Option<std::string>& name = spec.model.name;
+  const bool came_with_weights = spec.checkpoints.resume_from.given() || spec.model.init.given();
+  ModelSpec model;
+  if (name.given() || !came_with_weights) {
+    model = ModelSpec::named(is_model_file(*name) ? name.located().string() : *name);
+  } else {
+    model = start.resume != nullptr ? start.resume->model() : start.init->model();
+  }
+  const bool is_file_here = is_model_file(model.name) && name.given();
+  name.settle(is_file_here ? std::filesystem::absolute(model.name).string() : model.name);
+  model.dropout = *spec.model.dropout;
+  model.frozen = spec.model.freeze.value_or({});
+  return model;
+}
+
+int resolve_global_batch(TrainSpec& spec, const RunStart& start) {
+  std::int64_t global = 0;
+  if (spec.global_batch.overrides(spec.batch_size)) {
+    global = *spec.global_batch;
+    spec.batch_size.clear();
+  } else {
+    // The same command goes on with the same global batch on any number of ranks.
+    Metadata earlier = start.resume != nullptr ? recorded_settings(*start.resume) : Metadata();
+    global = earlier["batch-size"] == spec.batch_size.text()
+                 ? std::stoll(earlier["global-batch"])
+                 : std::int64_t{*spec.batch_size} * start.ranks;
+  }
+  if (global < start.ranks || global > kLargestBatch) {
+    throw InputError("a global batch of {} cannot be shared among {} ranks; make it {} to {}",
+                     global, start.ranks, start.ranks, kLargestBatch);
+  }
+  spec.global_batch.settle(static_cast<int>(global));
+  return *spec.global_batch;
+}
+
+Optimizer resolve_optimizer(OptimizerOptions& options) {
+  using enum OptimizerName;
+  const OptimizerName name = *options.name;
+  const bool has_momentum = name == sgd || name == lars;
+  if (*options.nesterov && (!has_momentum || *options.momentum == 0)) {
+    throw InputError("--nesterov needs --optimizer sgd or lars, and a --momentum above 0");
+  }
+  const std::vector<double> betas = options.betas.value_or({});
+  if (betas.size() != 2) {
+    throw InputError("--betas takes two numbers, such as 0.9,0.999");
+  }
+  if (!options.lr.given()) {
+    options.lr.settle(name == lars ? 1 : name == sgd ? 0.01 : 0.001);
+  }
+  if (!options.weight_decay.given()) {
+    options.weight_decay.settle(name == adamw ? 0.01 : 0);
+  }
+  Optimizer optimizer{.kind = has_momentum   ? OptimizerKind::sgd
+                              : name == adam ? OptimizerKind::adam
+                                             : OptimizerKind::adamw,
+                      .momentum = *options.momentum,
+                      .nesterov = *options.nesterov,
+                      .eps = *options.eps,
+                      .trust = name == lars ? options.trust.within(syntax::number(kPositive)) : 0,
+                      .largest_norm = *options.clip_grad_norm};
+  optimizer.beta1 = betas[0];
+  optimizer.beta2 = betas[1];
+  optimizer.weight_decay = *options.weight_decay;
+  return optimizer;
+}
+
+// The spec keeps the rates as they were given, and --base-batch scales only these.
+Schedule resolve_schedule(const TrainSpec& spec) {
+  const ScheduleOptions& options = spec.schedule;
+  const double lr = *spec.optimizer.lr;
+  const double growth = *spec.global_batch /
+                        static_cast<double>(spec.optimizer.base_batch.value_or(*spec.global_batch));
+  Schedule schedule{.curve = *options.kind,
+                    .lr = lr * growth,
+                    .min_lr = options.min_lr.within(syntax::number({.highest = lr})) * growth,
+                    .warmup_epochs = *options.warmup_epochs,
+                    .milestones = options.milestones.value_or({}),
+                    .gamma = *options.gamma,
+                    .power = *options.poly_power};
+  if (schedule.curve == ScheduleKind::step && schedule.milestones.empty()) {
+    throw InputError("--schedule step needs --milestones, such as 30,60,80");
+  }
+  if (!schedule.milestones.empty() && !options.kind.given()) {
+    throw InputError("--milestones has no effect on a constant schedule; add --schedule step");
+  }
+  return schedule;
+}
+
+double classifier_lr_factor(const OptimizerOptions& options) {
+  if (!options.head_lr.given()) {
+    return 1;
+  }
+  if (*options.lr == 0) {
+    throw InputError(
+        "--head-lr follows the curve of --lr, which is 0; to train the classifier alone, use "
+        "--freeze backbone");
+  }
+  return *options.head_lr / *options.lr;
+}
+
+StepConfig resolve_step(TrainSpec& spec, const RunStart& start) {
+  StepConfig step{.global_batch = resolve_global_batch(spec, start), .ranks = start.ranks};
+  spec.step.configure(step);
+  step.optimizer = resolve_optimizer(spec.optimizer);
+  step.decay_vectors = !*spec.optimizer.no_decay_on_norm;
+  step.scaling.initial = *spec.optimizer.loss_scale;
+  step.average_decay = *spec.optimizer.ema;
+  step.classifier_lr_factor = classifier_lr_factor(spec.optimizer);
+  step.label_smoothing = *spec.model.label_smoothing;
+  step.mixes = *spec.augmentation.mixup > 0 || *spec.augmentation.cutmix > 0;
+  step.erases = *spec.augmentation.random_erasing > 0;
+  return step;
+}
+
+CheckpointPolicy resolve_checkpoints(const CheckpointOptions& options) {
+  const StepsOrEpochs kept = options.keep_every.value_or({});
+  return {options.every->steps, options.every->seconds, kept.count, kept.in_epochs,
+          *options.keep_last};
+}
+
+TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
+  if (!spec.epochs.given() && !spec.max_steps.given()) {
+    spec.epochs.settle(kDefaultEpochs);
+  }
+  // In this order, since each may read what an earlier one has settled.
+  TrainConfig config{.data = *spec.data,
+                     .out = *spec.out,
+                     .model = resolve_model(spec, start),
+                     .zero_gamma = *spec.model.zero_gamma,
+                     .epochs = spec.epochs.get(),
+                     .max_steps = spec.max_steps.get(),
+                     .step = resolve_step(spec, start),
+                     .schedule = resolve_schedule(spec),
+                     .sampling = spec.augmentation.sampling(),
+                     .stream_data = *spec.loader.stream_data,
+                     .log_every = *spec.progress.log_every,
+                     .eval_every = *spec.progress.eval_every,
+                     .images_every = *spec.progress.images_every,
+                     .checkpoints = resolve_checkpoints(spec.checkpoints)};
+  config.sampling.seed = *spec.seed;
+  config.sampling.shuffle = !*spec.loader.no_shuffle;
+  return config;
+}
+
+std::vector<double> resolve_class_weights(const Option<ClassWeights>& option, const Split& split) {
+  if (!option.given()) {
+    return {};
+  }
+  const std::vector<std::int64_t> counts = split.class_counts();
+  std::vector<double> weights = option->by_class;
+  if (option->balanced) {
+    const auto present = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
+    for (const std::int64_t count : counts) {
+      weights.push_back(
+          count > 0 ? static_cast<double>(split.size()) / present / static_cast<double>(count) : 0);
+    }
+  }
+  if (weights.size() != counts.size()) {
+    throw InputError(
+        "--class-weights is '{}'; give balanced, or a number for each of the {} classes",
+        option.text(), counts.size());
+  }
+  return weights;
+}
+
+void resolve_with_data(TrainSpec& spec, const Dataset& data, TrainConfig& config) {
+  NormalisationOptions& normalisation = spec.preprocessing.normalisation;
+  config.transforms = Transforms::of(data.image(), config.sampling, spec.preprocessing.resize());
+  config.normalisation =
+      normalisation.or_else(data.normalisation(), config.transforms.training.image.c);
+  normalisation.mean.settle(config.normalisation.mean);
+  normalisation.std.settle(config.normalisation.std);
+  config.step.class_weights = resolve_class_weights(spec.model.class_weights, data.train());
+}
+
+}  // namespace
+
+void check_without_data(TrainSpec spec, const RunStart& start) {
+  resolve_without_data(spec, start);
+}
+
+ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) {
+  TrainConfig config = resolve_without_data(spec, start);
+  if (start.init != nullptr) {
+    inherit_from_weights(spec, *start.init, data.image());
+  }
+  resolve_with_data(spec, data, config);
+
+  RunRecord record{.data = data.fingerprint()};
+  const ResumePoint* point = start.resume;
+  if (point != nullptr) {
+    record.parent = point->fork ? std::filesystem::weakly_canonical(point->path).string()
+                                : point->checkpoint.record.parent;
+    spec.checkpoints.resume_from.clear();
+    spec.checkpoints.resume_from.settle(record.parent);
+  }
+  record.settings = spec.settings();
+  if (point != nullptr) {
+    require_same_run(*point, record, config.model);
+  }
+  const RunLength length(config, data);
+  record.progress = point != nullptr ? point->progress_on(length) : length.beginning();
+  return {spec, config, length, record};
+}
+
+}  // namespace convoy

@@ -1,0 +1,99 @@
+#include "run/setup/trained_model.h"
+
+#include <fmt/ranges.h>
+
+#include "base/agreement.h"
+#include "base/text.h"
+#include "run/setup/class_list.h"
+
+namespace convoy {
+namespace {
+
+Transform transform_for(const TrainedModelOptions& options, const ModelCard& card,
+                        const Shape& stored) {
+  const int size = options.image_size.value_or(0);
+  Transform transform = card.transform;
+  Shape& image = transform.image;
+  const bool own_size = size == 0 || (size == stored.h && size == stored.w);
+  if (card.assumed && stored.h > 0 && own_size) {
+    transform = {{1, stored.h, stored.w, card.model.name.empty() ? stored.c : image.c}};
+  } else if (size > 0) {
+    const int side = std::max(image.h, image.w);
+    transform.short_side = size * std::max(transform.short_side, side) / side;
+    image.h = image.w = size;
+  }
+  transform.short_side = options.eval_resize.value_or(transform.short_side);
+  if (transform.short_side > 0) {
+    require_room_to_crop(transform.short_side, std::max(image.h, image.w));
+  }
+  transform.interpolation = options.interpolation.value_or(transform.interpolation);
+  if (stored.c != image.c && (stored.c * image.c != 3)) {
+    throw InputError("the weights take {} channel(s), and the images have {}; give other images",
+                     image.c, stored.c);
+  }
+  return transform;
+}
+
+WeightsFile with_options(WeightsFile file, const TrainedModelOptions& options,
+                         const Shape& stored) {
+  ModelCard& card = file.card;
+  card.transform = transform_for(options, card, stored);
+  card.normalisation = options.normalisation.or_else(card.normalisation, card.transform.image.c);
+  if (options.name.given()) {
+    card.model = ModelSpec::named(*options.name);
+  }
+  return file;
+}
+
+}  // namespace
+
+TrainedModel::TrainedModel(WeightsFile file, const TrainedModelOptions& options,
+                           const Shape& stored)
+    : weights(with_options(std::move(file), options, stored)),
+      network(weights.network()),
+      classes(weights.card.classes) {
+  if (options.classes.given()) {
+    classes = weights.card.classes = read_class_list(*options.classes, *options.encoding);
+    if (std::ssize(classes) != network.classes()) {
+      throw InputError(
+          "{} has {} name(s), and the model {} outputs; give one name a line, in the outputs' "
+          "order",
+          options.classes.text(), classes.size(), network.classes());
+    }
+  }
+  while (std::ssize(classes) < network.classes()) {
+    classes.push_back(std::to_string(classes.size()));
+  }
+}
+
+std::unique_ptr<Engine> TrainedModel::load(World& world, const Device& device, int batch,
+                                           std::int64_t steps, int slots) const {
+  StepConfig config{.batch = batch, .global_batch = batch, .trains = false, .keeps_outputs = true};
+  device.configure(config);
+  Backend& backend = *device.backend;
+  StepPlan step = settle_step(world, backend, static_cast<double>(steps),
+                              [&] { return StepPlan(backend, network, config); });
+  std::unique_ptr<Engine> engine;
+  std::vector<std::byte> state;
+  together(world, [&] {
+    engine = std::make_unique<Engine>(backend, std::move(step), slots);
+    state = engine->initial_state(weights.tensors);
+  });
+  or_abort(world, [&] { engine->start(state, weights.card.normalisation); });
+  return engine;
+}
+
+std::string TrainedModel::describe() const {
+  const ModelCard& card = weights.card;
+  const std::string resizing =
+      card.transform.short_side == 0
+          ? ""
+          : fmt::format(" from a short side of {} ({})", card.transform.short_side,
+                        interpolation_names()[static_cast<int>(card.transform.interpolation)]);
+  return fmt::format(
+      "model  {}, {} classes, on {}{}, mean {:.3g}, std {:.3g}", printable(network.name()),
+      network.classes(), describe_map(card.transform.image), resizing,
+      fmt::join(card.normalisation.mean, " "), fmt::join(card.normalisation.std, " "));
+}
+
+}  // namespace convoy

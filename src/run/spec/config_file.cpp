@@ -1,0 +1,59 @@
+#include "run/spec/config_file.h"
+
+#include <sstream>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/toml_file.h"
+
+namespace convoy {
+namespace {
+
+std::string scalar_text(const toml::node& node, const std::string& where) {
+  if (const auto* text = node.as_string()) {
+    return text->get();
+  }
+  if (const auto* integer = node.as_integer()) {
+    return std::to_string(integer->get());
+  }
+  if (const auto* number = node.as_floating_point()) {
+    return fmt::format("{}", number->get());
+  }
+  if (const auto* flag = node.as_boolean()) {
+    return flag->get() ? "true" : "false";
+  }
+  throw InputError("{} is not a plain value; write options as `key = value`, outside any [table]",
+                   where);
+}
+
+std::string value_text(const toml::node& node, const std::string& where) {
+  const toml::array* array = node.as_array();
+  if (array == nullptr) {
+    return scalar_text(node, where);
+  }
+  std::vector<std::string> elements;
+  for (const toml::node& element : *array) {
+    elements.push_back(scalar_text(element, where));
+  }
+  return join(elements, ",");
+}
+
+}  // namespace
+
+std::vector<ConfigEntry> read_config_file(const Path& path) {
+  std::vector<ConfigEntry> entries;
+  for (const auto& [key, node] : parse_toml(read_toml_text(path), path)) {
+    const std::string where =
+        fmt::format("{} in {}, line {}", key.str(), path.string(), key.source().begin.line);
+    entries.push_back({std::string(key.str()), value_text(node, where), where});
+  }
+  return entries;
+}
+
+std::string toml_quoted(const std::string& text) {
+  std::ostringstream out;
+  out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
+  return out.str();
+}
+
+}  // namespace convoy

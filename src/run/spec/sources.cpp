@@ -1,0 +1,123 @@
+#include "run/spec/sources.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "run/spec/config_file.h"
+#include "run/spec/recipes.h"
+
+namespace convoy {
+namespace {
+
+using Settings = std::map<std::string, Setting>;  // by key
+
+// What other trainers' options are nearest to. Unlike aliases, they need not take the same values.
+struct Counterpart {
+  std::string_view foreign;  // separated by spaces
+  const char* option;
+  const char* remark = "";
+};
+constexpr Counterpart kCounterparts[] = {
+    {"wd", "weight-decay"},
+    {"arch", "model"},
+    {"opt optim", "optimizer"},
+    {"amp fp16 bf16", "precision"},
+    {"gpus nproc-per-node", "nproc", " Under srun, ask Slurm for the GPUs instead."},
+    {"pretrained weights", "init", " It takes a safetensors file."},
+    {"resume", "resume-from", " That forks a run; to go on with one, repeat its command."}};
+
+std::string variable_name(const std::string& key) {
+  std::string name = "CONVOY_" + key;
+  std::ranges::transform(name, name.begin(),
+                         [](char c) { return c == '-' ? '_' : std::toupper(c); });
+  return name;
+}
+
+Settings read_settings(OptionGroup& spec, const Path& path) {
+  Settings settings;
+  std::map<std::string, std::string> spellings;
+  for (const auto& [key, value, where] : read_config_file(path)) {
+    const OptionBase* option = spec.find(key);
+    if (option == nullptr) {
+      const std::string guess = suggest_option(spec, key, "");
+      throw InputError("unknown option {}{}", where,
+                       guess.empty() ? "; `convoy train --help` lists the options" : guess);
+    }
+    if (const auto [earlier, is_new] = spellings.emplace(option->key(), key); !is_new) {
+      throw InputError("{} is the same option as {}; keep one", where, earlier->second);
+    }
+    settings[option->key()] = {value, Origin::file, where, path.parent_path()};
+  }
+  return settings;
+}
+
+}  // namespace
+
+// A rank with a bad value must still find the others, to tell them. So the rest is read too.
+void read_options(OptionGroup& spec, const std::map<std::string, std::string>& arguments,
+                  const Environment& environment) {
+  Settings settings;
+  for (const OptionBase* option : spec.options()) {
+    const std::string& key = option->key();
+    const std::string variable = variable_name(key);
+    if (option->given()) {
+      settings[key] = {option->text()};
+    } else if (arguments.contains(key)) {
+      settings[key] = {arguments.at(key), Origin::command_line};
+    } else if (const std::string text = environment.text(variable); !text.empty()) {
+      settings[key] = {text, Origin::variable, variable};
+    }
+  }
+  if (settings.contains("config") && !settings["config"].text.empty()) {
+    settings.merge(read_settings(spec, find_config(settings["config"].text)));
+    settings.erase("config");
+    spec.find("config")->clear();
+  }
+  std::exception_ptr first_error;
+  for (OptionBase* option : spec.options()) {
+    try {
+      if (!option->given() && settings.contains(option->key())) {
+        option->set(settings[option->key()]);
+      }
+    } catch (const InputError&) {
+      first_error = first_error ? first_error : std::current_exception();
+    }
+  }
+  if (first_error) {
+    std::rethrow_exception(first_error);
+  }
+}
+
+std::string as_toml(const OptionGroup& spec) {
+  std::string toml;
+  std::string group;
+  for (const OptionBase* option : spec.options()) {
+    const OptionInfo& info = option->info();
+    if (std::exchange(group, info.group) != info.group) {
+      toml += fmt::format("{}# {}\n", toml.empty() ? "" : "\n", group);
+    }
+    if (const std::string& text = option->text(); !text.empty()) {
+      toml += fmt::format("{} = {}\n", info.key,
+                          info.kind == ValueKind::text      ? toml_quoted(text)
+                          : info.kind == ValueKind::numbers ? "[" + text + "]"
+                                                            : text);
+    }
+  }
+  return toml;
+}
+
+std::string suggest_option(OptionGroup& spec, std::string spelling, const char* prefix) {
+  std::ranges::replace(spelling, '_', '-');
+  if (const OptionBase* option = spec.find(spelling)) {
+    return fmt::format("; did you mean {}{}?", prefix, option->key());
+  }
+  for (const auto& [foreign, option, remark] : kCounterparts) {
+    if (std::ranges::count(split(foreign, " "), spelling) > 0 && spec.find(option) != nullptr) {
+      return fmt::format("; did you mean {}{}?{}", prefix, option, remark);
+    }
+  }
+  std::vector<std::string> keys;
+  std::ranges::transform(spec.options(), std::back_inserter(keys), &OptionBase::key);
+  return did_you_mean(spelling, keys, prefix);
+}
+
+}  // namespace convoy

@@ -1,0 +1,33 @@
+#include "run/train/announcement.h"
+
+#include <fmt/format.h>
+#include "base/text.h"
+
+namespace convoy {
+
+void announce(const Network& network, const Dataset& data, const Engine& engine,
+              const std::string& device, Logger& logger) {
+  const StepConfig& step = engine.config();
+  logger.info(fmt::format("model  {}, {} parameters, {}", network.name(),
+                          with_commas(count_parameters(network)), name_of(step.precision)));
+  logger.info(fmt::format(
+      "data   {} train and {} val images of {}, {} classes{}", with_commas(data.train().size()),
+      with_commas(data.val() != nullptr ? data.val()->size() : 0), describe_map(network.image()),
+      data.classes().size(), engine.holds_dataset() ? ", kept on the GPU" : ""));
+  logger.info(fmt::format("ranks  {} on {}, {} each, global batch {}", step.ranks, device,
+                          human_bytes(engine.device_bytes()), step.global_batch));
+}
+
+void announce(const FastPaths& paths, Logger& logger) {
+  if (!paths.kept.empty()) {
+    logger.info("speed  " + join(paths.kept, "\n       "));
+  }
+}
+
+std::string summary(const Progress& progress, const Path& run) {
+  return fmt::format("{} steps{}{}; weights in {}", progress.step,
+                     progress.result.empty() ? "" : ": ", progress.result,
+                     (run / kLastWeights).string());
+}
+
+}  // namespace convoy

@@ -1,0 +1,19 @@
+// The lines with which a job starts and a run ends.
+#pragma once
+
+#include "compiler/runtime/engine.h"
+#include "data/shards/dataset.h"
+#include "run/train/run_folder.h"
+
+namespace convoy {
+
+// The model, the data and the ranks.
+void announce(const Network& network, const Dataset& data, const Engine& engine,
+              const std::string& device, Logger& logger);
+// What was dropped has had its warning.
+void announce(const FastPaths& paths, Logger& logger);
+
+// The line that a finished run ends with.
+std::string summary(const Progress& progress, const Path& run);
+
+}  // namespace convoy

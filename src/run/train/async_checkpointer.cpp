@@ -1,0 +1,69 @@
+#include "run/train/async_checkpointer.h"
+
+#include "base/stopwatch.h"
+#include "compiler/runtime/host_state.h"
+
+namespace convoy {
+
+AsyncCheckpointer::AsyncCheckpointer(RunFolder& folder, Engine& engine, Activity& activity,
+                                     Metadata description, const CheckpointSchedule& schedule)
+    : folder_(folder),
+      engine_(engine),
+      activity_(activity),
+      description_(std::move(description)),
+      schedule_(schedule),
+      snapshot_(engine.state().allocate_host_copy()) {}
+
+std::int64_t AsyncCheckpointer::next_due(std::int64_t submitted) {
+  if (!busy()) {
+    const bool poll = since_request_poll_.seconds() >= 1;  // spares a shared file system
+    if (poll) {
+      since_request_poll_.lap();
+    }
+    if ((poll && folder_.take_save_request()) || schedule_.is_overdue()) {
+      schedule_.hasten(submitted);
+    }
+  }
+  return schedule_.next();
+}
+
+void AsyncCheckpointer::start(RunRecord record, bool last) {
+  wait();
+  engine_.state().copy_to_host(snapshot_.get());
+  record.kept = schedule_.keeps(record.progress.step);
+  schedule_.saved(record.progress.step);
+  writing_ =
+      std::async(std::launch::async, &AsyncCheckpointer::write, this, std::move(record), last);
+}
+
+bool AsyncCheckpointer::busy() {
+  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    writing_.get();
+  }
+  return writing_.valid();
+}
+
+void AsyncCheckpointer::wait() {
+  if (writing_.valid()) {
+    const Phase before = activity_.phase;
+    activity_.enter(Phase::saving);
+    writing_.get();
+    activity_.enter(before);
+  }
+}
+
+void AsyncCheckpointer::write(RunRecord record, bool last) {
+  const Stopwatch watch;
+  const HostState host(engine_.layout(), snapshot_.get());
+  record.loss_scale = host.step().loss_scale;
+  record.clean_steps = host.step().clean_steps;
+  record.updates = host.step().updates;
+  Metadata description = description_;
+  description["step"] = std::to_string(record.progress.step);
+  folder_.save(
+      {std::move(record), std::move(description), host.weights(), host.moments(), host.averages()},
+      last, schedule_.keep_last(), [&] { activity_.tick(); });
+  seconds_ = watch.seconds();
+}
+
+}  // namespace convoy

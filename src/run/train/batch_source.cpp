@@ -1,0 +1,98 @@
+#include "run/train/batch_source.h"
+
+#include <algorithm>
+
+#include "data/shards/regularisers.h"
+#include "kernels/common/sampling.h"
+
+namespace convoy {
+namespace {
+
+constexpr std::int64_t kUploadBytes = std::int64_t{32} << 20;
+
+void upload_split(const Split& split, std::int64_t first_row, Engine& engine, Activity& activity) {
+  const BatchTensors& batch = engine.layout().batch;
+  Shape chunk = split.header().image;
+  const std::int64_t image_bytes = chunk.elements();
+  for (std::int64_t first = 0; first < split.size(); first += chunk.n) {
+    chunk.n = static_cast<int>(std::min(ceil_div(kUploadBytes, image_bytes), split.size() - first));
+    std::vector<std::uint8_t> pixels(chunk.elements());
+    std::vector<std::int32_t> labels(chunk.n);
+    split.scan(first, first + chunk.n, [&](std::int64_t sample, ByteSpan bytes) {
+      split.check(sample, bytes);
+      std::ranges::copy(bytes, &pixels[(sample - first) * image_bytes]);
+      labels[sample - first] = split.label(sample);
+    });
+    activity.enter(Phase::loading);
+    const std::int64_t row = first_row + first;
+    engine.state().write_bytes(batch.images.view(row * image_bytes, chunk),
+                               std::as_bytes(std::span(pixels)));
+    engine.state().write_bytes(batch.all_labels.slice(row, chunk.n),
+                               std::as_bytes(std::span(labels)));
+  }
+}
+
+}  // namespace
+
+void upload_resident_data(const Dataset& data, Engine& engine, Activity& activity) {
+  if (!engine.holds_dataset()) {
+    return;
+  }
+  upload_split(data.train(), 0, engine, activity);
+  if (const Split* val = data.val()) {
+    upload_split(*val, data.train().size(), engine, activity);
+  }
+}
+
+BatchSource::BatchSource(Engine& engine, const Dataset& data, const Split& split,
+                         const Transform& transform, const Sampler& sampler, std::int64_t steps,
+                         int workers)
+    : slots_(engine.batches()),
+      class_weights_(engine.config().class_weights),
+      split_(split),
+      image_(transform.image),
+      sampler_(sampler),
+      first_row_(&split == data.val() ? data.train().size() : 0) {
+  if (!engine.holds_dataset()) {
+    loader_.emplace(split, transform, sampler, steps, slots_, workers);
+  }
+}
+
+int BatchSource::acquire(std::int64_t step) {
+  const int slot = slot_of(step);
+  if (loader_) {
+    loader_->await(step);
+  }
+  const HostBatch& batch = slots_[slot];
+  *batch.cursor = sampler_.cursor(step);
+  batch.cursor->first_row = first_row_;
+  if (sampler_.trains()) {
+    draw_regularisers(step, batch);
+  }
+  return slot;
+}
+
+void BatchSource::draw_regularisers(std::int64_t step, const HostBatch& batch) const {
+  const Sampling& sampling = sampler_.sampling();
+  for (int position = 0; position < std::ssize(batch.erased); ++position) {
+    batch.erased[position] = draw_erasure(*batch.cursor, position, sampling.erasing, image_);
+  }
+  *batch.terms = draw_mixing(sampler_, step, image_);
+  // As in PyTorch, the loss is a mean over the classes' weights unless the targets are mixed.
+  if (!class_weights_.empty() && sampling.mixup == 0 && sampling.cutmix == 0) {
+    const Share& share = sampler_.share();
+    double total = 0;
+    for (int place = 0; place < share.global_batch; ++place) {
+      total += class_weights_[split_.label(kernels::sample_at(*batch.cursor, place - share.first))];
+    }
+    batch.terms->loss_factor = share.global_batch / total;
+  }
+}
+
+void BatchSource::release() {
+  if (loader_) {
+    loader_->release();
+  }
+}
+
+}  // namespace convoy

@@ -1,0 +1,59 @@
+#include "run/train/divergence.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/agreement.h"
+
+namespace convoy {
+
+void DivergenceGuard::observe(const StepRecord& record) {
+  last_ = record;
+  const bool scale_can_fall = scaling_.dynamic && record.loss_scale > scaling_.floor;
+  if (!record.skipped || (std::isfinite(record.loss) && scale_can_fall)) {
+    streak_ = 0;
+    last_good_ = record;
+  } else if (++streak_ >= kPatience) {
+    diagnose();
+  }
+}
+
+void DivergenceGuard::finish(double val_loss) const {
+  if (streak_ > 1 || (streak_ == 1 && !std::isfinite(val_loss))) {
+    diagnose();
+  }
+}
+
+void DivergenceGuard::diagnose() const {
+  const std::string symptom =
+      std::isfinite(last_.loss)
+          ? fmt::format("the gradients have overflowed fp16 even at the lowest loss scale ({})",
+                        scaling_.floor)
+          : fmt::format("the loss has been non-finite ({})", std::abs(last_.loss));
+  const std::string advice =
+      last_good_.step == 0
+          ? (last_.step == streak_
+                 ? "no step succeeded, so check --mean and --std"
+                 : "fork an earlier checkpoint with --resume-from and a lower --lr")
+          : fmt::format(
+                "before that the loss was {:.4g} at a learning rate of {:.4g}, so lower --lr "
+                "or add --warmup-epochs",
+                last_good_.loss, last_good_.lr);
+  throw SharedError(kExitFailed,
+                    fmt::format("training diverged: {} from step {} to step {}; {}{}", symptom,
+                                last_.step - streak_ + 1, last_.step, advice,
+                                scaling_.dynamic ? ", or use --precision bf16 for its range" : ""));
+}
+
+void require_finite(const NamedTensors& weights) {
+  for (const auto& [name, tensor] : weights) {
+    if (!is_finite(tensor)) {
+      throw Error(
+          "training diverged: {} has non-finite values and was not saved; lower --lr or add "
+          "--warmup-epochs",
+          name);
+    }
+  }
+}
+
+}  // namespace convoy

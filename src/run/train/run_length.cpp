@@ -1,0 +1,32 @@
+#include "run/train/run_length.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace convoy {
+
+RunLength::RunLength(const TrainConfig& config, const Dataset& data)
+    : steps_per_epoch(data.train().size() / config.step.global_batch),
+      eval_every(data.val() != nullptr ? config.eval_every : 0) {
+  if (steps_per_epoch == 0) {
+    throw InputError(
+        "the global batch of {} is larger than the {} training samples in {}; lower --batch-size "
+        "or --global-batch",
+        config.step.global_batch, data.train().size(), config.data.string());
+  }
+  const std::int64_t by_epochs = config.epochs.value_or(0) * steps_per_epoch;
+  steps = config.max_steps.value_or(by_epochs);
+  schedule_steps = std::max(steps, by_epochs);
+}
+
+bool RunLength::evaluation_due(const Progress& progress) const {
+  return eval_every > 0 && progress.step > 0 && !progress.evaluated &&
+         (progress.step == steps || progress.step % (steps_per_epoch * eval_every) == 0);
+}
+
+bool RunLength::is_finished(const Progress& progress) const {
+  return progress.step == steps && !evaluation_due(progress);
+}
+
+}  // namespace convoy

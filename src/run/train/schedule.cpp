@@ -1,0 +1,37 @@
+#include "run/train/schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace convoy {
+
+double Schedule::at(std::int64_t step, std::int64_t steps_per_epoch, std::int64_t horizon) const {
+  const auto in_steps = [&](double epochs) {
+    return std::round(epochs * static_cast<double>(steps_per_epoch));
+  };
+  const auto now = static_cast<double>(step);
+  const double warmup = in_steps(warmup_epochs);
+  if (now < warmup) {
+    return lr * (now + 1) / warmup;
+  }
+  const double progress = (now - warmup) / (static_cast<double>(horizon) - warmup);
+  switch (curve) {
+    case ScheduleKind::cosine:
+      return std::lerp(min_lr, lr, (1 + std::cos(std::numbers::pi * progress)) / 2);
+    case ScheduleKind::linear:
+      return std::lerp(min_lr, lr, 1 - progress);
+    case ScheduleKind::poly:
+      return std::lerp(min_lr, lr, std::pow(1 - progress, power));
+    case ScheduleKind::step: {
+      const auto passed =
+          std::ranges::count_if(milestones, [&](double e) { return now >= in_steps(e); });
+      return std::max(lr * std::pow(gamma, passed), min_lr);
+    }
+    case ScheduleKind::constant:
+      break;
+  }
+  return lr;
+}
+
+}  // namespace convoy

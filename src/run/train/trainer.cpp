@@ -1,0 +1,257 @@
+#include "run/train/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/agreement.h"
+#include "base/stopwatch.h"
+#include "compiler/plan/verify.h"
+#include "compiler/runtime/pipeline.h"
+#include "run/train/announcement.h"
+#include "run/train/step_choice.h"
+#include "run/train/validation.h"
+
+namespace convoy {
+
+Trainer::Trainer(const TrainConfig& config, RankConfig rank, const Dataset& data, Backend& backend,
+                 World& world, StepPlan step, RunRecord record, RunFolder* folder)
+    : config_(config),
+      rank_(std::move(rank)),
+      data_(data),
+      backend_(backend),
+      world_(world),
+      activity_(world.activity()),
+      share_(Share::of(config.step.global_batch, world.rank(), world.size())),
+      length_(config, data),
+      network_(network_for(config, data)),
+      engine_(backend, std::move(step), backend.traits().steps_in_flight + kBatchesAhead),
+      guard_(engine_.config().scaling),
+      stop_(rank_, world),
+      monitor_(world, rank_.gpu),
+      record_(std::move(record)),
+      folder_(folder) {}
+
+void Trainer::start(const std::string& config_toml, const std::optional<ResumePoint>& point,
+                    const WeightsFile* init, JobRecord job, Observer& observer) {
+  activity_.step = progress_.step;
+  require_same(world_, collective_signature(engine_.training().program()),
+               "would not run the same steps; give every rank the same options");
+  std::vector<std::byte> host;
+  together(world_, [&] {
+    host = point ? point->state_for(engine_, record_.platform)
+                 : engine_.initial_state(first_weights(network_, data_, config_, init, world_));
+  });
+  together(world_, [&] {
+    if (folder_ == nullptr) {
+      return;
+    }
+    if (point && !point->fork) {
+      folder_->return_to(point->checkpoint, false);
+    }
+    folder_->begin(config_toml);
+
+    checkpointer_.emplace(
+        *folder_, engine_, activity_,
+        ModelCard{config_.model, data_.classes(), config_.transforms.evaluation,
+                  config_.normalisation, data_.train().header().exif_applied}
+            .as_metadata(),
+        CheckpointSchedule(config_.checkpoints, length_.steps_per_epoch, progress_.step));
+    announce(network_, data_, engine_, backend_.traits().description, observer);
+  });
+  complete(job);
+  engine_.start(host, config_.normalisation);
+  begin_records(std::move(job), observer);
+  together(world_, [&] { upload_resident_data(data_, engine_, activity_); });
+  if (point && point->fork) {
+    save(false);  // from here on the fork needs its parent no more
+  }
+}
+
+// It opens this rank's log too, ahead of the first work on the device.
+void Trainer::complete(JobRecord& job) {
+  job.step = progress_.step;
+  job.steps = length_.steps;
+  job.steps_per_epoch = length_.steps_per_epoch;
+  job.global_batch = share_.global_batch;
+  job.device = backend_.traits().description;
+  job.driver = monitor_.driver_version();
+  job.libraries = backend_.libraries() + (world_.size() > 1 ? ", " + world_.transport() : "");
+  job.dataset_checksum = fmt::format("{:016x}", record_.data);
+  job.hosts = world_.gather(host_name());
+  job.val_is_test = data_.train().header().val_is_test;
+  monitor_.open_log(config_.out,
+                    fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
+                                job.started, world_.rank(), world_.size(), job.step, host_name(),
+                                ::getpid(), job.device, rank_.gpu));
+}
+
+void Trainer::begin_records(JobRecord job, Observer& observer) {
+  together(world_, [&] {
+    if (folder_ != nullptr) {
+      const FastPaths paths = engine_.fast_paths();
+      announce(paths, observer);
+      job.fast_paths = paths.kept;
+      job.dropped = paths.dropped;
+      recorder_ = std::make_unique<Recorder>(folder_->path(), folder_->metrics(), job,
+                                             progress_.evaluated, config_.log_every, observer);
+    }
+  });
+}
+
+Outcome Trainer::run() {
+  try {
+    return train();
+  } catch (const std::exception& error) {
+    if (recorder_) {
+      recorder_->end("failed", error.what());
+    }
+    throw;
+  }
+}
+
+Outcome Trainer::train() {
+  while (!length_.is_finished(progress_)) {
+    if (const std::optional<std::string> reason = stop_.agree(seconds_to_stop())) {
+      finish(Outcome::stopped, [&] {
+        return fmt::format("stopped at step {} of {} because {}; the same command goes on from {}",
+                           progress_.step, length_.steps, *reason,
+                           CheckpointStore(folder_->path()).path_of(progress_.step).string());
+      });
+      return Outcome::stopped;
+    }
+    length_.evaluation_due(progress_) ? evaluate() : train_epoch();
+    if (progress_.step % length_.steps_per_epoch == 0 && progress_.step < length_.steps &&
+        !length_.evaluation_due(progress_)) {
+      save(false);
+    }
+  }
+  guard_.finish(val_loss_);
+  finish(Outcome::finished, [&] { return summary(progress_, config_.out); });
+  return Outcome::finished;
+}
+
+// Trains to the end of the epoch, or until the ranks stop.
+void Trainer::train_epoch() {
+  const std::int64_t first = progress_.step;
+  const std::int64_t epoch = first / length_.steps_per_epoch + 1;
+  const Sampler sampler = Sampler::training(data_.train().size(), share_, config_.sampling, epoch)
+                              .after(first % length_.steps_per_epoch);
+  std::int64_t steps = std::min(sampler.steps(), length_.steps - first);
+  const auto lr = [&](std::int64_t i) {
+    return config_.schedule.at(first + i, length_.steps_per_epoch, length_.schedule_steps);
+  };
+  BatchSource feed(engine_, data_, data_.train(), config_.transforms.training, sampler, steps,
+                   rank_.workers);
+  monitor_.resume();
+  Stopwatch watch;
+  const auto submit = [&](std::int64_t i) {
+    activity_.step = first + i + 1;
+    activity_.enter(Phase::loading);
+    const Stopwatch waiting;
+    const int slot = feed.acquire(i);
+    monitor_.waited_for_data(waiting.seconds());
+    activity_.enter(Phase::training);
+    if (stop_.is_known(seconds_to_stop())) {
+      engine_.vote_to_stop();
+    }
+    engine_.train(slot, lr(i));
+  };
+  const auto retire = [&](std::int64_t i) {
+    const StepState state = engine_.collect(feed.slot_of(i));
+    feed.release();
+    activity_.tick();
+    if (state.stop != 0) {
+      // Every rank sees this at the same step, and none can have submitted beyond here.
+      steps = std::min(steps, i + engine_.steps_in_flight());
+    }
+    step_seconds_ = watch.lap();
+    progress_.evaluated = false;
+    const StepRecord record{.step = ++progress_.step,
+                            .epoch = epoch,
+                            .loss = state.loss,
+                            .lr = lr(i),
+                            .seconds = step_seconds_,
+                            .images_per_s = share_.global_batch / step_seconds_,
+                            .loss_scale = 1 / state.unscale,
+                            .skipped = state.skipped != 0};
+    const auto ranks = monitor_.finish_step(record, engine_.clock(feed.slot_of(i)), i + 1 == steps);
+    if (recorder_) {
+      recorder_->record(record, ranks);
+    }
+    guard_.observe(record);
+  };
+
+  Pipeline pipeline(engine_.steps_in_flight(), submit, retire);
+  while (pipeline.retired() < steps) {
+    // Rank 0 alone pauses to save. The others merely find one step a little slower.
+    const std::int64_t pause =
+        checkpointer_ ? checkpointer_->next_due(first + pipeline.submitted()) - first : steps;
+    if (pipeline.retired() < pause) {
+      pipeline.advance(
+          std::min({steps, pause, pipeline.retired() + monitor_.steps_to_gathering()}));
+    } else if (checkpointer_ && guard_.alarmed()) {
+      checkpointer_->skip(
+          progress_.step);  // a diverging run must not push the good checkpoints out
+    } else {
+      save(false);
+    }
+  }
+}
+
+// An evaluation that a stop cuts short leaves no trace, and is due again.
+void Trainer::evaluate() {
+  const std::optional<Validation> validation =
+      validate(engine_, network_, data_, config_, rank_.workers, world_, progress_.step,
+               ceil_div(progress_.step, length_.steps_per_epoch),
+               [&] { return stop_.is_known(seconds_to_stop()); });
+  if (!validation) {
+    return;
+  }
+  const EvalRecord& result = validation->record;
+  val_loss_ = result.loss();
+  progress_.evaluated = true;
+  progress_.result = describe(result);
+  if (std::isfinite(val_loss_) && result.top1() > progress_.best_top1) {
+    progress_.best_top1 = result.top1();
+    progress_.best_step = progress_.step;
+  }
+
+  if (recorder_) {
+    recorder_->record(result);
+    // The first evaluation at or after each multiple has the images.
+    const bool due = result.epoch % config_.images_every < length_.eval_every;
+    recorder_->record(validation->diagnosis, due || result.step == length_.steps);
+  }
+}
+
+void Trainer::save(bool last) {
+  if (checkpointer_) {
+    recorder_->flush();
+    checkpointer_->start(record_, last);
+  }
+}
+
+// No rank leaves before the files have their names: under `srun -K` that could end rank 0.
+void Trainer::finish(Outcome outcome, const std::function<std::string()>& message) {
+  activity_.enter(Phase::finishing);
+
+  together(world_, [&] {
+    if (checkpointer_) {
+      save(true);
+      checkpointer_->wait();
+      const bool finished = outcome == Outcome::finished;
+      recorder_->end(finished ? "finished" : "stopped", message());
+      if (!finished) {
+        world_.logger().info(message());  // at once, since a kill may follow
+      }
+    }
+  });
+}
+
+// The steps under way and one more, a save that may be under way, and the last save.
+double Trainer::seconds_to_stop() const {
+  return (engine_.steps_in_flight() + 1) * step_seconds_ +
+         (checkpointer_ ? 2 * checkpointer_->seconds() : 0);
+}
+
+}  // namespace convoy

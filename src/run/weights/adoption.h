@@ -1,0 +1,14 @@
+// Starting a network from weights that were trained for something else.
+#pragma once
+
+#include "run/weights/weights_file.h"
+
+namespace convoy {
+
+// Replaces those of `weights` that the file has, and returns lines that say what it left. `classes`
+// are the data's. Throws if the file is plainly another model's.
+std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& network,
+                                       const std::vector<std::string>& classes,
+                                       NamedTensors& weights);
+
+}  // namespace convoy

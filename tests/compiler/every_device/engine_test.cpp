@@ -1,0 +1,108 @@
+#include <cmath>
+
+#include "compiler/runtime/host_state.h"
+#include "tests/support/devices.h"
+#include "tests/support/fixtures.h"
+
+namespace convoy {
+namespace {
+
+using test::Rig;
+
+class Training : public test::DeviceTest {
+ protected:
+  static StepConfig config(Optimizer optimizer = {.momentum = 0.9, .weight_decay = 0.01}) {
+    return {.batch = 9,
+            .precision = precision(),
+            .optimizer = optimizer,
+            .scaling = {.dynamic = precision() == Precision::fp16, .initial = 256}};
+  }
+  // The reference rounds at the same points, so it is rare for a rounding to differ.
+  static double tolerance() { return precision() == Precision::fp32 ? 2e-5 : 1e-2; }
+};
+
+TEST_P(Training, FollowsTheReferenceUnderAChangingLearningRate) {
+  for (const Network& network : {test::tiny_cnn(), test::tiny_resnet()}) {
+    Rig ours(*subject, network, config());
+    Rig theirs(*reference, network, config());
+    for (int step = 0; step < 6; ++step) {
+      ours.fill(step / 2);
+      theirs.fill(step / 2);
+      const double lr = step % 2 == 0 ? 0.1 : 0.001;
+      EXPECT_NEAR(ours.step(lr).loss, theirs.step(lr).loss, tolerance())
+          << network.name() << " " << step;
+    }
+    for (Rig* rig : {&ours, &theirs}) {
+      rig->engine.batches()[0].labels[8] = kNoLabel;
+      rig->engine.evaluate(0);
+    }
+    const EvalTotals totals = ours.engine.take_totals();
+    EXPECT_NEAR(totals.loss / 8, theirs.engine.take_totals().loss / 8, tolerance());
+    EXPECT_EQ(totals.samples, 8);
+    EXPECT_EQ(ours.engine.take_totals().samples, 0);
+  }
+}
+
+TEST_P(Training, LearnsABatchByHeart) {
+  Rig rig(*subject, test::tiny_resnet(), config({.kind = OptimizerKind::adam}));
+  const double first = rig.step(0.03).loss;
+  double last = first;
+  for (int step = 0; step < 20; ++step) {
+    last = rig.step(0.03).loss;
+  }
+  EXPECT_LT(last, first / 4);
+}
+
+TEST_P(Training, KeepsPaddingAtZero) {
+  Rig rig(*subject, test::tiny_resnet(),
+          config({.kind = OptimizerKind::adamw, .weight_decay = 0.1}));
+  for (int step = 0; step < 3; ++step) {
+    rig.step(0.01);
+  }
+  // Padding does not survive the trip through PyTorch's layout.
+  DeviceState& state = rig.engine.state();
+  const std::vector<double> trained = test::read_values(state, rig.engine.layout().weights);
+  const Allocation host = state.allocate_host_copy();
+  state.copy_to_host(host.get());
+  state.copy_from_host(
+      rig.engine.initial_state(HostState(rig.engine.layout(), host.get()).weights()).data());
+  EXPECT_EQ(test::read_values(state, rig.engine.layout().weights), trained);
+}
+
+TEST_P(Training, ASkippedStepChangesNothingButTheScale) {
+  StepConfig overflowing = config({.kind = OptimizerKind::adam});
+  overflowing.scaling = {.dynamic = true,
+                         .initial = precision() == Precision::fp16 ? 0x1p30 : 0x1p140,
+                         .ceiling = 0x1p140};
+  Rig rig(*subject, test::tiny_resnet(), overflowing);
+  const StateLayout& layout = rig.engine.layout();
+  const auto snapshot = [&] {
+    std::vector<std::vector<std::byte>> parts;
+    for (const Tensor& part : {layout.weights, layout.filters, layout.running, layout.first_moment,
+                               layout.second_moment}) {
+      parts.push_back(rig.engine.state().read_bytes(part));
+    }
+    return parts;
+  };
+  const auto before = snapshot();
+  StepState state = rig.step(0.01);
+  EXPECT_TRUE(std::isfinite(state.loss));
+  EXPECT_EQ(state.skipped, 1);
+  EXPECT_EQ(state.updates, 0);
+  EXPECT_EQ(state.loss_scale, overflowing.scaling.initial / 2);
+  EXPECT_TRUE(snapshot() == before);
+
+  for (int step = 0; step < 30 && state.skipped != 0; ++step) {
+    state = rig.step(0.01);
+  }
+  EXPECT_EQ(state.updates, 1);
+  const auto after = snapshot();
+  for (std::size_t part = 0; part < before.size(); ++part) {
+    EXPECT_TRUE(after[part] != before[part]) << part;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Training, testing::ValuesIn(test::all_targets()));
+
+}  // namespace
+}  // namespace convoy

@@ -1,0 +1,48 @@
+#include "run/report/bottleneck.h"
+
+#include <gmock/gmock.h>
+
+namespace convoy {
+namespace {
+
+using testing::HasSubstr;
+
+// Each rank's seconds of ten: waiting for data, computing, and waiting for the others.
+std::string verdict(std::initializer_list<std::array<double, 3>> splits) {
+  std::vector<RankMetrics> ranks;
+  std::vector<std::string> hosts;
+  for (const auto& [data, compute, communication] : splits) {
+    hosts.push_back({static_cast<char>('a' + ranks.size())});
+    ranks.push_back({10, data, compute, communication});
+  }
+  return find_bottleneck(ranks, hosts).sentence;
+}
+
+TEST(Bottleneck, IsNoneWhileRanksCompute) {
+  EXPECT_THAT(verdict({{0, 9.5, 0.5}, {0.3, 9, 0.7}}), HasSubstr("Nothing"));
+  EXPECT_EQ(verdict({}), "");
+}
+
+TEST(Bottleneck, IsTheLoaderWhenMostRanksWaitForData) {
+  EXPECT_THAT(verdict({{4, 6, 0}}), HasSubstr("--cpus-per-task"));
+  EXPECT_THAT(verdict({{4, 5, 1}, {5, 5, 0}, {3, 5, 2}}), HasSubstr("The loader"));
+}
+
+TEST(Bottleneck, IsTheNetworkWhenEveryRankWaitsForSums) {
+  EXPECT_THAT(verdict({{0, 6, 4}, {0, 6.5, 3.5}, {0, 6, 4}}), HasSubstr("The network"));
+}
+
+TEST(Bottleneck, IsNotTheNetworkOnOneHost) {
+  const std::vector<RankMetrics> ranks(2, {10, 0, 6, 4});
+  const std::vector<std::string> hosts(2, "a");
+  EXPECT_THAT(find_bottleneck(ranks, hosts).sentence, HasSubstr("within the node"));
+}
+
+TEST(Bottleneck, IsTheRankThatTheOthersWaitFor) {
+  EXPECT_THAT(verdict({{0, 6, 4}, {0, 6, 4}, {0, 9.5, 0.5}}),
+              testing::ContainsRegex("Rank 2 on c .* computes"));
+  EXPECT_THAT(verdict({{0, 6, 4}, {4, 6, 0}}), testing::ContainsRegex("Rank 1 on b .* loader"));
+}
+
+}  // namespace
+}  // namespace convoy
