@@ -71,10 +71,11 @@ def wait_for(condition):
     return value
 
 
-def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0):
+def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0, log=""):
     """Variables that make a rank signal itself and sleep in its pread or fsync of a file.
 
     Only calls count that come once the path `after` exists, and the first `skip` of them pass.
+    The file `log` gets a line for each call that is struck.
     """
     settings = {f"FAULT_{name.upper()}": value for name, value in locals().items()}
     return settings | {"FAULT_SIGNAL": int(signal), "LD_PRELOAD": FAULTS}

@@ -4,6 +4,7 @@ As a script it prints them as JSON, for the program that TESTED_CONVOY names. Th
 release's interface.json in tests/fixtures is made.
 """
 
+import functools
 import json
 import re
 import shutil
@@ -18,6 +19,7 @@ REGULARISED = ROOT / "tests/fixtures/format-1/regularised"
 LOCAL = {"data", "out", "threads", "workers"}
 
 
+@functools.cache
 def commands():
     return re.findall(r"^  (\w+(?: \w+)?)  ", succeed(convoy("--help")).stdout, re.MULTILINE)
 

@@ -44,6 +44,7 @@ void run(const BlendArgs& args);
 void accumulate(DType type, void* sum, const void* term, std::int64_t count);
 
 void keep_from_avx512();
+void keep_from_avx2();
 // Keeps every thread's multiply-add units busy for some milliseconds, and returns the FLOPs done.
 double exercise_multipliers();
 // The instruction set that the kernels use on this processor, such as "AVX2".

@@ -45,7 +45,9 @@ namespace convoy::kernels::cpu {
 
 HWY_EXPORT(run_chains);
 
-void keep_from_avx512() { hwy::DisableTargets(HWY_AVX2 - 1); }  // better targets have lower bits
+// Better targets have lower bits.
+void keep_from_avx512() { hwy::DisableTargets(HWY_AVX2 - 1); }
+void keep_from_avx2() { hwy::DisableTargets(HWY_SSE4 - 1); }
 
 double exercise_multipliers() {
   constexpr std::int64_t kRounds = 1 << 22;

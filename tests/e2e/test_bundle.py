@@ -48,6 +48,15 @@ def test_two_ranks_train_in_a_bare_root(root):
     assert evaluation["top1"] > 60
 
 
+def test_other_encodings_are_read_in_a_bare_root(root):
+    data = f"/{BIN}/../share/fashion-mnist"
+    for encoding, option in [("utf-16", "utf-8"), ("shift_jis", "shift_jis")]:
+        (root / "tmp/classes").write_text("\n".join("零一二三四五六七八九"), encoding=encoding)
+        line = ["pack", data, f"/tmp/{option}", "--classes", "/tmp/classes", "--encoding", option]
+        succeed(inside(root, f"/{BIN}/convoy", *line))
+        assert "九" in succeed(inside(root, f"/{BIN}/convoy", "inspect", f"/tmp/{option}")).stdout
+
+
 def test_the_check_rehearses_on_the_cpu(root, tmp_path):
     parts = ["versions", "doctor", "train-fp16", "two-ranks", "profile"]
     only = "|".join([*parts, "sanitizer"])

@@ -5,7 +5,8 @@ import re
 import shlex
 
 import pytest
-from harness import ROOT, convoy, succeed
+from harness import CONVOY, ROOT, convoy, run, succeed
+from interface import commands
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # Those of Slurm, mpirun, torchrun, TensorBoard, the scripts and the build.
@@ -13,13 +14,8 @@ FOREIGN = """
     array bind-to compile container-image container-mounts cpus-per-task cuda exclude gpu-bind
     gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
-    container-remap-root gpus prefix rdzv-endpoint help version tiny export
+    container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
 """
-
-
-@functools.cache
-def commands():
-    return re.findall(r"^  (\w+(?: \w+)?)  ", succeed(convoy("--help")).stdout, re.MULTILINE)
 
 
 @functools.cache
@@ -41,12 +37,17 @@ def examples(text):
             yield command, shlex.split(line.removeprefix(command))
 
 
+def read_line(command, words):
+    return run([CONVOY.parent / "tests/read_line", *command.split(), *words])
+
+
 def assert_accepted(command, words):
-    """An argument too many is the last thing that the command line's parser complains of."""
-    if command in ("predict", "report"):  # which take any number of them
-        assert {word[2:] for word in words if word.startswith("--")} <= options_of(command)
-    else:
-        assert "unexpected argument" in convoy(*command.split(), *"abc", *words).stderr, words
+    result = read_line(command, words)
+    assert result.returncode == 0, (words, result.stderr)
+
+
+def test_a_line_with_a_bad_value_is_not_accepted():
+    assert "--lr is 'banana'" in read_line("train", ["--lr", "banana"]).stderr
 
 
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():

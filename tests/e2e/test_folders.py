@@ -1,6 +1,7 @@
 """Image folders, archives of them and tables, as people have them."""
 
 import io
+import os
 import shutil
 import signal
 import tarfile
@@ -206,7 +207,7 @@ im/d.png,été,val
     [
         TABLE.encode(),
         TABLE.replace("\n", "\r\n").encode("utf-8-sig"),
-        ("sep=;\n" + TABLE.replace(",", ";")).encode("cp1252"),
+        ("sep=;\n" + TABLE.replace(",", ";")).encode(),
         TABLE.replace(",", "\t").encode("utf-16"),
         ("My photos,,\n,,\n" + TABLE.replace("\n", ",,\r\r")).encode(),
         TABLE.replace("im/", "C:\\Users\\me\\im\\").replace(",", " , ").encode(),
@@ -221,6 +222,28 @@ def test_a_table_as_spreadsheets_save_it(source, saved):
         Packed(write_files(source, images | {"labels.csv": saved}) / "labels.csv").seeds()
         == EXPECTED
     )
+
+
+@pytest.mark.parametrize("named", ["labels.csv", "."])
+@pytest.mark.parametrize("encoding", ["cp1252", "cp850", "utf-16le"])
+def test_a_table_in_another_encoding_needs_its_name(source, encoding, named):
+    images = {f"im/{name}.png": seed for seed, name in enumerate("abcd")}
+    write_files(source, images | {"labels.csv": TABLE.encode(encoding)})
+    assert_refused(pack(source / named), "labels.csv is not UTF-8", "--encoding")
+    assert Packed(source / named, "--encoding", encoding).seeds() == EXPECTED
+
+
+def test_prose_in_another_encoding_is_no_obstacle(source):
+    write_files(source, {"a/1.png": 1, "b/2.png": 2, "notes.txt": "© Zoë, 2020".encode("cp1252")})
+    assert Packed(source).seeds() == {"train": [("a", 1), ("b", 2)]}
+
+
+def test_a_class_folder_in_another_encoding_needs_its_name(source):
+    latin = os.fsdecode("été".encode("cp1252"))
+    write_files(source, {f"cat/{latin}.png": 1, f"{latin}/2.png": 2})
+    assert_refused(pack(source), r"\xe9t\xe9", "--encoding")
+    assert_refused(pack(source, "--encoding", "western"), "iconv -l")
+    assert Packed(source, "--encoding", "cp1252").seeds() == {"train": [("cat", 1), ("été", 2)]}
 
 
 def test_a_tables_missing_first_image_is_no_header(source):

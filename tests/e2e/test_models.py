@@ -22,15 +22,30 @@ layers = [
     { type = "norm" }, { type = "relu" }, { type = "conv", channels = 24, bias = false },
   ] },
   { type = "avgpool", size = 3, stride = 2, padding = 1 },
-  { type = "linear", channels = 10 }, { type = "relu" }, { type = "dropout", p = 0 },
+  { type = "linear", channels = 10 }, { type = "relu" }, { type = "dropout", p = 0.25 },
   { type = "linear", name = "head" }, { type = "scale", factor = 0.5 },
 ]
 """
 
 
+def splitmix(key, counter):
+    z = (key + (counter + 1) * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def kept_by_dropout(place, p):
+    """Of the ten features of the sample at that place in the first epoch, with seed 0."""
+    key = splitmix(splitmix(splitmix(0, 0), 4), 1 << 16)
+    draws = [splitmix(key, 4 * place + i // 4) >> 16 * (i % 4) & 0xFFFF for i in range(10)]
+    return [draw >= p * 2**16 for draw in draws]
+
+
 class EveryKind(nn.Module):
     def __init__(self):
         super().__init__()
+        self.seen = 0
         self.conv1, self.bn1 = nn.Conv2d(3, 16, 5, 2, 1), nn.BatchNorm2d(16)
         self.res1 = nn.ModuleDict(
             {
@@ -52,7 +67,12 @@ class EveryKind(nn.Module):
         x, r = self.bn1(F.max_pool2d(self.conv1(x), 3, 2, 1)).relu(), self.res1
         x = (r.bn2(r.conv2(r.bn1(r.conv1(x)).relu())) + r.downsample(x)).relu()
         x = x + self.pre.conv1(self.pre.bn1(x).relu())
-        return 0.5 * self.head(self.fc1(F.avg_pool2d(x, 3, 2, 1).flatten(1)).relu())
+        x = self.fc1(F.avg_pool2d(x, 3, 2, 1).flatten(1)).relu()
+        if self.training:
+            kept = torch.tensor([kept_by_dropout(self.seen + i, 0.25) for i in range(len(x))])
+            assert 0.5 < kept.double().mean() < 1
+            x, self.seen = x * kept / 0.75, self.seen + len(x)
+        return 0.5 * self.head(x)
 
 
 def test_every_kind_of_layer_trains_as_in_pytorch(colour, tmp_path):

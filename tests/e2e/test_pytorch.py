@@ -15,6 +15,7 @@ from oracle import (
     torch,
     weights_of,
 )
+from ties import MOST_TRIED, Ties, settle
 
 cross_entropy = torch.nn.functional.cross_entropy
 lr_scheduler = torch.optim.lr_scheduler
@@ -83,30 +84,61 @@ def test_the_reference_trains_a_resnet_as_pytorch_does(colour, tmp_path):
 @pytest.mark.parametrize("options", list(OPTIMIZERS)[1:])
 @pytest.mark.parametrize("name", ["simple-cnn", "resnet18", "resnet50"])
 def test_the_cpu_follows_fp64_about_as_closely_as_pytorchs_fp32(colour, tmp_path, name, options):
-    assert_about_as_close(colour, tmp_path, name, options)
+    assert_about_as_close(Comparison(colour, tmp_path, calm_model(name), name), options)
 
 
 def test_grouped_convolutions_train_as_pytorchs(colour, tmp_path):
-    assert_about_as_close(colour, tmp_path, "resnext50_32x4d", list(OPTIMIZERS)[1])
+    name = "resnext50_32x4d"
+    assert_about_as_close(Comparison(colour, tmp_path, calm_model(name), name), list(OPTIMIZERS)[1])
 
 
-def assert_about_as_close(data, folder, name, options):
-    """Now and then a ReLU still goes the other way on one side alone; in PyTorch the number of
-    threads can decide it. That is an accident of the weights, where a fault shows with any."""
-    for seed in range(4):
-        comparison = Comparison(data, folder, calm_model(name, seed=seed), name)
-        run = comparison.ours(f"--device cpu {options}", out=f"run-{seed}")
-        losses, exact = comparison.theirs(OPTIMIZERS[options])
-        assert run.losses[0] == pytest.approx(losses[0], abs=1e-4)
-        ours = comparison.errors(weights_of(run), exact)
-        theirs = comparison.errors(comparison.theirs(OPTIMIZERS[options], torch.float32)[1], exact)
-        worse = {
-            key: error for key, error in ours.items() if not error < max(4 * theirs[key], 1e-3)
-        }
-        shutil.rmtree(run.folder)
-        if not worse:
-            break
-    assert not worse
+def test_relus_that_cut_half_of_their_inputs_train_as_pytorchs(colour, tmp_path):
+    model = calm_model("resnet20")
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.data.zero_()
+    assert_about_as_close(
+        Comparison(colour, tmp_path, model, "resnet20", steps=1), list(OPTIMIZERS)[1]
+    )
+
+
+def test_a_tie_explains_a_difference_and_nothing_else_does(colour, tmp_path):
+    comparison = Comparison(colour, tmp_path, calm_model("simple-cnn"), "simple-cnn")
+    with Ties() as ties:
+        exact = comparison.theirs()[1]
+
+    def misfit_of(state):
+        def misfit():
+            errors = comparison.errors(state, comparison.theirs()[1])
+            return {key: error for key, error in errors.items() if error > 1e-5}
+
+        return misfit
+
+    for first_of_a_step in (1, 2):  # a ReLU, and then a max-pool
+        own = [tie for tie in sorted(ties.found)[:MOST_TRIED] if tie.call % 5 == first_of_a_step]
+        for tie in own:
+            with Ties([tie]):
+                misfit = misfit_of(comparison.theirs()[1])
+            if misfit():
+                break
+        assert misfit()
+        assert not settle(misfit)
+    assert settle(misfit_of(exact | {"conv1.weight": exact["conv1.weight"] * 1.00001}))
+
+
+def assert_about_as_close(comparison, options):
+    run = comparison.ours(f"--device cpu {options}")
+    losses, exact = comparison.theirs(OPTIMIZERS[options])
+    assert run.losses[0] == pytest.approx(losses[0], abs=1e-4)
+    theirs = comparison.errors(comparison.theirs(OPTIMIZERS[options], torch.float32)[1], exact)
+    weights = weights_of(run)
+
+    def misfit(exact):
+        ours = comparison.errors(weights, exact)
+        return {key: error for key, error in ours.items() if not error < max(4 * theirs[key], 1e-3)}
+
+    assert not (misfit(exact) and settle(lambda: misfit(comparison.theirs(OPTIMIZERS[options])[1])))
+    shutil.rmtree(run.folder)
 
 
 def warm_then_cosine(optimizer):

@@ -15,8 +15,14 @@ def square(tmp_path_factory):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_a_recipe_runs_and_names_its_published_accuracy(square, tmp_path, recipe):
-    assert re.search(r"^#.*\d%", recipe.read_text(), re.MULTILINE)
+def test_a_recipe_names_its_source_and_published_accuracy(recipe):
+    heading = re.match(r"# Source: \w.*\n(?:# .*\n)*?# Published: ([\d.]+)%", recipe.read_text())
+    assert heading
+    assert 50 < float(heading[1]) < 100
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+def test_a_recipe_runs(square, tmp_path, recipe):
     line = ["train", "--config", recipe.stem, "--data", square, "--out", tmp_path]
     succeed(convoy(*line, "--max-steps", 2, "--batch-size", 2))
     run = Run(tmp_path)

@@ -70,6 +70,7 @@ def test_a_run_with_every_regulariser_goes_on_in_mid_epoch(files):
     moved = ["--data", folder / "shards", "--model", folder / "model.toml", "--out", folder / "run"]
     result = succeed(convoy("train", "--config", folder / "run/config.toml", *moved))
     assert "resume after step 8" in result.stderr
+    assert "an earlier release of Convoy computed it" in result.stderr
     resumed = Run(folder / "run")
     # Another processor rounds differently.
     assert resumed.losses == pytest.approx(released.losses, abs=1e-5)

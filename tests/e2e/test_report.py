@@ -111,6 +111,15 @@ def test_runs_are_overlaid_and_tabulated(small, tmp_path):
     assert float(scaling[0][5].rstrip("%")) == pytest.approx(50 * two / one, abs=0.6)
 
 
+def test_an_event_of_an_unknown_kind_is_not_drawn(small, tmp_path):
+    run = train(small, tmp_path, "--epochs 1 --global-batch 60")
+    with (tmp_path / "metrics.jsonl").open("a") as metrics:
+        print('{"event": "probe", "step": 4, "loss": 9, "top1": 101}', file=metrics)
+        print('{"event": "restart", "step": 9, "lr": 1}', file=metrics)
+    facts = json.loads(succeed(convoy("inspect", tmp_path, "--json")).stdout)
+    assert (facts["step"], facts["best_top1"]) == (4, run.evals[0]["top1"])
+
+
 def test_a_folder_stands_for_its_runs_which_scale_against_the_first_smallest(small, tmp_path):
     for name, ranks in (("10", 2), ("2", 1), ("9", 1)):
         train(small, tmp_path / name, "--max-steps 3 --global-batch 60", ranks=ranks)

@@ -97,6 +97,15 @@ def test_another_launcher_or_fusion_goes_on_with_a_notice(small, tmp_path):
     ), log
 
 
+def test_another_instruction_set_goes_on_with_a_notice(small, tmp_path):
+    interrupt(small, tmp_path, LINE, 50)
+    same = interrupt(small, tmp_path, LINE, 50)
+    assert "resume" in same.stderr
+    assert "bit for bit" not in same.stderr
+    log = succeed(convoy(*train_line(small, tmp_path, LINE), env={"ONEDNN_MAX_CPU_ISA": "AVX"}))
+    assert re.search(r"the instruction set was .* may not go on bit for bit", log.stderr)
+
+
 def test_it_goes_on_on_another_device(small, whole, halfway):
     result = succeed(convoy(*train_line(small, halfway, f"{LINE} --device reference")))
     assert "goes on as 1 rank(s)" in result.stderr

@@ -1,6 +1,7 @@
 """The job scripts on a real Slurm: signals, requeueing and cancelling."""
 
 import shutil
+import statistics
 
 import pytest
 from harness import (
@@ -158,13 +159,10 @@ def test_the_scaling_sweep_prints_time_and_efficiency_by_node_count(slurm, small
     batch = Batch(slurm, tmp_path, ROOT / "slurm/scaling.sbatch", [*arguments, "--batch-size", 4])
     assert "JobState=COMPLETED" in batch.wait_to_end(), batch.log
     rows = [line.split() for line in batch.log.split("efficiency\n")[1].splitlines()]
+    runs = {n: Run(tmp_path / f"sweep/{n}") for n in (1, 2)}
     times = [
-        sum(
-            16 * n / s["images_per_s"]
-            for s in Run(tmp_path / f"sweep/{n}").steps
-            if s["epoch"] == 2
-        )
-        for n in (1, 2)
+        16 * n * len(run.steps) / 2 / statistics.median(step["images_per_s"] for step in run.steps)
+        for n, run in runs.items()
     ]
     assert [row[0] for row in rows] == ["1", "2"]
     assert [float(row[1]) for row in rows] == pytest.approx(times, abs=0.01)

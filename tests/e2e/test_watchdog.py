@@ -65,7 +65,10 @@ def test_a_rank_that_never_starts(launcher, small, tmp_path):
 )
 def test_a_slow_checkpoint_or_evaluation_is_no_hang(launcher, small, tmp_path, slow):
     line = train_line(small, tmp_path, f"{LINE} --global-batch 4 --max-steps 16 --workers 1")
-    succeed(run([*launcher(2), CONVOY, *line], fault(after=tmp_path / "config.toml", **slow)))
+    log = tmp_path / "struck"
+    variables = fault(after=tmp_path / "config.toml", log=log, **slow)
+    succeed(run([*launcher(2), CONVOY, *line], variables))
+    assert len(log.read_text().splitlines()) * slow["seconds"] > 3  # the timeout
 
 
 def test_a_crash_prints_rank_host_and_a_stack_trace(launcher, small, tmp_path):

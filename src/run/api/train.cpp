@@ -75,7 +75,7 @@ class TrainJob {
     together(world_, [&] { run = std::make_unique<ResolvedRun>(resolve(spec, *data_, start())); });
     require_same_data(world_, run->record.data);
     require_same_settings(world_, shared_settings(run->spec));
-    if (point_ && run->length.is_finished(run->record.progress)) {
+    if (point_ && RunLength(run->config, *data_).is_finished(run->record.progress)) {
       together(world_, [&] { close_finished(point_->checkpoint); });
       return result_of(*run, run->record.progress, Outcome::finished);
     }
@@ -142,17 +142,21 @@ class TrainJob {
     }
   }
 
-  // It completes the record's platform.
+  // It completes the record.
   StepPlan plan_step(const ResolvedRun& run, const Device& device, RunRecord& record) const {
     StepConfig step = run.config.step;
     step.batch = Share::of(step.global_batch, world_.rank(), world_.size()).count;
     device.configure(step);
     // The whole run's length, so that each of its jobs wants the same engines.
-    return settle_step(world_, *device.backend, static_cast<double>(run.length.steps), [&] {
+    double steps = 0;
+    together(world_, [&] { steps = static_cast<double>(RunLength(run.config, *data_).steps); });
+    return settle_step(world_, *device.backend, steps, [&] {
       record.platform = device.platform;
       record.platform.network = hash_of(network_for(run.config, *data_));
       if (point_) {
         require_same_precision(*point_, record.platform);
+      } else {
+        record.progress = RunLength(run.config, *data_).beginning();
       }
       return step_for(run.config, step, *data_, *device.backend);
     });

@@ -209,10 +209,9 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
   record.settings = spec.settings();
   if (point != nullptr) {
     require_same_run(*point, record, config.model);
+    record.progress = point->progress_on(RunLength(config, data));
   }
-  const RunLength length(config, data);
-  record.progress = point != nullptr ? point->progress_on(length) : length.beginning();
-  return {spec, config, length, record};
+  return {spec, config, record};
 }
 
 }  // namespace convoy

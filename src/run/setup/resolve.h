@@ -16,8 +16,7 @@ struct RunStart {
 struct ResolvedRun {
   const TrainSpec spec;  // with the defaults that depend on other things filled in
   const TrainConfig config;
-  const RunLength length;
-  const RunRecord record;  // for its checkpoints, but without the platform
+  const RunRecord record;  // for its checkpoints, without the platform; a new run has no progress
 };
 
 // The spec must have been through inherit_from_checkpoint(), if it resumes. It communicates with

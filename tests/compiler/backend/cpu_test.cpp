@@ -77,7 +77,8 @@ TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
       }
     }
   }
-  EXPECT_THAT(compared, testing::IsEmpty());
+  EXPECT_THAT(compared, testing::IsSupersetOf({"direct 0", "direct 1", "direct 2", "winograd 4x4 0",
+                                               "winograd 4x4 1", "winograd 4x4 2"}));
 }
 
 // Two values either side of `centre`, so that the variance is known exactly.

@@ -70,12 +70,13 @@ TEST_F(Library, PacksTrainsEvaluatesAndPredicts) {
   EXPECT_EQ(scored.score.value_or(EvalRecord()).top1(), trained.best_top1);
 
   PredictSpec predicting;
-  predicting.images = {folder / "images/val/0"};
+  predicting.images = {folder / "images/val" / scored.by_class[0].name};
   predicting.model = scoring.model;
   predicting.device = spec.device;
   const std::vector<ImagePrediction> predictions = predict(session, predicting);
   EXPECT_EQ(predictions.size(), 4);
-  EXPECT_EQ(std::ranges::count(predictions, "0", [](const auto& own) { return own.top[0].name; }),
+  EXPECT_EQ(std::ranges::count(predictions, scored.by_class[0].name,
+                               [](const auto& own) { return own.top[0].name; }),
             scored.by_class[0].correct);
 }
 

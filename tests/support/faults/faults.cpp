@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -50,6 +51,9 @@ void strike(const char* call, int descriptor) {
   static std::atomic<int> calls = 0;
   const double turn = calls++ - number("FAULT_SKIP");
   if (turn >= 0 && turn < number("FAULT_TIMES")) {
+    if (const std::string log = variable("FAULT_LOG"); !log.empty()) {
+      std::ofstream(log, std::ios::app) << call << '\n';
+    }
     const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
     signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
     std::this_thread::sleep_until(join_queue(Seconds(number("FAULT_SECONDS"))));

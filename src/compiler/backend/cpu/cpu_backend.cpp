@@ -27,7 +27,9 @@ class CpuBackend final : public HostBackend {
  public:
   CpuBackend(World& world, int threads) : HostBackend(world) {
     cpu::set_threads(threads);
-    if (!OneDnn::has_avx512()) {
+    if (!OneDnn::has_avx2()) {
+      cpu::keep_from_avx2();
+    } else if (!OneDnn::has_avx512()) {
       cpu::keep_from_avx512();
     }
   }

@@ -199,6 +199,8 @@ std::string OneDnn::version() {
 
 bool OneDnn::has_avx512() { return allows(dnnl::cpu_isa::avx512_core); }
 
+bool OneDnn::has_avx2() { return allows(dnnl::cpu_isa::avx2); }
+
 unsigned OneDnn::isa_level() { return static_cast<unsigned>(dnnl::get_effective_cpu_isa()); }
 
 Kernel OneDnn::prepare(const ConvProblem& problem) const {

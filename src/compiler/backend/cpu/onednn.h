@@ -14,8 +14,9 @@ class OneDnn {
   OneDnn();
 
   static std::string version();
-  // Whether the processor, and ONEDNN_MAX_CPU_ISA, allow it.
+  // Whether the processor, and ONEDNN_MAX_CPU_ISA, allow them.
   static bool has_avx512();
+  static bool has_avx2();
   // oneDNN's own code for all that they allow.
   static unsigned isa_level();
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "run/launch/device_choice.h"
+#include "compiler/runtime/gpu_survey.h"
 
 namespace convoy::cuda {
 

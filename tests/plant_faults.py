@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Shows that the cuda-host tests bite: plants one fault at a time, and names the tests that fail.
+"""Shows that the tests bite: plants one fault at a time, and names the tests that fail.
 
 It edits the checkout, builds in build/ and restores each file. It is too slow for CI.
 Arguments choose the faults whose names contain them.
@@ -10,12 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 ENGINE = "src/compiler/runtime/engine.cpp"
 NORM = "kernels/cuda/norm_reduce.cu"
 UPDATE = "kernels/cuda/update.cu"
+CPU = "src/compiler/backend/cpu"
 LAUNCH_UPDATE = "launch(update<T>, group_grid(args.count), stream, args"
-TABLE = "Operations.MatchTheReference/cuda_bf16"
+TABLE = "cuda-host.*Operations.MatchTheReference/cuda_bf16"
 
 # For each: the ctest tests to try, and (file, text, replacement) edits.
 FAULTS = {
@@ -50,18 +51,18 @@ FAULTS = {
         ],
     ),
     "statistics without their pivot": (
-        "Operations.MatchTheReference/cuda_",
+        "cuda-host.*Operations.MatchTheReference/cuda_",
         [
             (NORM, "(args.x, channel)) {}", "(args.x, channel)) { pivot = {}; }"),
             (NORM, "static_cast<float>(static_cast<const T*>(args.x)[c]), totals", "0, totals"),
         ],
     ),
     "fused statistics that stay raw far from zero": (
-        "Operations.MatchTheReference/cuda_|EngineChoice.FusesStatistics",
+        "cuda-host.*Operations.MatchTheReference/cuda_|EngineChoice.FusesStatistics",
         [(NORM, "if (!far) {", "if (!far || channels > 0) {")],
     ),
     "a learning rate passed by value": (
-        "Training.FollowsTheReference.*/cuda_fp32",
+        "cuda-host.*Training.FollowsTheReference.*/cuda_fp32",
         [
             (ENGINE, "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
             (ENGINE, "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
@@ -71,18 +72,104 @@ FAULTS = {
             (UPDATE, LAUNCH_UPDATE, f"{LAUNCH_UPDATE}, host_lr"),
         ],
     ),
+    "our convolutions never chosen": (
+        "CpuKernels.ConvolveAsOneDnn",
+        [
+            (
+                f"{CPU}/own_convolutions.cpp",
+                "|| !beats_onednn(shapes)",
+                "|| shapes.stride > 0 || !beats_onednn(shapes)",
+            )
+        ],
+    ),
+    "a bias gradient that depends on the threads": (
+        "CpuKernels.GiveTheSameBits",
+        [
+            (
+                "kernels/cpu/channel_sums.h",
+                "(size.rows / 64, 32, 512)",
+                "(size.rows / 64, terms == 1 ? 32 / thread_count() : 32, 512)",
+            )
+        ],
+    ),
+    "kernels that ignore the limit on instructions": (
+        "e2e.bench",
+        [
+            (f"{CPU}/cpu_backend.cpp", "cpu::keep_from_avx2();", ""),
+            (f"{CPU}/cpu_backend.cpp", "cpu::keep_from_avx512();", ""),
+        ],
+    ),
+    "a bad value in the manual": (
+        "e2e.docs",
+        [("README.md", "--out runs/first\n", "--out runs/first --lr banana\n")],
+    ),
+    "a ReLU's gradient that is wrong near zero": (
+        "e2e.pytorch",
+        [
+            (
+                "kernels/cpu/norm_apply.cpp",
+                "store_mask(passes,",
+                "store_mask(hn::Gt(y, splat(3e-4F)),",
+            )
+        ],
+    ),
+    "a stall that is never injected": (
+        "e2e.watchdog",
+        [("tests/e2e/test_watchdog.py", '"file": ".step-16"', '"file": ".step-61"')],
+    ),
+    "dropout's gradient without its scale": (
+        "e2e.models",
+        [("src/compiler/plan/backward.cpp", "trace.scale()", "layer.factor")],
+    ),
+    "a recipe without its published accuracy": (
+        "e2e.recipes",
+        [("recipes/imagenet-resnet18.toml", "# Published: 69.8%.", "# Crops keep 8% or more.")],
+    ),
+    "a call of malloc in each step": (
+        "AllocatesNothingInAStep",
+        [
+            (
+                ENGINE,
+                "run(training_, slot);",
+                "void* volatile block = malloc(1); free(block); run(training_, slot);",
+            )
+        ],
+    ),
+    "oneDNN allocating a filter in each step": (
+        "AllocatesNothingInAStep",
+        [
+            (
+                f"{CPU}/onednn.cpp",
+                "    repack.run({filter,",
+                "    dnnl::memory(packed, engine);\n    repack.run({filter,",
+            )
+        ],
+    ),
+    "an option that an old checkpoint lacks going unchecked": (
+        "e2e.released",
+        [
+            (
+                "src/run/setup/resuming.cpp",
+                "&& !moved &&",
+                "&& !moved && point.checkpoint.record.settings.contains(key) &&",
+            )
+        ],
+    ),
+    "a new field of Shape in the data's fingerprint": (
+        "e2e.released",
+        [("src/data/shards/split.cpp", "image.w, image.c};", "image.w, image.c, 1};")],
+    ),
 }
 
 
 def build():
-    targets = ["--target", "cuda_host_tests", "convoy-on-stand-ins"]
-    result = subprocess.run(["cmake", "--build", ROOT / "build", *targets], capture_output=True)
+    result = subprocess.run(["cmake", "--build", ROOT / "build"], capture_output=True)
     if result.returncode != 0:
         sys.exit(f"the build failed:\n{result.stdout.decode()}")
 
 
 def failing_tests(pattern):
-    command = ["ctest", "--test-dir", ROOT / "build", "-L", "cuda-host", "-R", pattern]
+    command = ["ctest", "--test-dir", ROOT / "build", "-R", pattern]
     result = subprocess.run([*command, "--output-on-failure"], capture_output=True, text=True)
     in_pytest = re.findall(r"^FAILED \S+::(\w+)", result.stdout, re.MULTILINE)
     return sorted(set(in_pytest or re.findall(r"^\s+\d+ - (\S+)", result.stdout, re.MULTILINE)))
