@@ -1,6 +1,7 @@
 # What all of the project's targets share, and the function that makes a module.
 add_library(convoy_settings INTERFACE)
 target_include_directories(convoy_settings INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+target_compile_features(convoy_settings INTERFACE cxx_std_20)
 # Records are initialised by naming only the fields that differ from their defaults.
 target_compile_options(convoy_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")

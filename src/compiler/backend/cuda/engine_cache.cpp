@@ -1,5 +1,7 @@
 #include "compiler/backend/cuda/engine_cache.h"
 
+#include <fmt/format.h>
+
 #include <fstream>
 #include <sstream>
 
