@@ -27,11 +27,14 @@ struct RowCollector {
   std::size_t line = 1;  // that is being parsed
   CsvRow row{1};
   std::vector<CsvRow> rows;
+  std::string tail;  // of the cell that is being parsed
 
   static void add_cell(void* text, std::size_t size, void* self) {
     auto& own = *static_cast<RowCollector*>(self);
-    if (size > 0 || own.delimiter != ' ') {  // several spaces are one
-      own.row.cells.push_back(without_padding({static_cast<const char*>(text), size}));
+    const std::string cell =
+        std::string(static_cast<const char*>(text), size) + std::exchange(own.tail, {});
+    if (!cell.empty() || own.delimiter != ' ') {  // several spaces are one
+      own.row.cells.push_back(without_padding(cell));
     }
   }
 
@@ -50,20 +53,28 @@ struct RowCollector {
 // `unclosed` gets the line of a quote that never ends.
 std::vector<CsvRow> split_rows(std::string_view text, char delimiter, std::size_t& unclosed) {
   csv_parser parser{};
-  csv_init(&parser, CSV_REPALL_NL);
+  // Unless it is strict, it takes the lines after `"Rex" asleep` for a part of that cell.
+  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
   csv_set_delim(&parser, delimiter);
   RowCollector collector{delimiter};
   // A line at a time, to know their numbers.
-  for (; !text.empty(); ++collector.line) {
-    const std::size_t size = std::min(text.find('\n'), text.size() - 1) + 1;
-    if (csv_parse(&parser, text.data(), size, RowCollector::add_cell, RowCollector::end_row,
-                  &collector) != size) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    std::size_t taken = csv_parse(&parser, line.data(), line.size(), RowCollector::add_cell,
+                                  RowCollector::end_row, &collector);
+    if (taken == line.size()) {
+      ++collector.line;
+    } else if (csv_error(&parser) == CSV_EPARSE) {
+      // People write 5" nail. As in a spreadsheet, the rest of such a cell is taken as it stands.
+      const std::size_t begin = line.substr(0, taken).find_last_not_of(" \t") + 1;
+      taken = std::min(line.find_first_of(std::string{delimiter, '\n'}, taken), line.size());
+      collector.tail = line.substr(begin, taken - begin);
+    } else {
       throw Damage("line {}: {}", collector.line, csv_strerror(csv_error(&parser)));
     }
-    text.remove_prefix(size);
+    text.remove_prefix(taken);
   }
-  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
   const bool closed =
       csv_fini(&parser, RowCollector::add_cell, RowCollector::end_row, &collector) == 0;
   unclosed = closed ? 0 : collector.row.line;

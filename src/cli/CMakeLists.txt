@@ -9,7 +9,6 @@ target_link_libraries(convoy PRIVATE convoy_cli)
 # The exported names are for stack traces.
 set_target_properties(convoy PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(CONVOY_HAS_CUDA)
-  add_dependencies(convoy convoy_cuda)
   set_target_properties(convoy PROPERTIES BUILD_RPATH "${CONVOY_CXX_LIBRARY_FOLDER}")
 endif()
 configure_file(${PROJECT_SOURCE_DIR}/slurm/convoy-until-done ${PROJECT_BINARY_DIR} COPYONLY)

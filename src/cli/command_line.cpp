@@ -12,13 +12,7 @@ constexpr const char* kPositional = "positional-argument";
 
 // The key comes first, and is what --help shows.
 std::string spellings_of(const OptionInfo& info) {
-  const std::string hyphenated = join(split(info.key + " " + info.rules.alias, " "), ",");
-  std::string underscored = hyphenated;
-  std::ranges::replace(underscored, '-', '_');
-  Words all = split(hyphenated, ",");
-  std::ranges::copy_if(split(underscored, ","), std::back_inserter(all),
-                       [](const std::string& name) { return name.find('_') != std::string::npos; });
-  return join(all, ",");
+  return join(split(info.key + "," + info.rules.alias, ","), ",");
 }
 
 cxxopts::Options make_parser(const Command& command, const Invocation& invocation) {
@@ -71,40 +65,51 @@ bool is_numbers(const std::string& word) {
   });
 }
 
+bool is_negative(const std::string& word) { return word.starts_with('-') && is_numbers(word); }
+
+// Underscores in an option's name become hyphens, and a space keeps cxxopts from taking a negative
+// number for options.
+std::string for_cxxopts(std::string word) {
+  if (word.starts_with("--")) {
+    std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
+  }
+  return is_negative(word) ? " " + word : word;
+}
+
 [[noreturn]] void throw_without_value(Invocation& invocation, const std::string& spelling) {
   throw InputError("--{0} needs a value: --{0} {1}", spelling,
                    invocation.find(spelling)->info().placeholder);
 }
 
-cxxopts::ParseResult run_parser(const Command& command, Words words, Invocation& invocation) {
-  std::vector<const char*> argv = {"convoy"};
-  for (std::string& word : words) {
-    if (word.starts_with('-') && is_numbers(word)) {
-      word.insert(0, " ");  // or cxxopts would take a negative number for options
-    }
-    argv.push_back(word.c_str());
-  }
-  try {
-    return make_parser(command, invocation).parse(static_cast<int>(argv.size()), argv.data());
-  } catch (const cxxopts::exceptions::missing_argument&) {
-    throw_without_value(invocation, words.back().substr(2));
-  } catch (const cxxopts::exceptions::exception& error) {
-    throw InputError("{}; `convoy {} --help` lists the options", error.what(), command.name);
-  }
-}
-
-void refuse_unknown(const Command& command, const Words& words, const std::string& unmatched,
-                    Invocation& invocation) {
-  // cxxopts has taken -lr apart.
+// `start` may be only the start of the word: cxxopts takes -lr apart.
+[[noreturn]] void throw_unknown(const Command& command, const Words& words,
+                                const std::string& start, Invocation& invocation) {
   const auto whole = std::ranges::find_if(
-      words, [&](const std::string& word) { return word.starts_with(unmatched); });
-  const std::string& word = whole != words.end() ? *whole : unmatched;
+      words, [&](const std::string& word) { return for_cxxopts(word).starts_with(start); });
+  const std::string& word = whole != words.end() ? *whole : start;
   const std::string typed = word.substr(0, word.find('='));
   const std::string guess =
       suggest_option(invocation, typed.substr(typed.starts_with("--") ? 2 : 1), "--");
   throw InputError(
       "unknown option {}{}", typed,
       guess.empty() ? fmt::format("; `convoy {} --help` lists the options", command.name) : guess);
+}
+
+cxxopts::ParseResult run_parser(const Command& command, const Words& words,
+                                Invocation& invocation) try {
+  Words prepared(words.size());
+  std::ranges::transform(words, prepared.begin(), for_cxxopts);
+  std::vector<const char*> argv = {"convoy"};
+  std::ranges::transform(prepared, std::back_inserter(argv), &std::string::c_str);
+  auto result = make_parser(command, invocation).parse(static_cast<int>(argv.size()), argv.data());
+  if (!result.unmatched().empty()) {
+    throw_unknown(command, words, result.unmatched().front(), invocation);
+  }
+  return result;
+} catch (const cxxopts::exceptions::missing_argument&) {
+  throw_without_value(invocation, words.back().substr(2));
+} catch (const cxxopts::exceptions::exception& error) {
+  throw InputError("{}; `convoy {} --help` lists the options", error.what(), command.name);
 }
 
 void count_arguments(const Command& command, const Words& arguments) {
@@ -138,27 +143,33 @@ Command take_command(Words& words) {
 
 std::map<std::string, std::string> parse_command_line(const Command& command, const Words& words,
                                                       Invocation& invocation) {
+  const auto is_word = [&](const std::string& text) {
+    return std::ranges::count(words, text, for_cxxopts) > 0;
+  };
   const cxxopts::ParseResult result = run_parser(command, words, invocation);
-  if (!result.unmatched().empty()) {
-    refuse_unknown(command, words, result.unmatched().front(), invocation);
-  }
   std::map<std::string, std::string> options;
   std::string* open_list = nullptr;  // a list may be separate words, as with Python's argparse
   for (const cxxopts::KeyValue& parsed : result.arguments()) {
-    const std::string value = parsed.value().substr(parsed.value().starts_with(" -") ? 1 : 0);
-    const OptionBase* option = invocation.find(parsed.key());
-    if (option == nullptr && open_list != nullptr && is_numbers(value)) {
+    const std::string& raw = parsed.value();
+    const std::string value =
+        raw.starts_with(" -") && std::ranges::count(words, raw.substr(1)) > 0 ? raw.substr(1) : raw;
+    if (const OptionBase* option = invocation.find(parsed.key())) {
+      if (raw.starts_with("--") && is_word(raw)) {
+        throw_without_value(invocation, parsed.key());
+      }
+      std::string& text = options[option->key()];
+      text = option->info().rules.accumulates && !text.empty() ? fmt::format("{},{}", text, value)
+                                                               : value;
+      open_list = option->info().kind == ValueKind::numbers && is_word("--" + option->key())
+                      ? &text
+                      : nullptr;
+    } else if (open_list != nullptr && (command.positionals.empty() || is_numbers(value))) {
       *open_list += "," + value;
-    } else if (option == nullptr) {
+    } else if (raw.starts_with('-') && raw.size() > 1) {
+      throw_unknown(command, words, raw, invocation);
+    } else {
       invocation.arguments.push_back(value);
       open_list = nullptr;
-    } else if (value.starts_with("--") && std::ranges::count(words, value) > 0) {
-      throw_without_value(invocation, parsed.key());
-    } else {
-      std::string& text = options[option->key()];
-      text = (option->info().rules.accumulates && !text.empty() ? text + "," : "") + value;
-      const bool stands_apart = std::ranges::count(words, value) > 0;
-      open_list = option->info().kind == ValueKind::numbers && stands_apart ? &text : nullptr;
     }
   }
   count_arguments(command, invocation.arguments);

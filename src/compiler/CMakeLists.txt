@@ -36,6 +36,7 @@ set_target_properties(convoy_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_
 
 # A program links only this, which loads the module when it wants a GPU.
 add_library(convoy_compiler_backend_cuda STATIC backend/cuda/loader.cpp)
+add_dependencies(convoy_compiler_backend_cuda convoy_cuda)
 target_include_directories(convoy_compiler_backend_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(convoy_compiler_backend_cuda PRIVATE
   CONVOY_MODULE_FOLDER="${CONVOY_MODULE_FROM_PROGRAM}")

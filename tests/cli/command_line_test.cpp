@@ -42,6 +42,13 @@ TEST(CommandLine, TakesListsWithCommasOrSpaces) {
   EXPECT_THAT(parse("pack --value-range=0,1 2024 c").arguments, ElementsAre("2024", "c"));
 }
 
+TEST(CommandLine, LeavesValuesAsTheyAre) {
+  EXPECT_THAT(parse("predict --top 1 --mean=1 7").arguments, ElementsAre("7"));
+  EXPECT_THAT(
+      parse("train --no_decay-on_norm --out=--a_b --data a_b").options,
+      ElementsAre(Pair("data", "a_b"), Pair("no-decay-on-norm", "true"), Pair("out", "--a_b")));
+}
+
 TEST(CommandLine, TakesTheLastOfAnOptionUnlessItAccumulates) {
   EXPECT_THAT(parse("train --lr 1 --lr 2 --bar-engine a --bar-engine b --nesterov --nesterov=false")
                   .options,
@@ -55,6 +62,7 @@ TEST(CommandLine, NamesWhatIsWrong) {
   EXPECT_THAT(parsing("train --frobnicate=1"), refuses("--frobnicate; `convoy train --help`"));
   EXPECT_THAT(parsing("train --lr --nesterov"), refuses("--lr needs a value"));
   EXPECT_THAT(parsing("train --learning_rate"), refuses("--learning_rate needs a value"));
+  EXPECT_THAT(parsing("predict a --x"), refuses("unknown option --x"));
   EXPECT_THAT(parsing("train stray"), refuses("unexpected argument 'stray'"));
   EXPECT_THAT(parsing("pack a"), refuses("DIR is missing"));
   EXPECT_THAT(parsing("bench"), refuses("unknown command 'bench'"));

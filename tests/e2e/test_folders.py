@@ -233,6 +233,22 @@ def test_a_table_in_another_encoding_needs_its_name(source, encoding, named):
     assert Packed(source / named, "--encoding", encoding).seeds() == EXPECTED
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_quotes_that_a_person_typed_end_with_their_cell(source, delimiter):
+    table = """"My" photos
+path,label,note
+a.png,5" nail,"Rex" asleep
+b.png,"big" cat,said "no"
+c.png,"one ""two"" three","on
+two lines"
+d.png,dog,"big" "wet"
+"""
+    images = {f"{name}.png": seed for seed, name in enumerate("abcd")}
+    write_files(source, images | {"labels.csv": table.replace(",", delimiter)})
+    labels = ['5" nail', "big cat", 'one "two" three', "dog"]
+    assert Packed(source).seeds() == {"train": [(name, seed) for seed, name in enumerate(labels)]}
+
+
 def test_prose_in_another_encoding_is_no_obstacle(source):
     write_files(source, {"a/1.png": 1, "b/2.png": 2, "notes.txt": "© Zoë, 2020".encode("cp1252")})
     assert Packed(source).seeds() == {"train": [("a", 1), ("b", 2)]}

@@ -161,6 +161,12 @@ def test_nproc_starts_ranks(small, assert_one_world, tmp_path):
     assert_one_world(result.stderr, tmp_path, 3)
 
 
+def test_ranks_that_cannot_be_counted_are_refused(small, tmp_path):
+    line = train_line(small, tmp_path)
+    assert_refused(convoy(*line, "--nproc", "gpu"), "finds no GPU")
+    assert_refused(convoy(*line, env={"SLURM_GPUS_ON_NODE": "some"}), "SLURM_GPUS_ON_NODE")
+
+
 def children(process):
     rows = run(["sh", "-c", f"grep -ls '^PPid:.{process.pid}$' /proc/[0-9]*/status"]).stdout
     return [int(row.split("/")[2]) for row in rows.split()]

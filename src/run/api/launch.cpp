@@ -57,11 +57,13 @@ LaunchPlan plan_launch(const Environment& environment, const LaunchOptions& opti
   if (echoes_batch_script(identity, environment, options.nproc.given())) {
     identity = {};
   }
+  // Not within the braces below: GCC 12 destroys their first half twice if this throws.
+  const int processes = count_processes(identity, options, environment, gpus);
   // The rest of the time is for the launcher to end the job in.
   return {{.identity = identity,
            .watchdog = {.timeout = timeout - std::min(timeout / 10, 10.0)},
            .clock = clock},
-          count_processes(identity, options, environment, gpus)};
+          processes};
 }
 
 }  // namespace convoy

@@ -74,7 +74,7 @@ Syntax<double> number(Bounds bounds) {
     if (!above || !below) {
       throw InputError("{} is '{}'; give a finite number {}", where, text, describe(bounds));
     }
-    return value;
+    return value + 0.0;  // which is not -0
   };
   return {ValueKind::number, parse, plainly<double>};
 }

@@ -103,6 +103,7 @@ Syntax<T> one_of(const std::vector<std::pair<std::string, T>>& choices) {
 template <class Enum, class Names>
 Syntax<Enum> named(const Names& names) {
   std::vector<std::pair<std::string, Enum>> choices;
+  choices.reserve(names.size());
   for (const auto& name : names) {
     choices.emplace_back(name, static_cast<Enum>(choices.size()));
   }

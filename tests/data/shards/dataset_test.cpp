@@ -10,11 +10,11 @@ namespace fs = std::filesystem;
 using test::numbered_source;
 using test::refuses;
 
-const PackOptions kFortySamples{.shard_bytes = std::int64_t{40} * 24};
+PackOptions forty_a_shard() { return {.shard_bytes = std::int64_t{40} * 24}; }
 
 class Shards : public testing::Test {
  protected:
-  Shards() { pack(numbered_source(100, 10), folder.path(), kFortySamples); }
+  Shards() { pack(numbered_source(100, 10), folder.path(), forty_a_shard()); }
   auto open() const {
     return [this] { Dataset(folder.path()).check_if_small(0, 1); };
   }
@@ -51,23 +51,23 @@ TEST_F(Shards, FromElsewhereAreNoticed) {
   fs::copy(folder / "train-00000.h5", folder / "train-00003.h5");
   EXPECT_THAT(open(), refuses("train-00003.h5 is a stray"));
   const test::TempFolder other;
-  pack(numbered_source(110, 0), other.path(), kFortySamples);
+  pack(numbered_source(110, 0), other.path(), forty_a_shard());
   fs::rename(other / "train-00001.h5", folder / "train-00001.h5");
   EXPECT_THAT(open(), refuses("different datasets"));
 }
 
 TEST_F(Shards, AreMendedByPackingTheSameSourceAgain) {
-  EXPECT_FALSE(pack(numbered_source(100, 10), folder.path(), kFortySamples).written);
+  EXPECT_FALSE(pack(numbered_source(100, 10), folder.path(), forty_a_shard()).written);
   fs::resize_file(folder / "train-00001.h5", 1000);
   fs::remove(folder / "val-00000.h5");
   EXPECT_THAT(open(), refuses("train-00001.h5 is damaged"));
-  EXPECT_TRUE(pack(numbered_source(100, 10), folder.path(), kFortySamples).written);
+  EXPECT_TRUE(pack(numbered_source(100, 10), folder.path(), forty_a_shard()).written);
   EXPECT_NO_THROW(open()());
 }
 
 TEST_F(Shards, SurvivePackingAnotherSourceOverThem) {
   const std::uint64_t before = Dataset(folder.path()).fingerprint();
-  EXPECT_THAT([&] { pack(numbered_source(90, 10), folder.path(), kFortySamples); },
+  EXPECT_THAT([&] { pack(numbered_source(90, 10), folder.path(), forty_a_shard()); },
               refuses("another dataset"));
   EXPECT_EQ(Dataset(folder.path()).fingerprint(), before);
   EXPECT_EQ(std::ranges::distance(fs::directory_iterator(folder.path())), 4);
