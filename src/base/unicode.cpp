@@ -79,18 +79,17 @@ std::string decode_text(std::string_view file, const std::string& name,
   }
   std::string text;
   for (char before = 0; const char letter : rest) {
-    if ((letter != '\n' || before != '\r') && letter != '\x1a') {
+    if ((letter != '\n' || before != '\r') && letter != '\x1a' && letter != '\0') {
       text += letter == '\r' ? '\n' : letter;
     }
     before = letter;
   }
-  text.erase(text.find_last_not_of('\0') + 1);  // padding
-  // Text has no other zeros, but UTF-16 without its mark is full of them.
-  if (const std::string good = text.substr(0, text.find('\0')); !file.empty() || good != text) {
+  // UTF-16 without its mark may pass for UTF-8, but has a zero in its first two bytes.
+  if (const bool is_cut = !file.empty(); is_cut || rest.find('\0') < 2) {
     throw EncodingError(
         "line {} of {} is not {}; save the file as UTF-8, or say what it is with --encoding, such "
         "as windows-1252 (Excel's in Western Europe), shift_jis or utf-16le",
-        std::ranges::count(good, '\n') + 1, printable(name), from);
+        is_cut ? std::ranges::count(text, '\n') + 1 : 1, printable(name), from);
   }
   return text;
 }

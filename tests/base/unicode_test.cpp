@@ -24,12 +24,17 @@ TEST(DecodeText, ReadsWhatItIsToldAndGuessesNothing) {
   EXPECT_EQ(decode_text("\x94\x4c", "f", "shift_jis"), "猫");
   EXPECT_EQ(decode_text("a", "f", "windows-1258"), "a");
   EXPECT_EQ(decode_text("a\0b\0"sv, "f", "utf-16le"), "ab");
-  for (const std::string_view file :
-       {"a\n\xe9t\xe9"sv, "a\n\0b\0"sv, "a\n\xc3"sv, "a\n\xed\xa0\x80"sv}) {
+  for (const std::string_view file : {"a\n\xe9t\xe9"sv, "a\n\xc3"sv, "a\n\xed\xa0\x80"sv}) {
     EXPECT_THAT([&] { decode_text(file, "labels.csv"); },
                 refuses("line 2 of labels.csv is not UTF-8"));
     EXPECT_THAT([&] { decode_text(file, "labels.csv"); }, refuses("--encoding"));
   }
+}
+
+TEST(DecodeText, DropsAStrayZeroButRefusesUtf16WithoutItsMark) {
+  EXPECT_EQ(decode_text("ab\0c"sv, "f"), "abc");
+  EXPECT_THAT([] { decode_text("a\0b\0"sv, "f"); }, refuses("--encoding"));
+  EXPECT_THAT([] { decode_text("\0a\0b"sv, "f"); }, refuses("--encoding"));
 }
 
 TEST(DecodeText, TakesLongFilesAndTheirPadding) {
