@@ -29,7 +29,7 @@ bool called_from_onednn() {
   });
 }
 
-void count(std::size_t bytes) {
+[[maybe_unused]] void count(std::size_t bytes) {
   thread_local bool inside = false;  // backtrace() may allocate
   if (counting && !std::exchange(inside, true)) {
     called_from_onednn() ? allocations.onednn_bytes += static_cast<std::int64_t>(bytes)
@@ -40,6 +40,7 @@ void count(std::size_t bytes) {
 
 }  // namespace
 
+#ifndef __SANITIZE_ADDRESS__
 // operator new, fmt and the C libraries all end up in these.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-*): the names are glibc's
 extern "C" {
@@ -64,6 +65,7 @@ int posix_memalign(void** memory, std::size_t alignment, std::size_t bytes) {
 }
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-*)
+#endif
 
 namespace convoy {
 namespace {
@@ -104,6 +106,9 @@ std::pair<std::int64_t, std::int64_t> allocations_in(int steps, const std::strin
 }
 
 TEST(Trainer, AllocatesNothingInAStep) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer has its own malloc";
+#endif
   for (const auto& [model, precision] :
        {std::pair{"simple-cnn", Precision::fp32}, std::pair{"resnet20", Precision::fp16}}) {
     allocations_in(10, model, precision);  // for whatever is set up once in a process
