@@ -21,6 +21,7 @@ endif()
 
 if(CONVOY_HAS_CUDA)
   convoy_module(kernels/cuda)
+  set_target_properties(convoy_kernels_cuda PROPERTIES UNITY_BUILD OFF)  # a newer CMake would join them
   # Kernels call Shape's constexpr functions.
   target_compile_options(convoy_kernels_cuda PRIVATE --expt-relaxed-constexpr)
   target_link_libraries(convoy_kernels_cuda PUBLIC CUDA::cudart)
