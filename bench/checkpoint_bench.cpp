@@ -26,7 +26,8 @@ void save_resnet50(benchmark::State& state) {
       std::filesystem::temp_directory_path() / ("convoy-bench-" + std::to_string(::getpid()));
   RunFolder folder(path, {}, silent_logger());
   folder.begin("");
-  AsyncCheckpointer saver(folder, engine, world->activity(), {}, CheckpointSchedule({}, 1, 0));
+  AsyncCheckpointer checkpointer(folder, engine, world->activity(), {},
+                                 CheckpointSchedule({}, 1, 0));
   const Allocation copy = engine.state().allocate_host_copy();
   const std::size_t bytes = engine.layout().saved_bytes();
 
@@ -37,9 +38,9 @@ void save_resnet50(benchmark::State& state) {
     std::memcpy(copy.get(), engine.state().base(), bytes);
     benchmark::ClobberMemory();
     copying = watch.lap();
-    saver.start({}, false);
+    checkpointer.start({}, false);
     const double stall = watch.lap();
-    saver.wait();
+    checkpointer.wait();
     writing = watch.lap();
     state.SetIterationTime(stall);
     state.counters["stall/memcpy"] = stall / copying;

@@ -1,4 +1,4 @@
-// Failing well on many ranks: one message, one exit status, and nobody left waiting.
+// Error handling across ranks: one message, one exit status, and nobody left waiting.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// One table of a model's description, whose every complaint gives the line.
+// One table of a model's TOML file. Its errors give the line.
 #pragma once
 
 #include <optional>

@@ -94,7 +94,8 @@ class StateLayout {
   NormState norm(const std::string& name) const;
 
   Tensor weights;
-  Tensor gradients;  // longer than `weights`: the next two end it, and ride in the last bucket
+  // `loss` and `stop_votes` are stored at its end, so the last all-reduce sums them too.
+  Tensor gradients;
   Tensor loss;
   Tensor stop_votes;                   // zero until a rank asks to stop
   Tensor first_moment, second_moment;  // as far as the optimizer has them

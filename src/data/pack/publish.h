@@ -1,4 +1,4 @@
-// The end of packing: finished shards get their names.
+// The end of packing: renames the finished shards from their temporary names.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The second half of packing: turns spooled samples into shards that have no names yet.
+// The second half of packing: turns spooled samples into shards, under temporary names.
 #pragma once
 
 #include "data/pack/pack.h"

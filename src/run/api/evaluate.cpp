@@ -105,8 +105,8 @@ class EvalJob {
 
   EvalTotals score() {
     const Sampler sampler = Sampler::evaluation(split_->size(), share_);
-    BatchSource feed(*engine_, *data_, *split_, model_->weights.card.transform, sampler,
-                     sampler.steps(), device_->workers);
+    BatchSource batches(*engine_, *data_, *split_, model_->weights.card.transform, sampler,
+                        sampler.steps(), device_->workers);
     correct_.resize(data_->classes().size());
     const auto relabel = [&](const HostBatch& batch) {
       for (std::int32_t& label : batch.labels) {
@@ -121,7 +121,7 @@ class EvalJob {
       }
     };
     const EvalTotals totals =
-        evaluate_all(*engine_, feed, world_, {.before = relabel, .after = count});
+        evaluate_all(*engine_, batches, world_, {.before = relabel, .after = count});
     world_.sum(correct_.data(), correct_.size(), DType::f64);
     return totals;
   }

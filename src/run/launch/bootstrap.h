@@ -1,4 +1,4 @@
-// Forms the world that the launcher promised.
+// Connects the ranks that the launcher started, as init_process_group does.
 #pragma once
 
 #include <memory>

@@ -15,8 +15,8 @@ constexpr double kDeference = 2;
 
 }  // namespace
 
-Health::Health(int rank, std::vector<std::string> hosts, WatchdogConfig patience)
-    : rank_(rank), hosts_(std::move(hosts)), patience_(patience), peers_(hosts_.size()) {
+Health::Health(int rank, std::vector<std::string> hosts, WatchdogConfig config)
+    : rank_(rank), hosts_(std::move(hosts)), config_(config), peers_(hosts_.size()) {
   for (int i = 0; i < std::ssize(peers_); ++i) {
     peers_[i].beat.rank = i;
   }
@@ -45,9 +45,9 @@ std::optional<std::string> Health::verdict() const {
   const bool storing = any([](const Heartbeat& beat) {
     return beat.phase == Phase::saving || beat.phase == Phase::restoring;
   });
-  const bool stalled = rank_ == 0 && patience_.expects_progress &&
-                       stillness_ >= patience_.timeout + (storing ? kStorageSeconds : 0);
-  if (auto silent = silent_rank(cut_off || stalled ? kBriefSilence : patience_.timeout)) {
+  const bool stalled = rank_ == 0 && config_.expects_progress &&
+                       stillness_ >= config_.timeout + (storing ? kStorageSeconds : 0);
+  if (auto silent = silent_rank(cut_off || stalled ? kBriefSilence : config_.timeout)) {
     return silent;
   }
   return stalled ? std::optional(stalled_rank()) : std::nullopt;

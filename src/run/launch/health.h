@@ -1,4 +1,4 @@
-// Judges from the ranks' beats whether a job has hung, and whose fault that is.
+// Judges from the ranks' heartbeats whether a job has hung, and whose fault that is.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ class Health {
   // A file system may stall for this much longer than the timeout while a checkpoint is under way.
   static constexpr double kStorageSeconds = 600;
 
-  Health(int rank, std::vector<std::string> hosts, WatchdogConfig patience);
+  Health(int rank, std::vector<std::string> hosts, WatchdogConfig config);
 
   // This rank's own beats too.
   void hear(const Heartbeat& beat);
@@ -44,7 +44,7 @@ class Health {
 
   int rank_;
   std::vector<std::string> hosts_;
-  WatchdogConfig patience_;
+  WatchdogConfig config_;
   std::vector<Peer> peers_;
   double stillness_ = 0;  // since any rank made progress
 };

@@ -63,7 +63,7 @@ void Watchdog::watch(const std::stop_token& stop) {
       channel_->post(rank, own);
     }
   }
-  take_leave();
+  exchange_last_heartbeats();
 }
 
 void Watchdog::listen() {
@@ -74,7 +74,7 @@ void Watchdog::listen() {
       continue;
     }
     health_.hear(*beat);
-    farewells_ += beat->last ? 1 : 0;
+    peers_done_ += beat->last ? 1 : 0;
     if (beat->stopping) {
       world_.activity().stopping = true;
     }
@@ -82,12 +82,12 @@ void Watchdog::listen() {
 }
 
 // MPI must not be finalised with messages under way.
-void Watchdog::take_leave() {
-  Heartbeat farewell = Heartbeat::of(world_.rank(), world_.activity());
-  farewell.last = true;
+void Watchdog::exchange_last_heartbeats() {
+  Heartbeat last = Heartbeat::of(world_.rank(), world_.activity());
+  last.last = true;
   std::vector<int> untold = contacts_;
-  while (!untold.empty() || farewells_ < contacts_.size()) {
-    std::erase_if(untold, [&](int rank) { return channel_->post(rank, farewell); });
+  while (!untold.empty() || peers_done_ < contacts_.size()) {
+    std::erase_if(untold, [&](int rank) { return channel_->post(rank, last); });
     listen();
     std::this_thread::sleep_for(1ms);
   }

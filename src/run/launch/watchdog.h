@@ -18,12 +18,12 @@ class Watchdog {
  private:
   void watch(const std::stop_token& stop);
   void listen();
-  void take_leave();
+  void exchange_last_heartbeats();
 
   World& world_;
   HeartbeatChannel* channel_;
   std::vector<int> contacts_;  // the ranks that this one exchanges beats with
-  std::size_t farewells_ = 0;
+  std::size_t peers_done_ = 0;
   Health health_;
   std::jthread thread_;
 };

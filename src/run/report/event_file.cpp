@@ -103,7 +103,7 @@ class EventFile::Writer {
   }
 
   void write() {
-    event_.SerializeToString(&bytes_);
+    std::ignore = event_.SerializeToString(&bytes_);  // which fails only beyond 2 GiB
     const std::uint64_t length = bytes_.size();
     for (const std::string_view part : {bytes_of(length), std::string_view(bytes_)}) {
       file_.write(part);

@@ -19,7 +19,7 @@ struct History {
   std::vector<JobRecord> jobs;  // never empty
   bool alive = false;
   std::int64_t step = 0;
-  // Against epochs. The first three are means over a few hundred stretches of steps.
+  // Against epochs. The first three are averaged down to a few hundred points.
   Series loss, lr, images_per_s, val_loss, top1, top5;
   double rate = 0;                 // the median images a second of the last job that made steps
   std::vector<RankMetrics> ranks;  // over that job

@@ -21,7 +21,7 @@ std::int64_t AsyncCheckpointer::next_due(std::int64_t submitted) {
       since_request_poll_.lap();
     }
     if ((poll && folder_.take_save_request()) || schedule_.is_overdue()) {
-      schedule_.hasten(submitted);
+      schedule_.bring_forward(submitted);
     }
   }
   return schedule_.next();

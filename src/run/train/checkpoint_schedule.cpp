@@ -23,7 +23,9 @@ bool CheckpointSchedule::is_overdue() const {
   return policy_.every_seconds > 0 && since_last_.seconds() >= policy_.every_seconds;
 }
 
-void CheckpointSchedule::hasten(std::int64_t step) { next_ = std::clamp(step, last_ + 1, next_); }
+void CheckpointSchedule::bring_forward(std::int64_t step) {
+  next_ = std::clamp(step, last_ + 1, next_);
+}
 
 void CheckpointSchedule::saved(std::int64_t step) {
   last_ = step;

@@ -15,7 +15,7 @@ class CheckpointSchedule {
   std::int64_t next() const { return next_; }
   bool is_overdue() const;  // by the clock
   // Brings the next save forward to that step, or to the first one that is not saved yet.
-  void hasten(std::int64_t step);
+  void bring_forward(std::int64_t step);
   void saved(std::int64_t step);
 
   bool keeps(std::int64_t step) const;

@@ -1,4 +1,4 @@
-// Tells a passing overflow from a run that has diverged.
+// Distinguishes an occasional overflow from a run that has diverged.
 #pragma once
 
 #include "base/safetensors.h"

@@ -7,23 +7,23 @@
 
 namespace convoy {
 
-EvalTotals evaluate_all(Engine& engine, BatchSource& feed, World& world,
+EvalTotals evaluate_all(Engine& engine, BatchSource& batches, World& world,
                         const EvaluationHooks& hooks) {
-  const Sampler& sampler = feed.sampler();
+  const Sampler& sampler = batches.sampler();
   const auto submit = [&](std::int64_t i) {
     world.activity().enter(Phase::loading);
-    const int slot = feed.acquire(i);
+    const int slot = batches.acquire(i);
     hooks.before(engine.batches()[slot]);
     world.activity().enter(Phase::evaluating);
     engine.evaluate(slot);
   };
   const auto retire = [&](std::int64_t i) {
-    engine.collect(feed.slot_of(i));
+    engine.collect(batches.slot_of(i));
     const Cursor cursor = sampler.cursor(i);
     const auto count =
         std::clamp<std::int64_t>(cursor.samples - cursor.place, 0, sampler.share().count);
-    hooks.after({feed.slot_of(i), cursor.place, static_cast<int>(count)});
-    feed.release();
+    hooks.after({batches.slot_of(i), cursor.place, static_cast<int>(count)});
+    batches.release();
   };
   Pipeline pipeline(engine.steps_in_flight(), submit, retire);
   while (pipeline.retired() < sampler.steps() && !hooks.gives_up()) {

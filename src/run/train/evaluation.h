@@ -22,7 +22,7 @@ struct EvaluationHooks {
 };
 
 // All ranks call it together, and get the totals of all.
-EvalTotals evaluate_all(Engine& engine, BatchSource& feed, World& world,
+EvalTotals evaluate_all(Engine& engine, BatchSource& batches, World& world,
                         const EvaluationHooks& hooks);
 
 struct Prediction {

@@ -36,10 +36,10 @@ std::span<const RankMetrics> Monitor::finish_step(const StepRecord& record, cons
   }
   gather(record, clock);
   // Often at first, and then seldom enough to keep the files of a long run small.
-  const double stretch = all_.front().seconds;
-  seconds_ += stretch;
+  const double elapsed = all_.front().seconds;
+  seconds_ += elapsed;
   interval_ = std::llround(
-      std::ceil(std::clamp(seconds_ / 20, 2.0, 60.0) * static_cast<double>(steps_) / stretch));
+      std::ceil(std::clamp(seconds_ / 20, 2.0, 60.0) * static_cast<double>(steps_) / elapsed));
   steps_ = 0;
   own_ = {};
   return all_;

@@ -140,15 +140,15 @@ void Trainer::train_epoch() {
   const auto lr = [&](std::int64_t i) {
     return config_.schedule.at(first + i, length_.steps_per_epoch, length_.schedule_steps);
   };
-  BatchSource feed(engine_, data_, data_.train(), config_.transforms.training, sampler, steps,
-                   rank_.workers);
+  BatchSource batches(engine_, data_, data_.train(), config_.transforms.training, sampler, steps,
+                      rank_.workers);
   monitor_.resume();
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
     activity_.step = first + i + 1;
     activity_.enter(Phase::loading);
     const Stopwatch waiting;
-    const int slot = feed.acquire(i);
+    const int slot = batches.acquire(i);
     monitor_.waited_for_data(waiting.seconds());
     activity_.enter(Phase::training);
     if (stop_.is_known(seconds_to_stop())) {
@@ -157,8 +157,8 @@ void Trainer::train_epoch() {
     engine_.train(slot, lr(i));
   };
   const auto retire = [&](std::int64_t i) {
-    const StepState state = engine_.collect(feed.slot_of(i));
-    feed.release();
+    const StepState state = engine_.collect(batches.slot_of(i));
+    batches.release();
     activity_.tick();
     if (state.stop != 0) {
       // Every rank sees this at the same step, and none can have submitted beyond here.
@@ -174,7 +174,8 @@ void Trainer::train_epoch() {
                             .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
                             .skipped = state.skipped != 0};
-    const auto ranks = monitor_.finish_step(record, engine_.clock(feed.slot_of(i)), i + 1 == steps);
+    const auto ranks =
+        monitor_.finish_step(record, engine_.clock(batches.slot_of(i)), i + 1 == steps);
     if (recorder_) {
       recorder_->record(record, ranks);
     }

@@ -27,11 +27,11 @@ std::optional<Validation> validate(Engine& engine, const Network& network, const
   const Transform& transform = config.transforms.evaluation;
   const Sampler sampler = Sampler::evaluation(
       split.size(), Share::of(config.step.global_batch, world.rank(), world.size()));
-  BatchSource feed(engine, data, split, transform, sampler, sampler.steps(), workers);
+  BatchSource batches(engine, data, split, transform, sampler, sampler.steps(), workers);
   Predictions predictions(split);
   const auto take = [&](const ScoredBatch& batch) { predictions.take(engine, network, batch); };
-  const EvalRecord record{step, epoch,
-                          evaluate_all(engine, feed, world, {.after = take, .gives_up = gives_up})};
+  const EvalRecord record{
+      step, epoch, evaluate_all(engine, batches, world, {.after = take, .gives_up = gives_up})};
   if (record.totals.samples < static_cast<double>(split.size())) {
     return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// How much trying a convolution is worth to a run.
+// How many cuDNN engines to time for a convolution, given what the run could gain from it.
 #pragma once
 
 #include "compiler/backend/cuda/cudnn_graph.h"

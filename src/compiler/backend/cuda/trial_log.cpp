@@ -81,7 +81,7 @@ TrialLog::~TrialLog() {
   }
 }
 
-std::vector<Casualty> TrialLog::take_casualties() {
+std::vector<CrashedTrial> TrialLog::take_crashes() {
   std::vector<Ending> endings;
   std::error_code ignored;
   for (const Path& folder : folders_) {
@@ -93,7 +93,7 @@ std::vector<Casualty> TrialLog::take_casualties() {
       }
     }
   }
-  std::vector<Casualty> casualties;
+  std::vector<CrashedTrial> crashes;
   for (const Ending& own : endings) {
     if (own.path.extension() == kServed) {
       suspects_[own.trial] = own.path;
@@ -112,9 +112,9 @@ std::vector<Casualty> TrialLog::take_casualties() {
                             own.trial);
       std::filesystem::rename(own.path, Path(own.path).replace_extension(kServed), ignored);
     }
-    casualties.push_back({own.engine, printable(warning)});
+    crashes.push_back({own.engine, printable(warning)});
   }
-  return casualties;
+  return crashes;
 }
 
 void TrialLog::open() {
@@ -162,7 +162,7 @@ void TrialLog::end() {
   write_heading("");
 }
 
-bool TrialLog::convict(const std::string& reason) {
+bool TrialLog::record_fault(const std::string& reason) {
   activity_.trial = -1;
   const bool written = file_ && ::write(file_->descriptor(), reason.data(), reason.size()) >= 0;
   file_.reset();

@@ -12,7 +12,7 @@
 namespace convoy::cuda {
 
 // What an earlier process did not survive.
-struct Casualty {
+struct CrashedTrial {
   std::string engine;
   std::string warning;
 };
@@ -30,13 +30,13 @@ class TrialLog {
   ~TrialLog();
 
   // What this start must leave out. It counts as that one start.
-  std::vector<Casualty> take_casualties();
+  std::vector<CrashedTrial> take_crashes();
 
   // `trial` is for people, and names the engine too.
   void begin(const std::string& engine, const std::string& trial);
   void end();
   // Leaves the trial on record with last words, or with none as if killed. Returns whether it did.
-  bool convict(const std::string& reason);
+  bool record_fault(const std::string& reason);
 
  private:
   void open();

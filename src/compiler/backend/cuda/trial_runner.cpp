@@ -81,7 +81,7 @@ TrialRunner::TrialRunner(World& world, const Gpu& gpu, const CudaOptions& option
            world.activity()),
       bars_(options.barred_engines.begin(), options.barred_engines.end()) {
   std::vector<std::string> dropped;
-  for (const auto& [engine, warning] : log_.take_casualties()) {
+  for (const auto& [engine, warning] : log_.take_crashes()) {
     bars_.insert(engine);
     dropped.push_back(warning);
   }
@@ -121,7 +121,7 @@ std::optional<Fault> TrialRunner::attempt(const std::string& engine, const std::
     if (is_kernel_fault(status)) {
       const std::string option = engine == kGraphs ? "--no-graph" : "--bar-engine " + engine;
       throw Error("the GPU faulted in the trial of {}: {}; {}", trial, cudaGetErrorString(status),
-                  log_.convict(cudaGetErrorString(status))
+                  log_.record_fault(cudaGetErrorString(status))
                       ? "start again, and it will be left out, as with " + option
                       : "start again with " + option);
     }

@@ -1,5 +1,5 @@
-// Oversees a rank's trials of fast paths: who holds them, what they must do without, and what is
-// remembered and said of them.
+// Runs a rank's trials of fast paths. It decides which rank runs them and which engines are barred,
+// and it caches and logs the outcomes.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -36,7 +36,7 @@ class TrialRunner {
                                const Work& work);
 
   // For a trial that must end the process, through no sure fault of its own.
-  void abandon_trial() { log_.convict(""); }
+  void abandon_trial() { log_.record_fault(""); }
 
   // Rank 0 warns of all ranks' lines, once each. All ranks call it together.
   void report_together(const std::vector<std::string>& dropped);

@@ -1,4 +1,4 @@
-// The outcome of a trial, and the terms on which it holds.
+// The cached outcome of a trial, and when it may be reused.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// What is made of the logits.
+// The loss and the accuracy, from the logits.
 #pragma once
 
 #include "compiler/plan/ops/operand.h"

@@ -31,7 +31,7 @@ class GlooWorld final : public World, public HeartbeatChannel {
         beats_(std::move(connections.links), activity()) {}
 
   // A rank that closed its connections early would break another's last collective. Rank 0 leaves
-  // once it has every farewell, and the others follow.
+  // once it has every rank's last heartbeat, and the others follow.
   ~GlooWorld() override {
     while (!is_root() && beats_.is_open()) {
       beats_.receive();

@@ -11,7 +11,7 @@ namespace convoy::tcp {
 // Any thread may use it.
 class HeartbeatSockets {
  public:
-  // A connection that breaks before its rank has said farewell sets `activity.cut_off`.
+  // A connection that breaks before its rank has sent its last heartbeat sets `activity.cut_off`.
   HeartbeatSockets(std::vector<Socket> sockets, Activity& activity);
 
   // False if the last beat to that rank has not left yet.
