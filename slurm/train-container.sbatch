@@ -19,7 +19,7 @@
 set -euo pipefail
 
 # Slurm runs a copy of this file, so the original's folder has to be asked for.
-submitted=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=//p;T;q')  # with its arguments
+submitted=$(scontrol show job "$SLURM_JOB_ID" | sed -n '0,/^ *Command=/s///p')  # with its arguments
 PATH=$PATH:$(dirname "${submitted%%.sbatch*}")
 
 die() { echo "train-container.sbatch: $*" >&2; exit 2; }

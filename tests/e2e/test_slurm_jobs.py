@@ -154,6 +154,15 @@ def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):
     assert "--array=1-2" in job.log
 
 
+def test_a_script_starts_when_scontrol_shows_a_large_array(tmp_path):
+    """For the task that has the array's own id, Slurm shows every task."""
+    script = ROOT / "slurm/sweep.sbatch"
+    (tmp_path / "scontrol").write_text(f"#!/bin/sh\nseq -f '   Command={script} %g' 20000")
+    (tmp_path / "scontrol").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "SLURM_JOB_ID": 1}
+    assert "give a readable FILE" in run([script], env).stderr
+
+
 def test_the_scaling_sweep_prints_time_and_efficiency_by_node_count(slurm, small, tmp_path):
     arguments = [tmp_path / "sweep", "--data", small, "--model", "simple-cnn", "--device", "cpu"]
     batch = Batch(slurm, tmp_path, ROOT / "slurm/scaling.sbatch", [*arguments, "--batch-size", 4])
