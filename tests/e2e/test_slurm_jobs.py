@@ -168,11 +168,9 @@ def test_the_scaling_sweep_prints_time_and_efficiency_by_node_count(slurm, small
     batch = Batch(slurm, tmp_path, ROOT / "slurm/scaling.sbatch", [*arguments, "--batch-size", 4])
     assert "JobState=COMPLETED" in batch.wait_to_end(), batch.log
     rows = [line.split() for line in batch.log.split("efficiency\n")[1].splitlines()]
-    runs = {n: Run(tmp_path / f"sweep/{n}") for n in (1, 2)}
-    times = [
-        16 * n * len(run.steps) / 2 / statistics.median(step["images_per_s"] for step in run.steps)
-        for n, run in runs.items()
-    ]
+    steps = {n: Run(tmp_path / f"sweep/{n}").steps for n in (1, 2)}
+    rates = {n: statistics.median(step["images_per_s"] for step in steps[n]) for n in steps}
+    times = [16 * n * len(steps[n]) / 2 / rates[n] for n in steps]
     assert [row[0] for row in rows] == ["1", "2"]
     assert [float(row[1]) for row in rows] == pytest.approx(times, abs=0.01)
-    assert float(rows[1][2].rstrip("%")) == pytest.approx(50 * times[0] / times[1], abs=1)
+    assert float(rows[1][2].rstrip("%")) == pytest.approx(50 * rates[2] / rates[1], abs=0.6)
