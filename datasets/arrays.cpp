@@ -49,9 +49,9 @@ ArrayLayout layout_of(const ArrayPair& pair, const ImportOptions& options) {
   dims.resize(std::max<std::size_t>(dims.size(), 3), 1);
   if (dims.size() > 3 || !is_supported_image(dims[0], dims[1], dims[2])) {
     throw InputError(
-        "{} is not images with sides up to {} and up to {} channels; reshape it, or "
-        "give --layout",
-        name, kLargestSide, kMostChannels);
+        "{} is not images with sides up to {}, up to {} channels and up to {} each; shrink or "
+        "reshape them, or give --layout",
+        name, kLargestSide, kMostChannels, human_bytes(kLargestImageBytes));
   }
   return {{1, static_cast<int>(dims[0]), static_cast<int>(dims[1]), static_cast<int>(dims[2])},
           planar};
@@ -113,7 +113,9 @@ std::vector<double> range_of(const std::vector<ArrayPair>& pairs, const ImportOp
   return {0, whites.front()};
 }
 
-std::vector<std::string> labels_of(const ArrayPair& pair) {
+// Those of the rows from `first` on: all if they are text, and otherwise a block.
+std::vector<std::string> labels_from(const ArrayPair& pair, std::uint64_t first) {
+  constexpr std::uint64_t kBlockValues = 1 << 16;
   const UserArray& array = pair.labels;
   const std::uint64_t width = array.row_elements();
   if (array.kind == UserArray::Kind::strings && width == 1) {
@@ -123,33 +125,37 @@ std::vector<std::string> labels_of(const ArrayPair& pair) {
     throw InputError("{} is not a label for each image; choose another with --label-key",
                      describe(pair, array));
   }
+  std::vector<double> block(std::min(ceil_div(kBlockValues, width), array.dims[0] - first) * width);
+  array.read_numbers(first, block.size() / width, block.data());
   std::vector<std::string> labels;
-  for_each_array_block<double>(array, [&](auto /*first*/, const std::vector<double>& block) {
-    for (std::span rest(block); !rest.empty(); rest = rest.subspan(width)) {
-      const std::span row = rest.first(width);
-      const bool one_hot =
-          std::ranges::count(row, 1.0) == 1 && std::ranges::count(row, 0.0) + 1 == std::ssize(row);
-      if (width == 1 ? row[0] != std::floor(row[0]) || std::abs(row[0]) > 1e15 : !one_hot) {
-        throw InputError(
-            "row {} of {} is neither a whole number nor one-hot; give each image one "
-            "class, or choose another array with --label-key",
-            labels.size(), describe(pair, array));
-      }
-      labels.push_back(std::to_string(width == 1 ? std::llround(row[0])
-                                                 : std::ranges::find(row, 1.0) - row.begin()));
+  for (std::span rest(block); !rest.empty(); rest = rest.subspan(width)) {
+    const std::span row = rest.first(width);
+    const bool one_hot =
+        std::ranges::count(row, 1.0) == 1 && std::ranges::count(row, 0.0) + 1 == std::ssize(row);
+    if (width == 1 ? row[0] != std::floor(row[0]) || std::abs(row[0]) > 1e15 : !one_hot) {
+      throw InputError(
+          "row {} of {} is neither a whole number nor one-hot; give each image one "
+          "class, or choose another array with --label-key",
+          first + labels.size(), describe(pair, array));
     }
-  });
+    labels.push_back(std::to_string(width == 1 ? std::llround(row[0])
+                                               : std::ranges::find(row, 1.0) - row.begin()));
+  }
   return labels;
 }
 
 void scan_arrays(const ArrayPair& pair, const ArrayLayout& layout, const std::vector<double>& range,
                  const Emit& emit) {
-  const std::vector<std::string> labels = labels_of(pair);
+  std::vector<std::string> labels;
+  std::uint64_t first_label = 0;
   const auto emit_block = [&](std::uint64_t row, const Bytes& block) {
     const std::size_t size = layout.image.elements();
     for (const std::uint8_t* pixels = block.data(); pixels < block.data() + block.size();
          pixels += size) {
-      emit({pair.split, "", labels[row++],
+      if (row == first_label + labels.size()) {
+        labels = labels_from(pair, first_label = row);
+      }
+      emit({pair.split, "", labels[row++ - first_label],
             layout.planar ? image_of_planes(pixels, layout.image)
                           : Image{layout.image, {pixels, pixels + size}}});
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "data/shards/shard.h"
 #include "datasets/idx_file.h"
 #include "datasets/importers.h"
@@ -69,8 +70,9 @@ Shape image_shape(const IdxFile& file) {
   const std::uint32_t channels = dims.size() == 4 ? dims[3] : 1;
   if (dims.size() < 3 || !is_supported_image(dims[1], dims[2], channels)) {
     throw InputError(
-        "{} is not N x H x W (x C) with sides up to {} and up to {} channels; reshape it",
-        file.name(), kLargestSide, kMostChannels);
+        "{} is not N x H x W (x C) with sides up to {}, up to {} channels and up to {} an "
+        "image; reshape it",
+        file.name(), kLargestSide, kMostChannels, human_bytes(kLargestImageBytes));
   }
   return {1, static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(channels)};
 }

@@ -99,7 +99,7 @@ Source import_tree(Tree tree, const ImportOptions& options, int depth) {
 
 Source import_file(const Path& path, const ImportOptions& options) {
   const std::string name = path.filename();
-  const Blob blob(path);
+  const Blob blob(path, options.on_open);
   const FileKind kind =
       options.format == SourceFormat::table ? FileKind::table : kind_of(name, blob);
   const std::string shown = printable(path.string());
@@ -107,8 +107,8 @@ Source import_file(const Path& path, const ImportOptions& options) {
     throw InputError("{} is a web page, not data; download it again", shown);
   }
   if (kind == FileKind::table) {
-    return import_tables(Tree(path.has_parent_path() ? path.parent_path() : "."), {&name, 1},
-                         options);
+    return import_tables(Tree(path.has_parent_path() ? path.parent_path() : ".", options.on_open),
+                         {&name, 1}, options);
   }
   if (kind == FileKind::image || kind == FileKind::idx || kind == FileKind::npy) {
     throw InputError("{} is only a part of a dataset; give the folder that holds all of it", shown);
@@ -126,12 +126,12 @@ Source import_file(const Path& path, const ImportOptions& options) {
 
 Source import_source(const Path& path, const ImportOptions& options) {
   require_live_link(path);
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
+  if (!path_exists(path)) {
     throw InputError("{} does not exist; give the dataset's folder or file{}",
                      printable(path.string()), mount_hint(path));
   }
-  return std::filesystem::is_directory(path) ? import_tree(Tree(path), options, 0)
-                                             : import_file(path, options);
+  return is_folder(path) ? import_tree(Tree(path, options.on_open), options, 0)
+                         : import_file(path, options);
 }
 
 Image image_of_planes(const std::uint8_t* planes, const Shape& shape) {

@@ -36,6 +36,7 @@ struct ImportOptions {
 
   Path scratch;  // a folder for unpacking archives
   std::function<void()> tick = [] {};
+  std::shared_ptr<const FileListener> on_open;  // for each file on disk; may be null
 };
 
 Source import_source(const Path& path, const ImportOptions& options);

@@ -206,6 +206,9 @@ class TableReader {
     if (key.empty() && (columns.size() == 1 || boxed)) {
       return columns.front();
     }
+    if (columns.empty()) {
+      throw InputError("{} has no column with labels in it; fill in each image's class", name_);
+    }
     throw InputError(
         "cannot tell which column of {} holds the labels, among {}; name it with --label-key",
         name_, join(names, ", "));

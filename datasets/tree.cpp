@@ -49,7 +49,7 @@ std::string Tree::name(const std::string& path) const {
 Listing Tree::list_on_disk(const std::string& folder) const {
   Listing listing;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(root_ / folder, error)) {
+  for (const auto& entry : list_folder(root_ / folder, error)) {
     std::string own = entry.path().filename();
     if (std::error_code ignored; is_litter(own) || own == "lost+found") {
       ++listing.litter;
@@ -58,7 +58,7 @@ Listing Tree::list_on_disk(const std::string& folder) const {
     } else if (entry.is_directory(ignored) &&
                !(entry.is_symlink() && leads_back(entry, root_, folder))) {
       listing.folders.push_back(std::move(own));
-    } else if (entry.is_symlink() && !entry.exists(ignored)) {
+    } else if (entry.is_symlink() && !path_exists(entry)) {
       (has_image_extension(own) ? listing.files : listing.dangling).push_back(std::move(own));
     } else {
       listing.broken.push_back(std::move(own));
@@ -115,13 +115,12 @@ void Tree::search(const std::string& folder, const Visit& visit) const {
 }
 
 bool Tree::has_file(const std::string& path) const {
-  std::error_code ignored;
   return root_.empty() ? members_.contains(path)
-                       : std::filesystem::is_regular_file(root_ / path, ignored);
+                       : type_of_file(root_ / path) == std::filesystem::file_type::regular;
 }
 
 Blob Tree::blob(const std::string& path) const {
-  return root_.empty() ? members_.at(path) : Blob(root_ / path);
+  return root_.empty() ? members_.at(path) : Blob(root_ / path, on_open_);
 }
 
 }  // namespace convoy

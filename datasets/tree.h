@@ -19,7 +19,8 @@ struct Listing {
 
 class Tree {
  public:
-  explicit Tree(Path folder) : name_(folder), root_(std::move(folder)) {}
+  explicit Tree(Path folder, std::shared_ptr<const FileListener> on_open = nullptr)
+      : name_(folder), root_(std::move(folder)), on_open_(std::move(on_open)) {}
   Tree(std::string name, std::vector<Member> members);
 
   // For messages.
@@ -39,6 +40,7 @@ class Tree {
 
   std::string name_;
   Path root_;  // empty for an archive
+  std::shared_ptr<const FileListener> on_open_;
   std::map<std::string, Blob> members_;
 };
 

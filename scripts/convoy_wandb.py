@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Follows a Convoy run's folder into one Weights & Biases run, until the run is finished.
+"""Follows a Convoy run's folder into one Weights & Biases run, until that is finished or diverges.
 
 Start it wherever the folder and the network can both be reached, before, during or after training.
 wandb's own variables apply: WANDB_PROJECT, WANDB_RUN_ID, WANDB_MODE and so on. RUN/wandb.json keeps
@@ -12,9 +12,11 @@ import json
 import os
 import secrets
 import signal
+import statistics
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,8 @@ except ImportError:
     sys.exit("convoy-wandb: error: the wandb package is missing; run `pip install wandb pillow`")
 
 Record = dict[str, Any]
+# W&B advises at most 10,000 keys, and a rank has nine. Beyond these, only the spread is sent.
+MOST_RANKS = 8
 
 
 def parse(line: bytes) -> Record:
@@ -46,11 +50,14 @@ class Follower:
     def __init__(self, folder: Path, scratch: Path, settings: Record) -> None:
         self.folder, self.scratch = folder, scratch
         state = parse(read(folder / "wandb.json"))
+        if "sent" not in state and read(folder / "wandb.json"):
+            sys.exit(f"convoy-wandb: error: {folder}/wandb.json is not this program's; move it")
         self.id = os.environ.get("WANDB_RUN_ID") or state.get("id") or secrets.token_hex(6)
         self.project = os.environ.get("WANDB_PROJECT") or state.get("project") or "convoy"
         same = (self.id, self.project) == (state.get("id"), state.get("project"))
         self.sent: dict[str, int] = state["sent"] if same else {}  # the last step, by kind
-        self.jobs = self.offset = 0
+        self.jobs = self.offset = self.counter = 0
+        self.ranks: list[Record] = []  # the figures of one step, until all ranks' are there
         self.save()
         self.run = wandb.init(
             id=self.id,
@@ -60,6 +67,7 @@ class Follower:
             resume="allow",
             settings=wandb.Settings(x_disable_stats=True, console="off"),
         )
+        self.counter = self.run.step  # each look at it is a call to wandb's service
         self.run.config.update(typed(settings), allow_val_change=True)
         self.run.define_metric("*", step_metric="step")
 
@@ -76,11 +84,24 @@ class Follower:
 
     def log(self, step: int, values: Record) -> None:
         # wandb drops what is behind its own counter, such as an evaluation that a later job made.
-        self.run.log({"step": step, **values}, step=max(step, self.run.step))
+        self.counter = max(step, self.counter)
+        self.run.log({"step": step, **values}, step=self.counter)
 
-    def send_metrics(self, jobs: int) -> None:
-        if jobs != self.jobs:  # a new job cuts the file back to its checkpoint
-            self.jobs, self.offset = jobs, 0
+    def send_spread(self, record: Record, ranks: int) -> None:
+        self.ranks = [own for own in self.ranks if own["step"] == record["step"]] + [record]
+        if len(self.ranks) < ranks or not self.is_new("ranks", record["step"]):
+            return
+        spread = {"epoch": record["epoch"]}
+        for key in record.keys() - {"event", "step", "epoch", "rank"}:
+            if values := [own[key] for own in self.ranks if own[key] is not None]:
+                spread[f"ranks/{key}_min"], spread[f"ranks/{key}_max"] = min(values), max(values)
+                spread[f"ranks/{key}_mean"] = statistics.fmean(values)
+        self.log(record["step"], spread)
+
+    def send_metrics(self, jobs: list[Record]) -> None:
+        starts = [job for job in jobs if not job["outcome"]]
+        if len(starts) != self.jobs:  # a new job cuts the file back to its checkpoint
+            self.jobs, self.offset, self.ranks = len(starts), 0, []
         with (self.folder / "metrics.jsonl").open("rb") as file:
             file.seek(self.offset)
             for line in file:
@@ -88,6 +109,11 @@ class Follower:
                     break
                 self.offset += len(line)
                 record = parse(line)
+                if record.get("event") == "system":
+                    earlier = [job for job in jobs if job["step"] < record["step"]] or jobs
+                    if (ranks := len(earlier[-1]["hosts"])) > MOST_RANKS:
+                        self.send_spread(record, ranks)
+                        continue
                 names = {"step": "train", "eval": "val", "system": f"rank_{record.get('rank')}"}
                 kind = names.get(record.pop("event", ""))
                 if kind and self.is_new(kind, step := record.pop("step")):
@@ -124,25 +150,34 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="the --out of `convoy train`")
     parser.add_argument("--once", action="store_true", help="send what is there, and end")
     parser.add_argument("--every", type=float, default=10, help="seconds between looks")
+    parser.add_argument(
+        "--idle", type=float, default=86400, help="end after so many seconds without news"
+    )
     args = parser.parse_args()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     if not read_jobs(args.run):
         print(f"convoy-wandb: no job has started in {args.run}", file=sys.stderr)
+    last_news = time.monotonic()
     while not (jobs := read_jobs(args.run)):
-        if args.once or stop.wait(args.every):
+        if args.once or time.monotonic() - last_news > args.idle or stop.wait(args.every):
             sys.exit(2)
     with tempfile.TemporaryDirectory() as scratch:
         follower = Follower(args.run, Path(scratch), jobs[-1]["settings"])
         while True:
             jobs = read_jobs(args.run)
-            follower.send_metrics(len(jobs))
+            before = follower.offset
+            follower.send_metrics(jobs)
             follower.send_images()
-            follower.save()
-            if args.once or jobs[-1]["outcome"] == "finished" or stop.wait(args.every):
+            last_news = last_news if follower.offset == before else time.monotonic()
+            over = jobs[-1]["outcome"] == "finished" or "training diverged" in jobs[-1]["message"]
+            idle = time.monotonic() - last_news > args.idle
+            if args.once or over or idle or stop.wait(args.every):
                 break
+        # Only now has all been uploaded. After a kill, steps are sent again rather than lost.
         follower.run.finish()
+        follower.save()
 
 
 if __name__ == "__main__":

@@ -12,15 +12,22 @@
 #SBATCH --gpus-per-task=1
 #SBATCH --gpu-bind=none
 #SBATCH --cpus-per-task=10
+#SBATCH --mem=192G
 #SBATCH --time=4:00:00
 #SBATCH --signal=USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 set -euo pipefail
 
-# Slurm runs a copy of this file, so the original's folder has to be asked for.
-submitted=$(scontrol show job "$SLURM_JOB_ID" | sed -n '0,/^ *Command=/s///p')  # with its arguments
-PATH=$PATH:$(dirname "${submitted%%.sbatch*}")
+# Slurm runs a copy of this file, so the original's folder has to be asked for, or else guessed.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+for pause in 0 1 2 4 8 16 32 64; do
+    ! hash convoy-until-done convoy-mounts 2>/dev/null || break
+    sleep $pause
+    submitted=$(timeout -k 1 10 scontrol show job "$job" | sed -n '0,/^ *Command=/s///p') || submitted=
+    [[ -z $submitted ]] || { PATH=$PATH:$(dirname "${submitted%%.sbatch*}"); break; }
+    ((pause < 2)) || PATH=$PATH:${SLURM_SUBMIT_DIR:-$PWD}/slurm:$(dirname "$0")
+done
 
 die() { echo "train-container.sbatch: $*" >&2; exit 2; }
 
@@ -41,6 +48,7 @@ if ! mkdir -p "$XDG_CACHE_HOME/convoy/data" 2>/dev/null || [[ ! -w $XDG_CACHE_HO
 fi
 mounts=$(convoy-mounts "$@")
 
-# The host's PMIx need not match the image's, so the ranks meet over TCP.
+# The host's PMIx need not match the image's, so the ranks meet over TCP, unless
+# CONVOY_SRUN_OPTIONS has another --mpi.
 CONVOY_PROGRAM=convoy exec convoy-until-done --mpi=none --export=ALL --container-image="$image" \
     --container-mounts="$mounts" --container-workdir="$PWD" -- "$@"

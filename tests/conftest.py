@@ -33,6 +33,14 @@ def small(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def carved(small, tmp_path_factory):
+    """The same source, with a validation split that is not its test split."""
+    shards = tmp_path_factory.mktemp("carved")
+    succeed(convoy("pack", small.parent / "source", shards, "--val-fraction", 0.25))
+    return shards
+
+
+@pytest.fixture(scope="session")
 def colour(tmp_path_factory):
     """48 training and 20 validation images of 36x44x3, in 6 classes."""
     return make_shards(tmp_path_factory.mktemp("colour"), train=48, test=20, shape=(36, 44, 3))

@@ -28,7 +28,7 @@ REPORT_STATUS = ["sh", "-c", '"$@"; echo "status $?"', "sh"]
 
 def launch_arguments(command, env):
     """No variables of an outer job, and no GPU unless `env` says so."""
-    foreign = ("SLURM_", "OMPI_COMM", "PMIX_", "CONVOY_", "NCCL_", "WORLD_SIZE", "TF_CONFIG")
+    foreign = ("SLURM_", "OMPI_COMM", "PMI", "PET_", "CONVOY_", "NCCL_", "WORLD_SIZE", "TF_CONFIG")
     clean = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     merged = clean | {"CUDA_VISIBLE_DEVICES": ""} | (env or {})
     return {
@@ -71,8 +71,8 @@ def wait_for(condition):
     return value
 
 
-def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0, log=""):
-    """Variables that make a rank signal itself and sleep in its pread or fsync of a file.
+def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0, errno=0, log=""):
+    """Variables that make a rank signal itself, sleep or fail in its pread or fsync of a file.
 
     Only calls count that come once the path `after` exists, and the first `skip` of them pass.
     The file `log` gets a line for each call that is struck.
@@ -231,6 +231,17 @@ def write_source(folder, train=240, test=50, shape=(12, 10), classes=6):
             write_idx(folder / f"{prefix}-images-idx3-ubyte", images)
             write_idx(folder / f"{prefix}-labels-idx1-ubyte", labels)
     return splits
+
+
+def write_photos(folder, names="abc", each=8, seed=0):
+    """A folder for each class. Its shade follows from its first letter, in cycles of three."""
+    generator = np.random.default_rng(seed)
+    for name in names:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index in range(each):
+            pixels = generator.integers(0, 40, (8, 8), "u1") + 80 * ((ord(name[0]) - ord("a")) % 3)
+            (folder / name / f"{index}.pgm").write_bytes(b"P5 8 8 255\n" + pixels.tobytes())
+    return folder
 
 
 def make_shards(folder, **source):

@@ -13,6 +13,9 @@ torch = pytest.importorskip("torch", reason="needs PyTorch: scripts/install-pyto
 import peer_models  # noqa: E402
 from safetensors.torch import load_file, save_file  # noqa: E402
 
+# Tests share their cores, and PyTorch's threads spin while they wait for each other.
+torch.set_num_threads(1)
+
 # Keep freed memory, or most of the time goes to faulting it in again.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

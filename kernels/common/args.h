@@ -207,6 +207,7 @@ struct BlendArgs {
   float keep;
   float gain;
   const StepState* step;
+  double warm_up_after;
 };
 
 struct SumSquaresArgs {

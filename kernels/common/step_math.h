@@ -49,9 +49,19 @@ struct BlendCoefficients {
 };
 
 CONVOY_HOST_DEVICE inline BlendCoefficients blend_coefficients(const BlendArgs& args) {
-  const bool starts = args.step != nullptr && args.step->updates == 1;
-  return {args.step != nullptr && args.step->skipped != 0, starts ? 0 : args.keep,
-          starts ? 1 : args.gain};
+  if (args.step == nullptr) {
+    return {false, args.keep, args.gain};
+  }
+  const bool skipped = args.step->skipped != 0;
+  const double age = args.step->updates - ::fmax(args.warm_up_after, 0.0);
+  if (age <= 1) {
+    return {skipped, 0, 1};
+  }
+  const double gain = 9 / (10 + age);
+  if (args.warm_up_after >= 0 && gain > args.gain) {
+    return {skipped, static_cast<float>(1 - gain), static_cast<float>(gain)};
+  }
+  return {skipped, args.keep, args.gain};
 }
 
 // LARS's factor for one filter's gradient and decay (You, Gitman and Ginsburg, 2017).

@@ -6,9 +6,11 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/blames_node.h"
+
 namespace convoy::kernels::cuda {
 
-class CudaError : public std::runtime_error {
+class CudaError : public std::runtime_error, public BlamesNode {
  public:
   CudaError(cudaError_t status, const char* call)
       : std::runtime_error(std::string(call) + " failed: " + cudaGetErrorString(status) + " (" +

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <string_view>
@@ -37,6 +38,7 @@ struct Activity {
   std::atomic<int> log = -1;    // the descriptor of this rank's own log, once it has one
   std::atomic<int> trial = -1;  // that of the file which names the fast path on trial, if any
 
+  // Work on files counts by itself: see count_progress().
   void tick() { progress.fetch_add(1, std::memory_order_relaxed); }
   // To the log, if there is one. Safe in a signal handler.
   void note(std::string_view text) const { std::ignore = ::write(log, text.data(), text.size()); }

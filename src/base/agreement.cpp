@@ -18,12 +18,12 @@ std::string host_name() {
 std::string rank_on_host(int rank) { return fmt::format("rank {} ({})", rank, host_name()); }
 
 void together(World& world, const std::function<void()>& work) {
-  std::string outcome;  // the exit status as one digit, then the message
+  std::string outcome;  // the exit status as one byte, then the message
   try {
     work();
   } catch (const std::exception& error) {
-    outcome = fmt::format("{}{}", exit_status(error), error.what());
-    world.activity().note(fmt::format("error: {}\n", error.what()));
+    outcome = static_cast<char>(exit_status(error)) + std::string(error.what());
+    world.record(Failure::of(error, world.rank()));
   }
   const std::vector<std::string> outcomes = world.gather(outcome);
   const auto first = std::ranges::find_if_not(outcomes, &std::string::empty);
@@ -37,7 +37,7 @@ void together(World& world, const std::function<void()>& work) {
     message = fmt::format("rank {} ({}): {}{}", rank, world.gather(host_name())[rank], message,
                           others > 0 ? fmt::format(" ({} more failed)", others) : "");
   }
-  throw SharedError(first->front() - '0', message);
+  throw SharedError(first->front(), message);
 }
 
 void or_abort(World& world, const std::function<void()>& work) {
@@ -51,9 +51,11 @@ void or_abort(World& world, const std::function<void()>& work) {
       world.activity().cut_off = true;
       std::this_thread::sleep_for(std::chrono::seconds(5));
     }
-    world.fail(exit_status(error),
-               world.size() == 1 ? error.what()
-                                 : fmt::format("{}: {}", rank_on_host(world.rank()), error.what()));
+    Failure failure = Failure::of(error, world.rank());
+    if (world.size() > 1) {
+      failure.message = fmt::format("{}: {}", rank_on_host(world.rank()), failure.message);
+    }
+    world.fail(failure);
     throw;
   }
 }

@@ -5,11 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
+#include <random>
 #include <string>
 #include <system_error>
-#include <thread>
 
 #include "base/container.h"
 #include "base/error.h"
@@ -20,45 +19,75 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-[[noreturn]] void fail_to_write(const Path& path, const std::string& reason) {
-  throw Error("cannot write {}: {}; check the folder's permissions, free space and quota",
-              path.string(), reason);
+[[noreturn]] void fail_to_write(const Path& path) {
+  const int code = errno;
+  const std::string failure = fmt::format("cannot write {}: {}", path.string(), last_error());
+  if (is_storage_fault(code)) {
+    throw StorageFault(failure);
+  }
+  throw Error("{}; check the folder's permissions, free space and quota", failure);
+}
+
+void flush_to_disk(const Path& path) {
+  try {
+    File::open(path).sync();
+  } catch (const InputError& error) {
+    throw Error("{}", error.what());  // it was there a moment ago
+  }
+}
+
+bool is_pending_name(const Path& name) {
+  return name.native().starts_with('.') && name.extension() == ".partial" &&
+         name.stem().has_extension() &&
+         parse_number<std::uint64_t>(name.stem().extension().native().substr(1));
 }
 
 }  // namespace
 
-File::File(Path path, int flags)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {}
+File::File(Path path, int flags, mode_t mode)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, mode)) {}
 
 File File::open(const Path& path) {
-  File file(path, O_RDONLY);
-  if (file.descriptor_ < 0) {
-    const std::string reason = last_error();
-    require_live_link(path);
-    throw InputError("cannot read {}: {}; check the path and its permissions{}", path.string(),
-                     reason, mount_hint(path));
-  }
-  return file;
+  return retrying([&] {
+    File file(path, O_RDONLY | O_NONBLOCK);
+    if (const int code = errno; file.descriptor_ < 0) {
+      require_live_link(path);
+      throw_for_errno(code, "cannot read " + path.string(),
+                      "check the path and its permissions" + mount_hint(path));
+    }
+    if (const mode_t mode = file.facts().st_mode; !S_ISREG(mode) && !S_ISDIR(mode)) {
+      throw InputError("{} is a pipe or a device; save its contents to a file, and give that",
+                       path.string());
+    }
+    ::fcntl(file.descriptor_, F_SETFL, 0);
+    count_progress();
+    return file;
+  });
 }
 
-File File::for_writing(const Path& path, int flags) {
-  File file(path, flags);
-  if (file.descriptor_ < 0) {
-    fail_to_write(path, last_error());
-  }
-  return file;
+File File::for_writing(const Path& path, int flags, mode_t mode) {
+  return retrying([&] {
+    File file(path, flags, mode);
+    if (file.descriptor_ < 0) {
+      fail_to_write(path);
+    }
+    count_progress();
+    return file;
+  });
 }
 
 File File::create(const Path& path) { return for_writing(path, O_WRONLY | O_CREAT | O_TRUNC); }
 
-File File::append(const Path& path) { return for_writing(path, O_WRONLY | O_CREAT | O_APPEND); }
+File File::append(const Path& path) { return for_writing(path, O_RDWR | O_CREAT | O_APPEND); }
 
 File File::update(const Path& path) { return for_writing(path, O_WRONLY); }
 
+File File::create_private(const Path& path) {
+  return for_writing(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+}
+
 File File::scratch(const Path& folder) {
-  static std::atomic<int> count = 0;
-  File file = for_writing(folder / fmt::format(".scratch-{}.{}.partial", count++, ::getpid()),
-                          O_RDWR | O_CREAT | O_TRUNC);
+  File file = create_private(pending_name(folder / "scratch", random_number()));
   ::unlink(file.path_.c_str());
   return file;
 }
@@ -72,23 +101,47 @@ File::~File() {
   }
 }
 
-std::uint64_t File::size() const {
-  struct stat facts{};
-  ::fstat(descriptor_, &facts);
-  return facts.st_size;
+struct stat File::facts() const {
+  return retrying([&] {
+    struct stat facts{};
+    if (::fstat(descriptor_, &facts) != 0) {
+      const int code = errno;
+      redirect(path_);
+      throw_for_errno(code, "cannot read " + path_.string(), "check the file");
+    }
+    return facts;
+  });
+}
+
+void File::redirect(const Path& path) const {
+  const bool only_reads = (::fcntl(descriptor_, F_GETFL) & O_ACCMODE) == O_RDONLY;
+  if (const File other(path, O_RDONLY); only_reads && other.descriptor_ >= 0) {
+    ::dup3(other.descriptor_, descriptor_, O_CLOEXEC);
+  }
+}
+
+std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> bytes) const {
+  constexpr std::size_t kLongestRead = 16 << 20;  // each is progress
+  const ssize_t got = ::pread(descriptor_, bytes.data(), std::min(bytes.size(), kLongestRead),
+                              static_cast<off_t>(offset));
+  if (got == 0) {
+    throw InputError("cannot read {} at byte {}: the file ends there; restore the file",
+                     path_.string(), offset);
+  }
+  if (const int code = errno; got < 0 && code != EINTR) {
+    redirect(path_);  // a stale descriptor stays stale
+    const std::string failure = fmt::format("cannot read {} at byte {}: {}", path_.string(), offset,
+                                            std::generic_category().message(code));
+    code == EISDIR ? throw InputError("{}; give a file", failure) : throw StorageFault(failure);
+  }
+  return std::max<ssize_t>(got, 0);
 }
 
 void File::read_at(std::uint64_t offset, std::span<std::byte> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t got =
-        ::pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (got > 0) {
-      bytes = bytes.subspan(got);
-      offset += got;
-    } else if (got == 0 || errno != EINTR) {
-      throw InputError("cannot read {} at byte {}: {}; restore the file", path_.string(), offset,
-                       got == 0 ? "the file ends there" : last_error());
-    }
+  for (; !bytes.empty(); count_progress()) {
+    const std::size_t got = retrying([&] { return read_some(offset, bytes); });
+    bytes = bytes.subspan(got);
+    offset += got;
   }
 }
 
@@ -97,8 +150,9 @@ void File::write(std::span<const std::byte> bytes) {
     const ssize_t put = ::write(descriptor_, bytes.data(), bytes.size());
     if (put >= 0) {
       bytes = bytes.subspan(put);
+      count_progress();
     } else if (errno != EINTR) {
-      fail_to_write(path_, last_error());
+      fail_to_write(path_);
     }
   }
 }
@@ -109,9 +163,10 @@ void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) cons
         ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (put >= 0) {
       bytes = bytes.subspan(put);
+      count_progress();
       offset += put;
     } else if (errno != EINTR) {
-      fail_to_write(path_, last_error());
+      fail_to_write(path_);
     }
   }
 }
@@ -119,13 +174,13 @@ void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) cons
 void File::sync() const {
   // EINVAL is a file system that has nothing to flush.
   if (::fsync(descriptor_) != 0 && errno != EINVAL) {
-    fail_to_write(path_, last_error());
+    fail_to_write(path_);
   }
 }
 
 void File::truncate(std::uint64_t bytes) {
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) {
-    fail_to_write(path_, last_error());
+    fail_to_write(path_);
   }
 }
 
@@ -140,10 +195,17 @@ File::Lock File::try_lock() { return lock(LOCK_EX); }
 
 File::Lock File::try_shared_lock() { return lock(LOCK_SH); }
 
+Path pending_name(const Path& path, std::uint64_t number) {
+  return path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), number);
+}
+
+std::uint64_t random_number() {
+  std::random_device random;
+  return std::uniform_int_distribution<std::uint64_t>(1)(random);
+}
+
 PendingFile::PendingFile(Path path)
-    : path_(std::move(path)),
-      temporary_(path_.parent_path() /
-                 fmt::format(".{}.{}.partial", path_.filename().string(), ::getpid())) {}
+    : path_(std::move(path)), temporary_(pending_name(path_, random_number())) {}
 
 PendingFile::PendingFile(PendingFile&& other) noexcept
     : path_(std::move(other.path_)), temporary_(std::exchange(other.temporary_, {})) {}
@@ -155,37 +217,27 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::publish() {
-  File::open(temporary_).sync();
+  flush_to_disk(temporary_);
   if (::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    fail_to_write(path_, last_error());
+    fail_to_write(path_);
   }
   temporary_.clear();
-  File::open(std::filesystem::absolute(path_).parent_path()).sync();
+  flush_to_disk(std::filesystem::absolute(path_).parent_path());
 }
 
 void remove_pending_files(const Path& folder) {
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with('.') && name.ends_with(".partial")) {
+  for (const auto& entry : list_folder(folder, ignored)) {
+    if (is_pending_name(entry.path().filename())) {
       std::filesystem::remove(entry.path(), ignored);
     }
   }
 }
 
-File await_lock(const Path& path, const std::function<void()>& tick) {
-  File file = File::append(path);
-  while (file.try_lock() == File::Lock::busy) {
-    tick();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  return file;
-}
-
 void require_live_link(const Path& path) {
   std::error_code error;
   const Path target = std::filesystem::read_symlink(path, error);
-  if (!error && ::access(path.c_str(), F_OK) != 0) {
+  if (!error && !path_exists(path) && ::access(path.c_str(), F_OK) != 0) {
     const std::string reason = last_error();
     throw InputError("{} is a link to {}, which leads nowhere ({}); mend or remove the link{}",
                      printable(path.string()), printable(target.string()), reason,
@@ -201,7 +253,7 @@ std::vector<std::byte> read_file(const Path& path) {
 }
 
 std::string read_text_if_any(const Path& path) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
+  if (type_of_file(path) != std::filesystem::file_type::regular) {
     return "";
   }
   const File file = File::open(path);
@@ -211,30 +263,37 @@ std::string read_text_if_any(const Path& path) {
 }
 
 void write_file(const Path& path, std::string_view text) {
-  PendingFile pending(path);
-  File::create(pending.temporary()).write(text);
-  pending.publish();
+  retrying([&] {
+    PendingFile pending(path);
+    File file = File::create(pending.temporary());
+    file.write(text);
+    file.sync();
+    pending.publish();
+  });
 }
 
 void make_writable_folder(const Path& folder, std::string_view remedy) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (!error) {
-    const PendingFile probe(folder / "probe");
-    const int descriptor = ::creat(probe.temporary().c_str(), 0600);
-    if (descriptor < 0 || ::write(descriptor, "", 1) != 1) {
-      error.assign(errno, std::generic_category());
+  retrying([&] {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (!error) {
+      const PendingFile probe(folder / "probe");
+      const int descriptor = ::creat(probe.temporary().c_str(), 0600);
+      if (descriptor < 0 || ::write(descriptor, "", 1) != 1) {
+        error.assign(errno, std::generic_category());
+      }
+      if (descriptor >= 0) {
+        ::close(descriptor);
+      }
     }
-    if (descriptor >= 0) {
-      ::close(descriptor);
+    if (error) {
+      const bool unmounted = error == std::errc::read_only_file_system && in_container();
+      throw_for_errno(
+          error.value(), "cannot write to the folder " + folder.string(),
+          std::string(remedy) +
+              (unmounted ? "; in this container it may not be mounted, or not for writing" : ""));
     }
-  }
-  if (error) {
-    const bool unmounted = error == std::errc::read_only_file_system && in_container();
-    throw InputError(
-        "cannot write to the folder {}: {}; {}{}", folder.string(), error.message(), remedy,
-        unmounted ? "; in this container it may not be mounted, or not for writing" : "");
-  }
+  });
 }
 
 }  // namespace convoy

@@ -1,6 +1,8 @@
 // Plain files: every failure names the path, and a finished file appears whole or not at all.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -9,12 +11,13 @@
 #include <string_view>
 #include <vector>
 
-namespace convoy {
+#include "base/storage.h"
 
-using Path = std::filesystem::path;
+namespace convoy {
 
 class File {
  public:
+  // Refuses pipes and devices, which could keep it waiting.
   static File open(const Path& path);
   static File create(const Path& path);
   // Keeps what the file holds, if it exists, and writes after it.
@@ -22,6 +25,8 @@ class File {
 
   // Keeps what the file holds, for write_at().
   static File update(const Path& path);
+  // A new one, that only this user can read.
+  static File create_private(const Path& path);
   // A file in `folder` that has no name, and so vanishes however the process ends.
   static File scratch(const Path& folder);
 
@@ -33,8 +38,12 @@ class File {
   int descriptor() const { return descriptor_; }
   // Opens this very file again, even one that has no name.
   Path handle() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
-  std::uint64_t size() const;
-  // Fills `bytes` or throws. Safe to call from several threads.
+  struct stat facts() const;
+  std::uint64_t size() const { return facts().st_size; }
+  // From now on reads that file instead, if it can be opened. Safe beside reads in other threads.
+  void redirect(const Path& path) const;
+
+  // Fills `bytes` or throws, and retries after a StorageFault. Safe to call from several threads.
   void read_at(std::uint64_t offset, std::span<std::byte> bytes) const;
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
@@ -51,12 +60,17 @@ class File {
 
  private:
   Lock lock(int kind);
-  File(Path path, int flags);
-  static File for_writing(const Path& path, int flags);
+  std::size_t read_some(std::uint64_t offset, std::span<std::byte> bytes) const;
+  File(Path path, int flags, mode_t mode = 0);
+  static File for_writing(const Path& path, int flags, mode_t mode = 0666);
 
   Path path_;
   int descriptor_;
 };
+
+// A hidden name beside `path`, which remove_pending_files() clears away.
+Path pending_name(const Path& path, std::uint64_t number);
+std::uint64_t random_number();
 
 // A hidden name beside `path` to write to. It is removed unless it is published.
 class PendingFile {
@@ -77,9 +91,6 @@ class PendingFile {
 
 // Removes what killed processes' PendingFiles left. Nobody else may be writing to the folder.
 void remove_pending_files(const Path& folder);
-
-// Takes the lock in that file, which it creates, and calls `tick` for as long as another holds it.
-File await_lock(const Path& path, const std::function<void()>& tick);
 
 // Throws if `path` is a symbolic link whose target cannot be reached.
 void require_live_link(const Path& path);

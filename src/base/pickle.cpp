@@ -1,13 +1,30 @@
 #include "base/pickle.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "base/pickle_machine.h"
 
 namespace convoy {
 
-Pickle::Pickle(ByteSpan file) : top_(run_pickle(file, nodes_)) {}
+Pickle::Pickle(ByteSpan file) : top_(run_pickle(file, nodes_)) {
+  std::vector<bool> seen(nodes_.size());
+  std::vector<std::size_t> level = {top_};
+  for (std::size_t depth = 0; !level.empty(); ++depth) {
+    if (depth > kDeepest) {
+      throw Damage("it nests more than {} deep", kDeepest);
+    }
+    for (const std::size_t parent : std::exchange(level, {})) {
+      for (const std::size_t child : nodes_[parent].items) {
+        if (!seen[child]) {
+          seen[child] = true;
+          level.push_back(child);
+        }
+      }
+    }
+  }
+}
 
 const Pickle::Node& Pickle::item(const Node& node, std::size_t index) const {
   if (index >= node.items.size()) {

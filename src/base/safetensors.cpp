@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include <cmath>
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/shape.h"
@@ -120,7 +120,7 @@ TensorList list_of(const NamedTensors& tensors) {
 }
 
 void write_safetensors(const Path& path, const TensorList& tensors, const Metadata& metadata,
-                       const std::function<void()>& tick) {
+                       const std::function<void()>& guard) {
   // The format allows no gaps, so only putting the widest type first keeps every tensor aligned.
   std::vector<std::pair<std::string, const HostTensor*>> order(tensors.begin(), tensors.end());
   std::ranges::stable_sort(order, std::greater{},
@@ -138,19 +138,23 @@ void write_safetensors(const Path& path, const TensorList& tensors, const Metada
   text.resize(round_up<std::size_t>(text.size(), 8), ' ');
   const std::uint64_t length = text.size();
 
-  PendingFile pending(path);
-  File file = File::create(pending.temporary());
-  file.write(std::as_bytes(std::span(&length, 1)));
-  file.write(text);
-  for (const auto& [name, tensor] : order) {
-    for (std::span rest = tensor->bytes; !rest.empty(); tick()) {
-      const std::size_t bytes = std::min(rest.size(), kWriteBytes);
-      file.write(rest.first(bytes));
-      rest = rest.subspan(bytes);
+  retrying([&] {
+    PendingFile pending(path);
+    File file = File::create(pending.temporary());
+    guard();
+    file.write(std::as_bytes(std::span(&length, 1)));
+    file.write(text);
+    for (const auto& [name, tensor] : order) {
+      for (std::span rest = tensor->bytes; !rest.empty();) {
+        const std::size_t bytes = std::min(rest.size(), kWriteBytes);
+        file.write(rest.first(bytes));
+        rest = rest.subspan(bytes);
+      }
     }
-  }
-  file.sync();  // a network file system may report a failed write only here, and only to the writer
-  pending.publish();
+    file.sync();  // a network file system may report a failed write only here, and to the writer
+    guard();
+    pending.publish();
+  });
 }
 
 NamedTensors parse_tensors(std::span<const std::byte> file) {

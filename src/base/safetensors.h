@@ -40,10 +40,11 @@ using Metadata = std::map<std::string, std::string>;
 using TensorList = std::map<std::string, const HostTensor*>;
 TensorList list_of(const NamedTensors& tensors);
 
-// Replaces `path` atomically. `tick` is called after every few megabytes.
+// Replaces `path` atomically. `guard` is called before the first byte and before the renaming, and
+// may throw.
 void write_safetensors(
     const Path& path, const TensorList& tensors, const Metadata& metadata,
-    const std::function<void()>& tick = [] {});
+    const std::function<void()>& guard = [] {});
 
 // These throw Damage if the bytes are no safetensors file.
 NamedTensors parse_tensors(std::span<const std::byte> file);

@@ -95,6 +95,15 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string shown;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    shown += printable(text.substr(0, end)) + "\n";
+  }
+  return shown + printable(text);
+}
+
 std::string shell_quoted(const std::string& text) {
   std::string quoted = "'";
   for (const char letter : text) {

@@ -40,6 +40,8 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 // With control characters spelled out, so that users' text cannot steer a terminal.
 std::string printable(std::string_view text);
 
+// The same for each line.
+std::string printable_lines(std::string_view text);
 // As one word of a shell's command line.
 std::string shell_quoted(const std::string& text);
 

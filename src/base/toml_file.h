@@ -9,6 +9,8 @@
 
 namespace convoy {
 
+inline constexpr int kDeepestToml = 64;
+
 // As UTF-8. Refuses what is too large.
 std::string read_toml_text(const Path& path);
 

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +20,16 @@ namespace convoy {
 class CollectiveError : public Error {
  public:
   using Error::Error;
+};
+
+struct Failure {
+  int status = kExitFailed;
+  std::string message;           // empty if another rank has given it
+  std::optional<int> sick_rank;  // whose node is to blame, if one is
+  bool is_final = false;         // as a FinalError is
+
+  // For an exception on that rank.
+  static Failure of(const std::exception& error, int rank);
 };
 
 // All ranks make the same collective calls in the same order, each from one thread at a time.
@@ -45,7 +57,11 @@ class World {
   virtual void barrier() = 0;
 
   // Gives the job up, through Logger::fatal(). Any thread may call it.
-  void fail(int status, std::string_view message);
+  void fail(const Failure& failure);
+  // Notes it in the rank's log, and tells the recorder. It waits little for a file system.
+  void record(const Failure& failure);
+  // It is called from a thread that may outlive the world.
+  void set_failure_recorder(std::function<void(const Failure&)> recorder);
 
  protected:
   // Marks a collective, for as long as it lives.
@@ -69,6 +85,8 @@ class World {
 
   Logger& logger_;
   Activity activity_;
+  std::mutex recorder_mutex_;
+  std::function<void(const Failure&)> recorder_;
   int rank_;
   int size_;
 };

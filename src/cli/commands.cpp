@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "base/agreement.h"
+#include "cli/output.h"
 #include "cli/results.h"
 
 namespace convoy {
@@ -68,7 +69,7 @@ int show(const Session& session, const Invocation& line, const Result& result) {
 int run_pack(const Session& session, PackSpec& spec, const Invocation& line) {
   spec.source = line.arguments[0];
   spec.folder = line.arguments[1];
-  fmt::print("{}\n", pack(spec, session.observer()).summary);
+  print_result("{}\n", printable(pack(spec, session.observer()).summary));
   return 0;
 }
 
@@ -76,7 +77,7 @@ int run_unpack(const Session& session, UnpackSpec& spec, const Invocation& line)
   spec.shards = line.arguments[0];
   spec.folder = line.arguments[1];
   const std::int64_t images = unpack(spec, session.observer());
-  fmt::print("{} now holds {} images\n", spec.folder.string(), with_commas(images));
+  print_result("{} now holds {} images\n", printable(spec.folder.string()), with_commas(images));
   return 0;
 }
 
@@ -85,7 +86,7 @@ int run_inspect(const Session& session, InspectSpec& spec, const Invocation& lin
   const Inspection found = inspect(spec, session.observer());
   std::visit([&](const auto& info) { show(session, line, info); }, found);
   if (*spec.verify && std::holds_alternative<ShardsInfo>(found) && !line.wants_data()) {
-    fmt::print("\nEvery sample is whole.\n");
+    print_result("\nEvery sample is whole.\n");
   }
   return 0;
 }
@@ -93,9 +94,15 @@ int run_inspect(const Session& session, InspectSpec& spec, const Invocation& lin
 int run_train(const Session& session, TrainSpec& spec, const Invocation& /*line*/) {
   const TrainResult result = train(session, spec);
   if (!result.stopped && session.world().is_root()) {
-    fmt::print("{}\n", result.summary);
+    print_summary(result.summary);
   }
   return result.stopped ? kExitStopped : 0;
+}
+
+int run_triage(const Session& session, TriageSpec& spec, const Invocation& /*line*/) {
+  const auto [verdict, reason, sick_nodes] = triage(spec, session.environment());
+  print_result("verdict {}\nreason {}\nexclude {}\n", verdict, reason, join(sick_nodes, ","));
+  return 0;
 }
 
 int run_eval(const Session& session, EvalSpec& spec, const Invocation& line) {
@@ -104,20 +111,21 @@ int run_eval(const Session& session, EvalSpec& spec, const Invocation& line) {
 
 int run_predict(const Session& session, PredictSpec& spec, const Invocation& line) {
   spec.images = line.arguments;
-  if (!line.wants_data()) {
-    predict(session, spec, [](const ImagePrediction& prediction) { print_text(prediction); });
-  } else if (const auto predictions = predict(session, spec); session.world().is_root()) {
-    print_json(predictions);
-  }
+  const char* before = "[";
+  predict(session, spec, [&](const ImagePrediction& prediction) {
+    line.wants_data() ? print_json(prediction, std::exchange(before, ",")) : print_text(prediction);
+  });
+  print_result("{}", line.wants_data() && session.world().is_root() ? "]\n" : "");
   return 0;
 }
 
-int run_report(const Session& /*session*/, ReportSpec& spec, const Invocation& line) {
+int run_report(const Session& session, ReportSpec& spec, const Invocation& line) {
   spec.runs = line.arguments;
   const ReportResult result = report(spec);
   const bool as_csv = line.wants_data() || *spec.scaling;
-  fmt::print("{}", as_csv ? result.csv : "");
-  fmt::print(as_csv ? stderr : stdout, "{}\n", result.page.string());
+  print_result("{}", as_csv ? result.csv : "");
+  const std::string page = printable(result.page.string());
+  as_csv ? session.observer().info(page) : print_result("{}\n", page);
   return 0;
 }
 
@@ -140,12 +148,16 @@ int run_doctor(const Session& session, DoctorSpec& spec, const Invocation& /*lin
                                   "report the lines above, with `convoy --version`",
                                   failures));
   }
-  fmt::print("{}", session.world().is_root() ? "All checks passed.\n" : "");
+  print_result("{}", session.world().is_root() ? "All checks passed.\n" : "");
   return 0;
 }
 
 int run_bench_step(const Session& session, StepBenchSpec& spec, const Invocation& line) {
-  return show(session, line, bench_step(session, spec));
+  const StepBenchResult result = bench_step(session, spec);
+  if (!result.fast_paths.empty() && !line.wants_data() && session.world().is_root()) {
+    session.observer().info("speed  " + join(result.fast_paths, "\n       "));
+  }
+  return show(session, line, result);
 }
 
 int run_bench_loader(const Session& session, LoaderBenchSpec& spec, const Invocation& line) {
@@ -186,6 +198,11 @@ std::vector<Command> all_commands() {
            {},
            invoking(run_train),
            true},
+          {"triage",
+           "Tell a job script whether to requeue a `train` that has ended, given the same options",
+           "convoy triage --status 1 --data data/fashion-mnist --model resnet20 --out runs/first",
+           {},
+           invoking(run_triage)},
           {"eval",
            "Score weights on a split, alone or under srun or mpirun",
            "convoy eval --data data/fashion-mnist --weights runs/first/best.safetensors",

@@ -24,22 +24,28 @@ int terminal_columns() {
 
 }  // namespace
 
-Console::Console() : terminal_(is_terminal()) {}
+Console::Console() : writer_(STDERR_FILENO), terminal_(is_terminal()) {}
 
+// A healthy stream has the message before anything that follows it, such as a kill.
 void Console::info(std::string_view text) {
   erase_bar();
-  fmt::print(stderr, "{}\n", text);
+  if (writer_.post(printable_lines(text) + "\n") || !stalled_) {
+    stalled_ = writer_.drain(0.2) == ETIMEDOUT;
+  }
 }
 
 void Console::warning(std::string_view text) { info(fmt::format("convoy: warning: {}", text)); }
 
-void Console::error(std::string_view text) { info(fmt::format("convoy: error: {}", text)); }
+void Console::last_words(int status, std::string_view text) {
+  info(status == kExitStopped ? std::string(text) : fmt::format("convoy: error: {}", text));
+  flush();
+}
+
+void Console::flush() { writer_.drain(3); }
 
 void Console::fatal(int status, std::string_view message, const std::function<void()>& end_job) {
-  if (!message.empty()) {
-    error(message);
-  }
-  std::fflush(nullptr);
+  ::alarm(30);
+  message.empty() ? flush() : last_words(status, message);
   end_job();
   std::_Exit(status);
 }
@@ -97,12 +103,14 @@ void Console::print(const StepRecord& record) {
 }
 
 void Console::on_eval(const EvalRecord& record) {
-  info(fmt::format("epoch {}/{}  val {}", record.epoch, epochs_, describe(record)));
+  info(fmt::format("epoch {}/{}  {} {}", record.epoch, epochs_, record.split(), describe(record)));
 }
 
 void Console::draw(std::string_view text, std::int64_t done, std::int64_t total) {
+  fmt::memory_buffer line;
   if (!terminal_) {
-    info(text);
+    fmt::format_to(fmt::appender(line), "{}\n", text);
+    writer_.post({line.data(), line.size()});
     return;
   }
   // A line that wraps could not be redrawn.
@@ -110,16 +118,18 @@ void Console::draw(std::string_view text, std::int64_t done, std::int64_t total)
   const int width = std::min(columns - static_cast<int>(text.size()) - 3, 40);
   if (width >= 5 && total > 0) {
     const std::int64_t full = width * std::min(done, total) / total;
-    fmt::print(stderr, "\r[{:#<{}}{:.<{}}] {}\033[K", "", full, "", width - full, text);
+    fmt::format_to(fmt::appender(line), "\r[{:#<{}}{:.<{}}] {}\033[K", "", full, "", width - full,
+                   text);
   } else {
-    fmt::print(stderr, "\r{}\033[K", text.substr(0, columns));
+    fmt::format_to(fmt::appender(line), "\r{}\033[K", text.substr(0, columns));
   }
+  writer_.post({line.data(), line.size()});
   bar_drawn_ = true;
 }
 
 void Console::erase_bar() {
   if (bar_drawn_.exchange(false)) {
-    std::fputs("\r\033[K", stderr);
+    writer_.post("\r\033[K");
   }
 }
 

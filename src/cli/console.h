@@ -1,8 +1,10 @@
-// Messages and progress on standard error: a bar on a terminal, and plain lines in a log.
+// Messages and progress on standard error: a bar on a terminal, and plain lines in a log. A
+// stream that fails or stalls loses its text, and holds nothing up.
 #pragma once
 
 #include <atomic>
 
+#include "base/async_writer.h"
 #include "run/api/api.h"
 
 namespace convoy {
@@ -13,7 +15,9 @@ class Console final : public Observer {
 
   void info(std::string_view text) override;
   void warning(std::string_view text) override;
-  void error(std::string_view text);
+  // Why the command ends. It waits a little for the log to take it.
+  void last_words(int status, std::string_view text);
+  void flush();
   void progress(std::string_view phase, std::int64_t done, std::int64_t total) override;
   void end_progress() override;
   // Ends the process.
@@ -39,6 +43,8 @@ class Console final : public Observer {
   void draw(std::string_view text, std::int64_t done, std::int64_t total);
   void erase_bar();
 
+  AsyncWriter writer_;
+  std::atomic<bool> stalled_ = false;
   bool terminal_;
   std::atomic<bool> bar_drawn_ = false;
   std::optional<Stopwatch> since_progress_;

@@ -39,7 +39,7 @@ void report(int signal) {
           .out;
   std::ignore = ::write(context.activity->trial, line.data(), end - line.data());
   const int depth = ::backtrace(context.frames.data(), context.frames.size());
-  for (const int descriptor : {STDERR_FILENO, context.activity->log.load()}) {
+  for (const int descriptor : {context.activity->log.load(), STDERR_FILENO}) {
     if (::write(descriptor, line.data(), end - line.data()) > 0) {
       ::backtrace_symbols_fd(context.frames.data(), depth, descriptor);
     }

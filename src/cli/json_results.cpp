@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "cli/output.h"
 #include "cli/results.h"
 
 namespace convoy {
@@ -17,13 +18,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningTrial, setting, value, step_ms)
 
 namespace {
 
-void print_line(const nlohmann::json& value) { fmt::print("{}\n", as_json(value)); }
+void print_line(const nlohmann::json& value) { print_result("{}\n", as_json(value)); }
 
 }  // namespace
 
 void print_json(const ShardsInfo& info) {
   nlohmann::json facts = {{"classes", info.header.classes},
                           {"channels", info.header.image.c},
+                          {"val_is_test", info.header.val_is_test},
                           {"mean", info.normalisation.mean},
                           {"std", info.normalisation.std},
                           {"stored", info.holds_pixels ? "pixels" : "files"},
@@ -50,6 +52,7 @@ void print_json(const RunInfo& info) {
   const std::optional<double> left = run.seconds_left();
   print_line({{"state", run.state()},
               {"alive", run.alive},
+              {"val_is_test", run.jobs.back().val_is_test},
               {"step", run.step},
               {"steps", run.jobs.back().steps},
               {"jobs", run.jobs.size()},
@@ -77,16 +80,12 @@ void print_json(const EvalResult& result) {
   print_line(record);
 }
 
-void print_json(const std::vector<ImagePrediction>& predictions) {
-  nlohmann::json all;
-  for (const ImagePrediction& prediction : predictions) {
-    nlohmann::json top;
-    for (const auto& [name, index, probability] : prediction.top) {
-      top.push_back({{"class", name}, {"index", index}, {"probability", probability}});
-    }
-    all.push_back({{"image", prediction.image}, {"top", top}});
+void print_json(const ImagePrediction& prediction, const char* before) {
+  nlohmann::json top;
+  for (const auto& [name, index, probability] : prediction.top) {
+    top.push_back({{"class", name}, {"index", index}, {"probability", probability}});
   }
-  print_line(all);
+  print_result("{}{}", before, as_json({{"image", prediction.image}, {"top", top}}));
 }
 
 void print_json(const StepBenchResult& result) {

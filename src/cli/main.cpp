@@ -1,4 +1,8 @@
 // Forms the job, runs the command, and turns its outcome into one message and an exit status.
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -8,6 +12,7 @@
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/crash.h"
+#include "cli/output.h"
 #include "cli/spawn.h"
 
 namespace convoy {
@@ -23,7 +28,7 @@ struct Request {
   std::exception_ptr mistake;
 };
 
-void read_command(Request& request, Words words, const Environment& environment) {
+void read_command(Request& request, Words words, const Environment& environment, Console& console) {
   const Command command = take_command(words);
   Invocation& invocation = *(request.invocation = command.make());
   const auto options = parse_command_line(command, words, invocation);
@@ -31,7 +36,17 @@ void read_command(Request& request, Words words, const Environment& environment)
   for (OptionBase* option : invocation.options()) {
     option->set_example(command.example);
   }
+  const std::string timeout =
+      options.contains("timeout") ? options.at("timeout") : environment.text("CONVOY_TIMEOUT");
   try {
+    const double seconds = parse_duration(timeout).value_or(WatchdogConfig().timeout);
+    const Deadline deadline(std::max(1.0, seconds), [&](bool stopped) {
+      console.fatal(stopped ? kExitStopped : kExitFailed,
+                    stopped
+                        ? StoppedEarly().what()
+                        : "reading the options takes too long; check the file system of --config",
+                    [] {});
+    });
     read_options(invocation, options, environment);
   } catch (const InputError&) {
     request.mistake = std::current_exception();
@@ -44,12 +59,12 @@ void read_command(Request& request, Words words, const Environment& environment)
   }
 }
 
-Request read_request(const Words& words, const Environment& environment) {
+Request read_request(const Words& words, const Environment& environment, Console& console) {
   Request request{plan_launch(environment)};
   try {
     request.answer = answer_question(words);
     if (!request.answer) {
-      read_command(request, words, environment);
+      read_command(request, words, environment, console);
     }
   } catch (const std::exception&) {
     request.mistake = request.mistake ? request.mistake : std::current_exception();
@@ -64,13 +79,13 @@ int run_request(const Session& session, const Request& request, Console& console
     }
   });
   if (request.answer) {
-    fmt::print("{}", session.world().is_root() ? *request.answer : "");
+    print_result("{}", session.world().is_root() ? *request.answer : "");
     return 0;
   }
   return request.invocation->run(session);
 } catch (const SharedError& error) {
   if (session.world().is_root()) {
-    console.error(error.what());
+    console.last_words(error.status(), error.what());
   }
   return error.status();
 }
@@ -87,23 +102,25 @@ int run_rank(const SessionConfig& config, const Environment& environment, const 
     status = run_request(session, request, console);
     // A launcher may kill the rest as soon as one rank fails, so none leaves before rank 0 has
     // spoken.
-    std::fflush(stdout);
+    flush_results();
+    console.flush();
     session.finish(status);
   });
   return status;
 } catch (const SharedError& error) {
   // There is no world in which to wait for rank 0 to speak, so the others give it time to.
-  config.identity.rank == 0 ? console.error(error.what())
+  config.identity.rank == 0 ? console.last_words(error.status(), error.what())
                             : std::this_thread::sleep_for(std::chrono::seconds(2));
   return error.status();
 } catch (const std::exception& error) {
-  console.error(fmt::format("{}: {}", rank_on_host(config.identity.rank), error.what()));
+  console.last_words(exit_status(error),
+                     fmt::format("{}: {}", rank_on_host(config.identity.rank), error.what()));
   return exit_status(error);
 }
 
 int run_process(const Words& words, Console& console) {
   const Environment environment = Environment::of_process();
-  const Request request = read_request(words, environment);
+  const Request request = read_request(words, environment, console);
   const LaunchPlan& launch = request.launch;
   if (!launch.takes_part()) {
     console.info("TF_CONFIG makes this no chief or worker, so it has nothing to do");
@@ -117,20 +134,41 @@ int run_process(const Words& words, Console& console) {
                          [&](int i) { return run_rank(ranks[i], environment, request, console); });
 }
 
+cpu_set_t first_affinity;
+
 // This runs before the libraries' own initialisation, which can take seconds on a cold network file
 // system. A signal that comes then must not kill the rank.
-[[gnu::section(".preinit_array"), gnu::used]] void (*const kHoldSignals)() = hold_stop_signals;
+void before_libraries() {
+  hold_stop_signals();
+  ::sched_getaffinity(0, sizeof first_affinity, &first_affinity);
+}
+[[gnu::section(".preinit_array"), gnu::used]] void (*const kBeforeLibraries)() = before_libraries;
+
+void prepare_process() {
+  // Under OMP_PROC_BIND, OpenMP has bound this thread to one core, and all others would inherit
+  // that.
+  ::sched_setaffinity(0, sizeof first_affinity, &first_affinity);
+  // A closed pipe, or a file beyond `ulimit -f`, is then a failed write like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // A stream that is closed would lend its number to the next file. Writes to these fail.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) {
+      ::open("/dev/null", O_RDONLY);
+    }
+  }
+}
 
 }  // namespace
 }  // namespace convoy
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // a file beyond `ulimit -f` is then a failed write like any other
+  convoy::prepare_process();
   convoy::Console console;
   try {
     return convoy::run_process({argv + 1, argv + argc}, console);
   } catch (const std::exception& error) {
-    console.error(error.what());
+    console.last_words(convoy::exit_status(error), error.what());
     return convoy::exit_status(error);
   }
 }

@@ -22,7 +22,8 @@ void print_json(const ShardsInfo& info);
 void print_json(const WeightsInfo& info);
 void print_json(const RunInfo& info);
 void print_json(const EvalResult& result);
-void print_json(const std::vector<ImagePrediction>& predictions);
+// As an element of a list, which is never held whole.
+void print_json(const ImagePrediction& prediction, const char* before);
 void print_json(const StepBenchResult& result);
 void print_json(const LoaderBenchResult& result);
 void print_json(const AllReduceBenchResult& result);

@@ -7,7 +7,7 @@ else()
 endif()
 convoy_module(run/launch LINKS ${json} ${CMAKE_DL_LIBS})
 convoy_module(run/checkpoint LINKS ${json} XXHASH::XXHASH)
-convoy_module(run/weights LINKS ${json})
+convoy_module(run/weights LINKS ${json} XXHASH::XXHASH)
 convoy_module(run/report LINKS ${json} OPTIONAL PROTOBUF event_file.cpp)
 if(CONVOY_HAS_PROTOBUF)
   # While configuring, so that the linter, which builds nothing, has the header too.

@@ -24,18 +24,17 @@ target_link_libraries(stand_in_driver PRIVATE convoy_settings -Wl,--no-as-needed
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/*.cu)
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
-  "-O1;-g1;-fno-strict-aliasing;-Wno-unknown-pragmas;-include;${CMAKE_CURRENT_SOURCE_DIR}/language/cuda_language.h")
+  "-g1;-fno-strict-aliasing;-Wno-unknown-pragmas;-include;${CMAKE_CURRENT_SOURCE_DIR}/language/cuda_language.h")
 file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.cpp)
 list(FILTER stand_in_sources EXCLUDE REGEX "/(driver|stand_in)\\.cpp$")
 # Convolutions are most of the arithmetic, and are not the code under test.
 set_source_files_properties(stand_in/cudnn_execute.cpp stand_in/strided_tensor.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
-set_source_files_properties(stand_in/fibers.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_library(stand_in_gpu SHARED ${kernel_sources} ${stand_in_sources})
 set_target_properties(stand_in_gpu PROPERTIES OUTPUT_NAME convoy_cuda)
 target_include_directories(stand_in_gpu PRIVATE language)  # ahead of the real launch.cuh
-target_compile_options(stand_in_gpu PRIVATE ${sanitizers} -fno-semantic-interposition)
+target_compile_options(stand_in_gpu PRIVATE ${sanitizers} -O1 -fno-semantic-interposition)
 target_link_libraries(stand_in_gpu PUBLIC convoy_cuda_objects stand_in_driver
   PRIVATE CUDNN::CUDNN Boost::context MPI::MPI_CXX)
 target_link_options(stand_in_gpu PUBLIC ${sanitizers})
@@ -55,5 +54,11 @@ target_link_libraries(convoy-on-stand-ins PRIVATE convoy_cli
   -Wl,--push-state,--no-as-needed stand_in_driver -Wl,--pop-state)
 target_link_options(convoy-on-stand-ins PRIVATE ${sanitizers})
 
+# test_ptxas.py reads the PTX of the build itself, which ccache would not keep.
+target_compile_options(convoy_kernels_cuda PRIVATE --keep --keep-dir=${CMAKE_CURRENT_BINARY_DIR}/ptx)
+set_target_properties(convoy_kernels_cuda PROPERTIES CUDA_COMPILER_LAUNCHER "")
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ptx)
+
 convoy_python_tests(cuda-host ${CMAKE_CURRENT_SOURCE_DIR} NVCC=${CMAKE_CUDA_COMPILER})
-set_tests_properties(cuda-host.training cuda-host.lies cuda-host.bundle_on_gpus PROPERTIES COST 90)
+set_tests_properties(cuda-host.training cuda-host.lies cuda-host.bundle_on_gpus cuda-host.on_slurm
+  PROPERTIES COST 90)

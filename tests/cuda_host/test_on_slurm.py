@@ -22,10 +22,12 @@ def gpus_in(log):
 
 
 def test_the_readmes_line_trains_for_an_epoch_on_the_cpu(slurm, fashion, tmp_path):
-    succeed(slurm(readme_line("convoy", fashion, tmp_path) + " --device cpu --epochs 1"))
+    # At a constant rate, rounding alone moves the last accuracy by a point.
+    settling = " --device cpu --epochs 1 --lr 0.1 --schedule cosine"
+    succeed(slurm(readme_line("convoy", fashion, tmp_path) + settling))
     (evaluation,) = Run(tmp_path).evals
     assert evaluation["samples"] == 10000
-    assert evaluation["top1"] >= 75
+    assert evaluation["top1"] >= 80
 
 
 @pytest.fixture

@@ -17,13 +17,9 @@ SCALAR_KERNELS = "finalize|fold|read_clock|decide|total_|sum_across_blocks|draw_
 
 
 @pytest.fixture(scope="module", params=SOURCES, ids=lambda source: source.name)
-def ptx(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ptx")
-    flags = ["-std=c++20", "-O3", "--expt-relaxed-constexpr", f"-I{ROOT}", f"-I{ROOT}/src"]
-    files = {architecture: folder / f"{architecture}.ptx" for architecture in ARCHITECTURES}
-    for architecture, file in files.items():
-        succeed(run([NVCC, *flags, f"-arch=sm_{architecture}", "-ptx", request.param, "-o", file]))
-    return files
+def ptx(request):
+    kept = CONVOY.parent / "tests/cuda_host/ptx"
+    return {own: kept / f"{request.param.stem}.compute_{own}.ptx" for own in ARCHITECTURES}
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -174,7 +174,8 @@ def test_an_unusable_gpu_stops_all_ranks_with_one_message(
     tiny, tmp_path, variables, options, words
 ):
     line = [*mpirun(2), *REPORT_STATUS, PROGRAM, *train_line(tiny, tmp_path / "run", options)]
-    assert_all_ranks_fail(run(line, ALL_GPUS | variables), 2, words)
+    sick = variables.get("STAND_IN_FAULT") in ("mismatched-driver", "busy-gpu")
+    assert_all_ranks_fail(run(line, ALL_GPUS | variables), 2, words, status=1 if sick else 2)
     assert not (tmp_path / "run").exists()
 
 

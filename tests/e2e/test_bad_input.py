@@ -105,9 +105,12 @@ def test_an_earlier_runs_weights_are_kept(refused, small, tmp_path):
     assert contents(earlier) == before
 
 
-def test_a_granted_gpu_that_cannot_be_opened(refused, small):
-    words = "granted a GPU" if built_with_cuda() else "built without CUDA"
-    refused(small, "", words, "--device cpu", env={"CUDA_VISIBLE_DEVICES": "63"})
+def test_a_granted_gpu_that_cannot_be_opened(small, tmp_path):
+    """Another node's may open, so this is no bad input."""
+    status, words = (1, "granted a GPU") if built_with_cuda() else (2, "built without CUDA")
+    line = [*mpirun(2), *REPORT_STATUS, CONVOY, *train_line(small, tmp_path)]
+    result = run(line, {"CUDA_VISIBLE_DEVICES": "63"})
+    assert_all_ranks_fail(result, 2, words, "--device cpu", status=status)
 
 
 def test_a_batch_beyond_memory():
@@ -147,7 +150,8 @@ def test_fewer_samples_a_step_than_ranks(small, tmp_path):
 @pytest.mark.parametrize("length", ["--epochs 50", "--max-steps 4"])
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_a_loss_that_stays_non_finite_stops_all_ranks(small, tmp_path, length, precision):
-    options = f"--batch-size 4 --lr 1e30 --loss-scale 1 --precision {precision} {length}"
+    scale = "--loss-scale 1" if precision == "fp16" else ""
+    options = f"--batch-size 4 --lr 1e30 {scale} --precision {precision} {length}"
     line = train_line(small, tmp_path, options)
     assert_all_ranks_fail(on_two_ranks(line, line), 2, "diverged", "lower --lr", status=1)
     assert Run(tmp_path).losses[-1] is None

@@ -59,8 +59,14 @@ def test_which_are_written_and_kept(small, whole, tmp_path, options, steps):
 
 def test_kept_ones_outlive_a_job_that_does_not_ask_for_them(small, tmp_path):
     train(small, tmp_path, f"{LINE} --keep-every 7 --max-steps 10")
-    train(small, tmp_path, f"{LINE} --keep-last 1")
+    train(small, tmp_path, f"{LINE} --keep-last 1 --keep-every 100")
     assert saved_steps(tmp_path) == [7, 24]
+
+
+def test_a_run_remembers_which_to_keep(small, tmp_path):
+    train(small, tmp_path, f"{LINE} --keep-last 100 --keep-every 30 --epochs 4")
+    train(small, tmp_path, f"{LINE} --epochs 8")
+    assert saved_steps(tmp_path) == sorted([*range(8, 65, 8), 30, 60])
 
 
 def test_they_are_written_by_time(small, tmp_path):

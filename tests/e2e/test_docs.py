@@ -15,6 +15,7 @@ FOREIGN = """
     gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
     container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
+    mem mem-per-cpu mem-per-gpu cpu-bind idle kills
 """
 
 
@@ -51,7 +52,7 @@ def test_a_line_with_a_bad_value_is_not_accepted():
 
 
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
-    assert len(commands()) == 12
+    assert len(commands()) == 13
     for command in commands():
         assert re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
         ((name, words),) = examples(usage(command).split("Example:")[1])
@@ -89,7 +90,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_troubleshooting_page_quotes_real_messages():
     sources = "".join(
-        path.read_text() for top in ("src", "datasets") for path in (ROOT / top).rglob("*.cpp")
+        path.read_text() for top in ("src", "datasets") for path in (ROOT / top).rglob("*.[ch]*")
     )
     sources = re.sub(r'"\s+"', "", sources)
     quoted = re.findall(

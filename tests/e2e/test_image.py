@@ -22,7 +22,7 @@ from pictures import write_files
 
 NOBODY = 65534
 AS_USER = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups" if os.geteuid() == 0 else ""
-TINY = "--device cpu --global-batch 2 --max-steps 1"
+TINY = "--device cpu --global-batch 4 --max-steps 1"
 
 
 def hand_over(folder):
@@ -141,7 +141,7 @@ def test_it_finds_its_recipes_by_name(user):
 
 def test_it_refuses_to_leave_a_jobs_gpus_idle(user):
     launch = "srun -K --mpi=none --ntasks=2 --gpus-per-task=1 --gpu-bind=none"
-    (message,) = errors(user.convoy("doctor", launch=launch))
+    (message,) = errors(user.convoy("doctor", launch=launch, CONVOY_TOKEN="they share no folder"))
     assert "enroot/build cuda" in message
 
 
@@ -262,3 +262,12 @@ def test_only_the_run_and_the_caches_can_be_written(user):
     engines = user / "xdg/convoy"
     assert f"{engines}:{engines}" in user.mounts(*line[:-1], XDG_CACHE_HOME=user / "xdg").split(",")
     assert f"{user / 'shards'}:ro" in user.mounts(*line, "--stage-to", user.folder)
+
+
+def test_further_mounts_may_be_writable_or_lie_elsewhere_and_paths_are_expanded(user):
+    write_files(user / "work", {"a.toml": 'out = "$SCRATCH/run"\ndata-cache = "~/packed"'})
+    further = f"{user / 'shards'}:rw,{user / 'work'}:/elsewhere:ro"
+    mounts = user.mounts("--config", "a.toml", SCRATCH=user / "disk", CONVOY_MOUNTS=further)
+    for path in ("disk/run", "home/packed", "shards"):
+        assert f"{user / path}:{user / path}" in mounts.split(",")
+    assert mounts.endswith(":/elsewhere:ro")

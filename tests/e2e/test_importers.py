@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import errors
+from harness import convoy, errors, succeed
 from pictures import Packed, encoded, pack, picture, rgb, write_files
 
 LABELS = np.array([2, 0, 1, 2, 1, 0])
@@ -215,3 +215,12 @@ def test_an_ambiguous_array_names_the_option_that_settles_it(source, arrays, opt
 )
 def test_arrays_that_cannot_be_right(source, arrays, words):
     refused(pack(save(source, "npz", arrays)), words)
+
+
+def test_labels_stay_with_their_images_beyond_one_block(tmp_path):
+    labels = np.arange(70_000) % 251
+    np.savez(tmp_path / "a.npz", x_train=labels.astype("u1").reshape(-1, 1, 1), y_train=labels)
+    succeed(convoy("pack", tmp_path / "a.npz", tmp_path / "shards"))
+    with h5py.File(tmp_path / "shards/train-00001.h5") as shard:
+        assert np.array_equal(shard["labels"], labels[65_536:])
+        assert np.array_equal(shard["images"][()].ravel(), labels[65_536:])

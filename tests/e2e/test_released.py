@@ -63,12 +63,14 @@ def test_an_option_that_a_checkpoint_lacks_counts_as_its_default(files, option):
     assert_refused(result, f"--{name} was 0 and is now {value}")
 
 
-def test_a_run_with_every_regulariser_goes_on_in_mid_epoch(files):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_run_with_every_regulariser_goes_on_in_mid_epoch(files, threads):
     folder = files / "regularised"
     released = Run(FORMAT_1 / "regularised/run")
     (folder / "run/model.safetensors").unlink()
     moved = ["--data", folder / "shards", "--model", folder / "model.toml", "--out", folder / "run"]
-    result = succeed(convoy("train", "--config", folder / "run/config.toml", *moved))
+    line = ["train", "--config", folder / "run/config.toml", "--threads", threads, *moved]
+    result = succeed(convoy(*line))
     assert "resume after step 8" in result.stderr
     assert "an earlier release of Convoy computed it" in result.stderr
     resumed = Run(folder / "run")

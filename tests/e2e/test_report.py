@@ -86,7 +86,8 @@ def test_many_classes_get_pairs_and_test_data_gets_a_warning(tmp_path):
     train(data, tmp_path / "run", "--max-steps 1 --batch-size 8")
     page = Page(tmp_path / "run/report.html")
     assert "Most confused pairs" in page.text
-    assert "chosen on test data" in page.text
+    assert "on the test split" in page.text
+    assert "Best top-1" not in page.text
 
 
 def test_runs_are_overlaid_and_tabulated(small, tmp_path):

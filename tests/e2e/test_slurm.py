@@ -109,11 +109,11 @@ def test_a_mistake_gets_one_message(slurm, small, tmp_path, mpi):
     assert killed.stderr.count("unknown option") == 1
 
 
-def test_a_rank_0_off_the_first_node_names_the_option(slurm, small, tmp_path):
+def test_rank_0_may_be_off_the_first_node(slurm, small, tmp_path, assert_one_world):
     (tmp_path / "hosts").write_text("node2\nnode1\n")
     launch = f"env SLURM_HOSTFILE={tmp_path}/hosts srun -K --mpi=none -n2 -m arbitrary convoy"
     line = train_line(small, tmp_path, SHORT)
-    assert "add --rendezvous node2" in errors(slurm(launch, *line))[0]
+    assert_one_world(succeed(slurm(launch, *line)).stderr, tmp_path, 2)
     succeed(slurm(launch, *line, "--rendezvous", "node2"))
 
 
@@ -178,10 +178,10 @@ def test_granted_gpus_that_do_not_open_are_no_reason_to_use_the_cpu(
     slurm, small, tmp_path, gpus, binding
 ):
     launch = f"srun -K --mpi=none --ntasks=2 {gpus} {binding}"
-    words = "granted a GPU" if built_with_cuda() else "built without CUDA"
+    status, words = (1, "granted a GPU") if built_with_cuda() else (2, "built without CUDA")
     for line in (train_line(small, tmp_path), ["doctor"]):
         result = slurm(launch, "/bin/sh", *REPORT_STATUS[1:], CONVOY, *line)
-        assert_all_ranks_fail(result, 2, words, "--device cpu")
+        assert_all_ranks_fail(result, 2, words, "--device cpu", status=status)
 
 
 @pretend_gpus
@@ -206,7 +206,11 @@ def test_no_part_of_a_batch_job_with_gpus_uses_the_cpu(slurm, tmp_path):
     launchers = ["", "srun", "srun --gres=none", "srun --mpi=none --export=NONE", MPIRUN]
     script = "".join(f"{words} {CONVOY} doctor; echo status $?\n" for words in launchers)
     log = run_batch(slurm, tmp_path, "--nodes=2 --ntasks=2 --gres=gpu:1 --gpu-bind=none", script)
-    assert re.findall(r"^status (\d+)", log, re.MULTILINE) == ["2"] * len(launchers)
+    # A GPU that does not open is the node's fault, and a step without one the user's.
+    expected = [
+        "2" if "gres=none" in words or not built_with_cuda() else "1" for words in launchers
+    ]
+    assert re.findall(r"^status (\d+)", log, re.MULTILINE) == expected
     assert log.count("pass --device cpu") == len(launchers)
 
 

@@ -1,5 +1,7 @@
 """The job scripts on a real Slurm: signals, requeueing and cancelling."""
 
+import errno
+import os
 import shutil
 import statistics
 
@@ -19,6 +21,13 @@ from harness import (
 )
 
 LINE = "--device cpu --threads 1 --global-batch 30 --epochs 30 --augment crop-flip"
+
+
+def write_script(path, *lines):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join(["#!/bin/sh", *lines]))
+    path.chmod(0o755)
+    return path
 
 
 class Batch:
@@ -91,7 +100,10 @@ def test_a_cancelled_job_saves_and_is_not_requeued(slurm, submit, tmp_path):
 
 
 def test_slurm_warns_the_job_ahead_of_its_time_limit(slurm, submit):
-    job = submit("--epochs 999", sbatch="--time=2")
+    """Slurm warns only once, so the limit must not be near before the tasks have started."""
+    job = submit("--epochs 999")
+    job.wait_to_train(1)
+    succeed(slurm("scontrol update TimeLimit=2", f"JobId={job.id}"))
     wait_for(lambda: "Restarts=1" in slurm("scontrol show job", job.id).stdout)
     succeed(slurm("scancel", job.id))
     job.wait_to_end()
@@ -144,7 +156,7 @@ def test_a_missing_program_is_not_called_bad_input(submit):
 
 
 def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):
-    lines = '\ufeff# rates\r\n--lr 0.5\r\n\r\n--lr 0.25 --schedule step --milestones "1 2"'
+    lines = '\ufeff# rates\r\n--lr 0.5\r\n\r\n--lr 0.25 --schedule step --milestones "0.5 1"'
     (tmp_path / "sweep.txt").write_bytes(lines.encode())
     common = ["--data", small, "--model", "simple-cnn", "--device", "cpu", "--lr", 1, "--epochs", 1]
     script = ROOT / "slurm/sweep.sbatch"
@@ -174,3 +186,85 @@ def test_the_scaling_sweep_prints_time_and_efficiency_by_node_count(slurm, small
     assert [row[0] for row in rows] == ["1", "2"]
     assert [float(row[1]) for row in rows] == pytest.approx(times, abs=0.01)
     assert float(rows[1][2].rstrip("%")) == pytest.approx(50 * rates[2] / rates[1], abs=0.6)
+
+
+@pytest.mark.parametrize("env", [{}, {"PYXIS_CONTAINER_NAME": "so that a step has to be asked"}])
+def test_a_diverged_run_is_not_requeued(submit, env):
+    job = submit("--lr 1e30", env=env)
+    assert "Restarts=0" in job.wait_to_end()
+    assert "not requeued: the run has diverged" in job.log
+
+
+@pytest.fixture
+def sick_node(tmp_path):
+    """Variables with which rank 1's reads fail for good, if it runs on node1."""
+    env = fault("pread", "train-", rank=1, times=1e9, errno=errno.EIO)
+    preload = f"[ $SLURMD_NODENAME = node1 ] && export LD_PRELOAD={env.pop('LD_PRELOAD')}"
+    return env | {"CONVOY_PROGRAM": write_script(tmp_path / "sick", preload, 'exec convoy "$@"')}
+
+
+def test_a_sick_node_is_left_out(submit, whole, sick_node, tmp_path):
+    job = submit(env=sick_node)
+    state = job.wait_to_end()
+    for words in ("JobState=COMPLETED", "Restarts=1", "ExcNodeList=node1", "mem=192G"):
+        assert words in state, job.log
+    assert_same_run(tmp_path / "run", whole)
+
+
+def test_a_sick_node_stays_if_no_other_can_take_its_place(slurm, submit, sick_node):
+    job = submit(script="train-nodes.sbatch", env=sick_node)
+    wait_for(lambda: "attempt 2" in job.log)
+    succeed(slurm("scancel", job.id))
+    assert "ExcNodeList=(null)" in job.wait_to_end()
+    assert "no other node can take the place of node1" in job.log
+
+
+def test_a_job_outlasts_a_controller_that_fails_two_calls_in_three(submit, whole, tmp_path):
+    flaky = write_script(
+        tmp_path / "bin/scontrol",
+        f"echo >>{tmp_path}/calls; [ $(($(wc -l <{tmp_path}/calls) % 3)) = 0 ] || exit 1",
+        f'exec {shutil.which("scontrol")} "$@"',
+    )
+    stop = fault("pread", "train-", after=tmp_path / "slow", skip=250, signal=10)
+    env = {"PATH": f"{flaky.parent}:/usr/bin:/bin", "CONVOY_PROGRAM": CONVOY}
+    job = submit(env=stop | env | {"CONVOY_SRUN_OPTIONS": "--label --job-name 'my step'"})
+    wait_for(lambda: "requeueing" in job.log)
+    (tmp_path / "slow").unlink()
+    assert "JobState=COMPLETED" in job.wait_to_end(), job.log
+    assert "0: resume after step" in job.log
+    assert_same_run(tmp_path / "run", whole)
+
+
+def test_a_cancelled_job_is_not_revived_while_the_controller_is_silent(slurm, submit, tmp_path):
+    mute = write_script(
+        tmp_path / "bin/scontrol",
+        '[ "$1" = show ] && exit 1',
+        f'exec {shutil.which("scontrol")} "$@"',
+    )
+    job = submit(
+        "--epochs 9999", env={"PATH": f"{mute.parent}:{CONVOY.parent}:{os.environ['PATH']}"}
+    )
+    job.wait_to_train(1)
+    succeed(slurm("scancel", job.id))
+    assert "Restarts=0" in job.wait_to_end()
+    assert "requeueing" not in job.log
+
+
+def test_a_sweep_of_forty_loses_no_task(slurm, small, tmp_path):
+    (tmp_path / "sweep.txt").write_text("".join(f"--seed {seed}\n" for seed in range(40)))
+    common = "--model simple-cnn --device cpu --threads 1 --max-steps 1"
+    arguments = ["sweep.txt", "runs", "--data", small, *common.split()]
+    env = {"PATH": "/usr/bin:/bin", "CONVOY_PROGRAM": CONVOY}
+    job = Batch(slurm, tmp_path, ROOT / "slurm/sweep.sbatch", arguments, "--array=1-40", env)
+    assert job.wait_to_end().count("JobState=COMPLETED") == 40
+    assert len({Run(tmp_path / f"runs/{task}").losses[0] for task in range(1, 41)}) == 40
+
+
+def test_a_script_starts_when_the_controller_never_answers(tmp_path):
+    """Here every wait is a hundred times shorter."""
+    write_script(tmp_path / "scontrol", "exec /bin/sleep 1000")
+    write_script(tmp_path / "sleep", "exit 0")
+    write_script(tmp_path / "timeout", "shift 3", 'exec /usr/bin/timeout 0.1 "$@"')
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "SLURM_JOB_ID": 1, "SLURM_SUBMIT_DIR": ROOT}
+    copy = shutil.copy(ROOT / "slurm/train.sbatch", tmp_path)
+    assert "CONVOY_PROGRAM is 'absent'" in run([copy], env | {"CONVOY_PROGRAM": "absent"}).stderr

@@ -109,13 +109,17 @@ def test_balanced_weights_are_inverse_to_the_counts(tmp_path):
 
 def test_the_moving_average_is_what_is_evaluated_and_saved(comparison):
     utils = torch.optim.swa_utils
-    average = utils.AveragedModel(
-        copy.deepcopy(comparison.model).double(),
-        multi_avg_fn=utils.get_ema_multi_avg_fn(0.7),
-        use_buffers=True,
-    )
+
+    def blend(averages, weights, earlier):
+        updates = int(earlier) + 1
+        utils.get_ema_multi_avg_fn(min(0.26, (1 + updates) / (10 + updates)))(
+            averages, weights, earlier
+        )
+
+    model = copy.deepcopy(comparison.model).double()
+    average = utils.AveragedModel(model, multi_avg_fn=blend, use_buffers=True)
     comparison.theirs(after=average.update_parameters)
-    run = comparison.ours("--device reference --ema 0.7")
+    run = comparison.ours("--device reference --ema 0.26")
     errors = comparison.errors(weights_of(run), average.module.state_dict())
     assert max(error for key, error in errors.items() if "batches" not in key) < 1e-7
     images, labels = samples(comparison.data, "val")

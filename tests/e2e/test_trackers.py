@@ -99,3 +99,23 @@ def test_wandb_gets_one_run_without_repeats_and_no_key_is_kept(small, tmp_path):
     assert rows[-1]["rank_1/compute"] > 0
     assert re.fullmatch(r"predicted \d, true \d", rows[-1]["misclassified.captions"][0])
     assert not any(key.encode() in data for data in contents(folder).values())
+
+
+def test_wandb_gets_the_spread_of_many_ranks_and_ends_when_nothing_happens(small, tmp_path):
+    folder = tmp_path / "run"
+    train(small, folder, f"--max-steps 1 {LINE}")
+    start = json.loads((folder / "jobs.jsonl").read_text().splitlines()[0])
+    (folder / "jobs.jsonl").write_text(json.dumps(start | {"hosts": ["node"] * 2000}) + "\n")
+    figures = {"event": "system", "step": 1, "epoch": 1}
+    lines = (json.dumps(figures | {"rank": rank, "compute": rank}) + "\n" for rank in range(2000))
+    (folder / "metrics.jsonl").write_text("".join(lines))
+    follow = [sys.executable, CONVOY.with_name("convoy-wandb"), folder, "--every=0.1", "--idle=0.3"]
+    succeed(
+        run(follow, {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": tmp_path})
+    )
+    (row,) = read_wandb(folder)[1]
+    assert {key: value for key, value in row.items() if key.startswith("rank")} == {
+        "ranks/compute_min": 0,
+        "ranks/compute_mean": 999.5,
+        "ranks/compute_max": 1999,
+    }

@@ -41,8 +41,6 @@ def test_a_run_leaves_metrics_weights_and_settings(small, tmp_path):
     config = tomllib.loads((tmp_path / "config.toml").read_text())
     assert config["mean"] == json.loads(metadata["mean"])
     assert (config["device"], config["precision"], config["global-batch"]) == ("cpu", "fp32", 32)
-    best = max(run.evals, key=lambda record: record["top1"])
-    assert read_safetensors(tmp_path / "best.safetensors")[1]["step"] == str(best["step"])
 
 
 def test_its_config_repeats_a_run_bit_for_bit_with_other_workers(small, tmp_path):
@@ -109,7 +107,7 @@ def test_a_terminal_gets_a_bar_that_fits_and_is_erased(small, tmp_path):
     bars = re.findall(r"\r(\[[#.]+\] [^\r\n]*)\033\[K", shown.decode())
     assert re.fullmatch(r"\[#+\] epoch 2/2  step 60/60 .* \d+ img/s  0:00:00 left", bars[-1])
     assert all(len(bar) < 80 for bar in bars)
-    assert b"\r\033[Kepoch 2/2  val top-1" in shown
+    assert b"\r\033[Kepoch 2/2  test top-1" in shown
 
 
 def test_plan_prints_the_program_and_its_totals():

@@ -21,6 +21,7 @@ TIMM = {
         "input_size": [3, 64, 64],
         "interpolation": "bicubic",
         "crop_pct": 0.9,
+        "crop_mode": "center",
         "mean": [0.5, 0.4, 0.3],
         "std": [0.2, 0.25, 0.3],
     },
@@ -137,7 +138,7 @@ def test_eval_takes_torchvisions_weights(colour, tmp_path, resnet):
     images, labels = samples(colour, "train")
     loss = torch.nn.functional.cross_entropy(resnet(images.float()), labels).item()
     assert as_json(*line, "--split", "train")["loss"] == pytest.approx(loss, rel=1e-4)
-    assert_refused(convoy(*line, "--split", "test"), "--split train or val")
+    assert_refused(convoy(*line, "--split", "dev"), "--split train or val")
     assert_refused(convoy(*line, "--model", "resnet34"), "layer1.2.conv1.weight")
 
 
@@ -165,12 +166,13 @@ def test_classes_are_matched_by_name_or_not_at_all(photos, tmp_path):
     assert record["loss"] == pytest.approx(loss, rel=1e-5)
 
 
-def test_classes_that_are_matched_by_position_get_a_note(photos, tmp_path, resnet):
+def test_classes_are_matched_by_position_only_on_request(photos, tmp_path, resnet):
     weights = save(resnet, tmp_path / "w.safetensors")
     line = ["eval", "--data", photos.with_suffix(".shards"), "--weights", weights]
-    assert "'a' counts as the model's '0'" in succeed(convoy(*line)).stderr
+    assert_refused(convoy(*line), "--match-classes")
+    succeed(convoy(*line, "--match-classes", "position"))
     (tmp_path / "names").write_text("\n".join("fedcba"))
-    assert "note" not in succeed(convoy(*line, "--classes", tmp_path / "names")).stderr
+    succeed(convoy(*line, "--classes", tmp_path / "names"))
 
 
 def test_predict_preprocesses_as_timm_does(photos, tmp_path, resnet):
@@ -196,6 +198,28 @@ def test_predict_preprocesses_as_timm_does(photos, tmp_path, resnet):
     for result, row in zip(results, ours.softmax(1), strict=True):
         assert [entry["index"] for entry in result["top"]] == row.topk(5).indices.tolist()
         assert result["top"][0]["probability"] == pytest.approx(row.max().item())
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"input_size": [3, 64, 32]},
+        {"crop_mode": "squash"},
+        {"crop_mode": "border"},
+        {"crop_pct": 1.15},
+    ],
+)
+def test_a_crop_that_would_differ_from_timms_is_refused(photos, tmp_path, resnet, setting):
+    config = {"pretrained_cfg": TIMM["pretrained_cfg"] | setting}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    weights = save(resnet, tmp_path / "w.safetensors")
+    shards = photos.with_suffix(".shards")
+    evaluate = ["eval", "--data", shards, "--match-classes", "position"]
+    for command in (["predict", photos / "val"], evaluate):
+        line = [*command, "--weights", weights]
+        assert_refused(convoy(*line), *setting)
+        succeed(convoy(*line, "--eval-resize", 72))
+    train(shards, tmp_path / "run", f"{STILL} --init {weights}", "resnet18")
 
 
 def test_predict_names_a_bad_file_and_saves_nothing(photos, tmp_path, resnet):

@@ -1,4 +1,5 @@
 #include "compiler/backend/kernel_args.h"
+
 #include <cmath>
 
 namespace convoy {
@@ -208,7 +209,8 @@ kernels::BlendArgs args_of(const Blend& op, const Launch& launch) {
           launch.at<float>(op.to),
           static_cast<float>(op.keep),
           static_cast<float>(op.gain),
-          launch.at<StepState>(op.step)};
+          launch.at<StepState>(op.step),
+          op.warm_up_after};
 }
 
 kernels::SumSquaresArgs args_of(const SumSquares& op, const Launch& launch) {

@@ -115,6 +115,16 @@ void add_blends(Cases& cases) {
                        return Blend{b.vector(kCount), b.vector(kCount), 0.9, 0.1, b.record(step)};
                      }});
   }
+  for (const double updates : {3, 8, 500}) {
+    cases.push_back({"as an average that warms up", [=](CaseBuilder& b) {
+                       return Blend{b.vector(kCount),
+                                    b.vector(kCount),
+                                    0.9,
+                                    0.1,
+                                    b.record(StepState{.updates = updates}),
+                                    5};
+                     }});
+  }
 }
 
 // Ties either way, the edges of fp16's range, and its subnormals.

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "compiler/model/parameters.h"
 #include "compiler/plan/ops.h"
 
@@ -34,7 +34,8 @@ struct StepConfig {
   bool recompute = false;
   bool sync_norms = false;
   double classifier_lr_factor = 1;
-  double average_decay = 0;  // of the weights' moving average; 0 for none
+  double average_decay = 0;           // of the weights' moving average; 0 for none
+  double average_warm_up_after = -1;  // as Blend has it
   double label_smoothing = 0;
   std::vector<double> class_weights;      // empty if all are 1
   bool mixes = false;                     // mixup or CutMix

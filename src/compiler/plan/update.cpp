@@ -83,8 +83,9 @@ void lower_update(const StepConfig& config, const StateLayout& state, Program& p
 
   const auto average = [&](const Tensor& values, const Tensor& averages, std::int64_t first) {
     if (averages) {
-      program.add("average", Blend{from(values, first), from(averages, first), config.average_decay,
-                                   1 - config.average_decay, state.step});
+      program.add("average",
+                  Blend{from(values, first), from(averages, first), config.average_decay,
+                        1 - config.average_decay, state.step, config.average_warm_up_after});
     }
   };
   average(state.weights, state.average, state.first_trained());

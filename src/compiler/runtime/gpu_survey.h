@@ -10,6 +10,7 @@ struct GpuSurvey {
   std::string obstacle;  // why there are none
   std::string remedy;    // set if there is a GPU, which the obstacle keeps from use
   bool built_with_cuda = true;
+  bool is_sick = false;  // the obstacle is this node's driver or card, and not the software
 };
 
 }  // namespace convoy

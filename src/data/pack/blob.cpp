@@ -10,6 +10,9 @@ std::string Blob::name() const { return printable(name_); }
 Blob Blob::opened() const {
   Blob open = *this;
   if (!file_) {
+    if (on_open_) {
+      (*on_open_)(path_);
+    }
     open.file_ = std::make_shared<File>(File::open(path_));
     open.size_ = open.file_->size();
   }

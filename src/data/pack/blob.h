@@ -8,16 +8,22 @@
 
 namespace convoy {
 
+// Any thread may call it.
+using FileListener = std::function<void(const Path&)>;
+
 class Blob {
  public:
   Blob() = default;
-  // It is opened when it is read.
-  explicit Blob(const Path& path) : name_(path), path_(path) {}
+  // It is opened when it is read, and `on_open`, which may be null, is told then.
+  explicit Blob(const Path& path, std::shared_ptr<const FileListener> on_open = nullptr)
+      : name_(path), path_(path), on_open_(std::move(on_open)) {}
   Blob(std::string name, std::shared_ptr<const File> file, std::uint64_t offset, std::uint64_t size)
       : name_(std::move(name)), file_(std::move(file)), offset_(offset), size_(size) {}
 
   // For messages.
   std::string name() const;
+  // Empty within an archive.
+  const Path& path() const { return path_; }
   // The same bytes, with their file held open.
   Blob opened() const;
   Blob part(const std::string& name, std::uint64_t offset, std::uint64_t size) const;
@@ -35,6 +41,7 @@ class Blob {
  private:
   std::string name_;
   Path path_;
+  std::shared_ptr<const FileListener> on_open_;
   std::shared_ptr<const File> file_;
   std::uint64_t offset_ = 0;
   std::uint64_t size_ = 0;

@@ -1,6 +1,7 @@
 #include "data/pack/class_table.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/error.h"
@@ -81,6 +82,24 @@ void note_empty_classes(const ClassTable& table, std::span<const Label> labels, 
   }
 }
 
+// Whether a spreadsheet may have made this of a whole number: #DIV/0!, 0E+00, or full-width digits.
+bool is_mangled_number(const std::string& text) {
+  const std::optional<double> value = parse_number<double>(text);
+  const bool is_error = text.size() > 3 && text.starts_with('#') && text != lower_case(text);
+  const bool is_wide = text >= "\uff10" && text < "\uff1a";
+  return !is_whole_number(text) && (is_error || is_wide || (value && *value == std::floor(*value)));
+}
+
+void require_no_mangled_numbers(std::span<const Label> labels) {
+  const auto odd = std::ranges::find_if(labels, is_mangled_number, &Label::text);
+  if (odd != labels.end() && std::ranges::any_of(labels, is_whole_number, &Label::text)) {
+    throw InputError(
+        "the label '{}' stands among plain numbers, and would become a class of its own; correct "
+        "it, or list all classes in --classes FILE",
+        printable(odd->text));
+  }
+}
+
 void require_text(const std::string& name) {
   if (!is_utf8(name)) {
     throw EncodingError(
@@ -101,6 +120,9 @@ ClassTable make_class_table(const Source& source, std::span<const Label> labels,
   }
   std::ranges::for_each(names, require_text);
   std::ranges::for_each(labels, require_text, &Label::text);
+  if (source.numbers_are_indices && names.empty()) {
+    require_no_mangled_numbers(labels);
+  }
   const bool numbers = std::ranges::all_of(labels, is_whole_number, &Label::text);
   // A list that spells the numbers out names them. Any other list gives their names in order.
   const std::set<std::string> known(names.begin(), names.end());

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/lease.h"
 #include "data/pack/class_table.h"
 #include "data/pack/shard_writer.h"
 #include "kernels/common/random.h"
@@ -54,49 +55,51 @@ class SplitPlan {
   double fraction_;
 };
 
-// Holds the folder, where the file system can lock one, and clears what a killed `pack` left.
+// Holds the folder, and clears what a killed `pack` left.
 class FolderClaim {
  public:
   explicit FolderClaim(const Path& folder)
-      : folder_(folder), is_new_(is_absent(folder)), lock_(open_writable(folder)) {
-    const File::Lock outcome = lock_.try_lock();
-    if (outcome == File::Lock::busy) {
+      : lock_(folder / ".packing"), is_new_(!path_exists(folder)) {
+    make_writable_folder(folder, "choose another folder for the shards");
+    lease_ = Lease::take(lock_, LockOwner::this_process());
+    if (!lease_) {
       throw InputError("another process is packing into {}; wait for it, or choose another folder",
                        folder.string());
     }
-    if (outcome == File::Lock::taken) {
-      remove_pending_files(folder);
-    }
+    remove_pending_files(folder);
   }
   FolderClaim(const FolderClaim&) = delete;
   FolderClaim& operator=(const FolderClaim&) = delete;
   ~FolderClaim() {
+    if (!lost_) {
+      ::unlink(lock_.c_str());
+    }
+    lease_.reset();
     if (is_new_) {
-      ::rmdir(folder_.c_str());  // which only an empty one allows
+      ::rmdir(lock_.parent_path().c_str());  // which only an empty one allows
+    }
+  }
+
+  void confirm() {
+    lost_ = !lease_->stands();
+    if (lost_) {
+      throw Error("{} was moved or replaced while it was being packed; pack again",
+                  lock_.parent_path().string());
     }
   }
 
  private:
-  static bool is_absent(const Path& folder) {
-    std::error_code ignored;
-    return !std::filesystem::exists(folder, ignored);
-  }
-
-  static File open_writable(const Path& folder) {
-    make_writable_folder(folder, "choose another folder for the shards");
-    return File::open(folder);
-  }
-
-  Path folder_;
+  Path lock_;
   bool is_new_;
-  File lock_;
+  bool lost_ = false;
+  std::unique_ptr<Lease> lease_;
 };
 
 }  // namespace
 
 PackOutcome pack(const Source& source, const Path& folder, const PackOptions& options,
                  const PackListener& listener) {
-  const FolderClaim claim(folder);
+  FolderClaim claim(folder);
   Intake intake(source, folder, options, listener);
   const ClassTable classes = make_class_table(source, intake.labels(), options, listener);
   SplitPlan plan(intake, options.val_fraction);
@@ -130,6 +133,10 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
   header.val_is_test =
       shards[1] > 0 && options.val_fraction == 0 && intake.list(SplitName::val).size() == 0;
 
+  std::optional<PrivateWriting> privately;
+  if (options.audience != nullptr) {
+    privately.emplace(*options.audience);
+  }
   PendingShards pending;
   std::int64_t done = 0;
   for (std::size_t split = 0; split < kSplitNames.size(); ++split) {
@@ -141,6 +148,7 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
     });
     writer.flush();
   }
+  claim.confirm();
   outcome.written = publish_shards(folder, std::move(pending));
   return outcome;
 }

@@ -1,6 +1,7 @@
 // Writes a source as a folder of shards.
 #pragma once
 
+#include "base/privacy.h"
 #include "base/unicode.h"
 #include "data/pack/source.h"
 #include "data/shards/shard.h"
@@ -24,6 +25,7 @@ struct PackOptions {
   std::int64_t first_label = 0;      // the number that stands for class 0
   std::string encoding = kUtf8;      // of names that are not text yet
   int threads = 1;
+  const Audience* audience = nullptr;  // of the source, once all of it has been read
 };
 
 // What `pack` tells of as it goes. All are called on the caller's thread.

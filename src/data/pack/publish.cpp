@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/overwriting.h"
 #include "data/shards/dataset.h"
 #include "data/shards/hdf5_file.h"
 
@@ -16,8 +17,16 @@ bool same_bytes(const Path& a, const Path& b) {
   return std::equal(Reader(first), Reader(), Reader(second), Reader());
 }
 
-// Whether replacing `existing` with `fresh` could lose something. An unreadable shard holds
-// nothing.
+// Whether a file that cannot be read is this shard with some bytes changed, or cut short.
+bool is_wreck_of(const Path& wreck, const Path& fresh) {
+  using Reader = std::istreambuf_iterator<char>;
+  std::ifstream first(wreck, std::ios::binary);
+  std::ifstream second(fresh, std::ios::binary);
+  return File::open(wreck).size() == File::open(fresh).size() ||
+         std::mismatch(Reader(first), Reader(), Reader(second), Reader()).first == Reader();
+}
+
+// Whether replacing `existing` with `fresh` could lose something.
 bool holds_other_samples(const Path& existing, const Path& fresh) {
   const Shard ours = read_shard(fresh);
   try {
@@ -25,7 +34,7 @@ bool holds_other_samples(const Path& existing, const Path& fresh) {
     return theirs.index.checksums != ours.index.checksums ||
            theirs.header.classes != ours.header.classes;
   } catch (const DamagedShard&) {
-    return false;
+    return !is_wreck_of(existing, fresh);
   }
 }
 
@@ -42,6 +51,9 @@ bool publish_shards(const Path& folder, PendingShards pending) {
     }
     if (same_bytes(existing, fresh->second.temporary())) {
       pending.erase(fresh);
+    } else {
+      const auto is_this_shard = [](const Path& /*path*/) { return true; };
+      claim_for_writing(existing, {}, is_this_shard, "pack into an empty folder");
     }
   }
   // Without this one the folder is no dataset.

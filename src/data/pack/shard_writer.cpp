@@ -69,7 +69,10 @@ void ShardWriter::add(const Spooled& sample, std::int32_t label) {
     index.offsets.push_back(index.offsets.back() + std::ssize(buffer_));
   }
   samples_.push_back(sample.facts);
-  names_.push_back(sample.name);
+  if (!sample.name.empty()) {
+    names_.resize(samples_.size());
+    names_.back() = sample.name;
+  }
 }
 
 void ShardWriter::flush() {
@@ -78,9 +81,7 @@ void ShardWriter::flush() {
   }
   const Path& path = pending_.try_emplace(name_.file_name(), folder_ / name_.file_name())
                          .first->second.temporary();
-  if (std::ranges::all_of(names_, &std::string::empty)) {
-    names_.clear();
-  }
+  names_.resize(names_.empty() ? 0 : samples_.size());
   std::uint64_t offset = write_shard_frame(path, shard_, names_);
   const File file = File::update(path);
   Bytes block;

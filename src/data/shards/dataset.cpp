@@ -19,7 +19,7 @@ constexpr std::uint64_t kSmallBytes = std::uint64_t{256} << 20;
 std::vector<ShardName> list_shards(const Path& folder) {
   std::error_code error;
   std::vector<ShardName> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+  for (const auto& entry : list_folder(folder, error)) {
     if (const auto name = ShardName::parse(entry.path().filename())) {
       names.push_back(*name);
     }
@@ -33,7 +33,7 @@ std::vector<ShardName> list_shards(const Path& folder) {
   return names;
 }
 
-Dataset::Dataset(const Path& folder, Splits wanted) {
+Dataset::Dataset(const Path& folder, Splits wanted, const std::function<void()>& tick) {
   const std::vector<ShardName> names = list_shards(folder);
   const auto count = [&](const std::string& split) {
     return static_cast<int>(std::ranges::count(names, split, &ShardName::split));
@@ -43,10 +43,10 @@ Dataset::Dataset(const Path& folder, Splits wanted) {
         "{0} holds no training shards (train-00000.h5); make them with `convoy pack SOURCE {0}`{1}",
         folder.string(), mount_hint(folder));
   }
-  splits_.emplace_back(folder, "train", count("train"));
+  splits_.emplace_back(folder, "train", count("train"), tick);
   const auto add = [&](const std::string& name, int promised) {
     if (const int shards = std::max(count(name), promised); shards > 0) {
-      const Split& split = splits_.emplace_back(folder, name, shards);
+      const Split& split = splits_.emplace_back(folder, name, shards, tick);
       require_alike(train().header(), train().files().front(), split.header(),
                     split.files().front());
     }
@@ -59,8 +59,21 @@ Dataset::Dataset(const Path& folder, Splits wanted) {
 
 const Split* Dataset::find(std::string_view name) const {
   const auto found = std::ranges::find(splits_, name, &Split::name);
-  return found == splits_.end() ? nullptr : &*found;
+  if (found == splits_.end()) {
+    return name == "test" && val_is_test() ? val() : nullptr;
+  }
+  return &*found;
 }
+
+std::vector<Path> Dataset::files() const {
+  std::vector<Path> paths;
+  for (const Split& split : splits_) {
+    std::ranges::copy(split.files(), std::back_inserter(paths));
+  }
+  return paths;
+}
+
+bool Dataset::is_small(const Split& split) { return split.bytes() <= kSmallBytes; }
 
 Normalisation Dataset::normalisation() const {
   if (!train().header().normalisation.mean.empty()) {
@@ -87,7 +100,7 @@ std::uint64_t Dataset::fingerprint() const {
 
 void Dataset::check_if_small(int rank, int ranks) const {
   for (const Split& split : splits_) {
-    if (split.bytes() <= kSmallBytes) {
+    if (is_small(split)) {
       split.scan(split.size() * rank / ranks, split.size() * (rank + 1) / ranks,
                  [&](std::int64_t sample, ByteSpan bytes) { split.check(sample, bytes); });
     }

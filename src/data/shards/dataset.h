@@ -9,10 +9,19 @@ class Dataset {
  public:
   // Training does not need the test split, and so does not mind its absence.
   enum class Splits : std::uint8_t { for_training, all };
-  explicit Dataset(const Path& folder, Splits wanted = Splits::for_training);
+  // `tick` is called for each shard.
+  explicit Dataset(
+      const Path& folder, Splits wanted = Splits::for_training,
+      const std::function<void()>& tick = [] {});
 
   std::span<const Split> splits() const { return splits_; }
+  std::span<Split> splits() { return splits_; }
+  std::vector<Path> files() const;
+  // A test split that stands in for a validation split answers to both names.
   const Split* find(std::string_view name) const;
+  bool val_is_test() const { return val() != nullptr && train().header().val_is_test; }
+  // Whether it is small enough to check in a moment.
+  static bool is_small(const Split& split);
   const Split& train() const { return splits_.front(); }
   const Split* val() const { return find("val"); }
   // Height and width are 0 where they differ from image to image.

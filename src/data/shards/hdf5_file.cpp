@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 
+#include <charconv>
 #include <cstring>
 #include <utility>
 
@@ -32,18 +33,27 @@ hid_t native_type(DType type) {
   }
 }
 
-// The deepest entry of HDF5's error stack, which names the cause.
-std::string innermost_error() {
+struct Cause {
   std::string text = "it is not as a shard has it";
-  const auto keep_first = [](unsigned position, const H5E_error2_t* error, void* out) -> herr_t {
-    if (position == 0 && error->desc != nullptr) {
-      *static_cast<std::string*>(out) = error->desc;
+  int code = 0;  // the errno of a system call that failed
+};
+
+// The deepest entry of HDF5's error stack names the cause. Its file driver gives errno in words.
+Cause cause_of_failure() {
+  Cause cause;
+  const auto look = [](unsigned position, const H5E_error2_t* error, void* out) -> herr_t {
+    constexpr std::string_view kKey = "errno = ";
+    Cause& found = *static_cast<Cause*>(out);
+    const std::string text = error->desc != nullptr ? error->desc : found.text;
+    found.text = position == 0 ? text : found.text;
+    if (const std::size_t at = text.find(kKey); at != std::string::npos && found.code == 0) {
+      std::from_chars(&text[at + kKey.size()], text.data() + text.size(), found.code);
     }
     return 0;
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &text);
-  std::erase(text, '\n');
-  return text;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, look, &cause);
+  std::erase(cause.text, '\n');
+  return cause;
 }
 
 hssize_t small_count(hid_t space) {
@@ -69,19 +79,33 @@ class Hdf5File::Id {
 template <class Result>
 Result Hdf5File::checked(Result result, const std::string& what) const {
   if (result >= 0) {
+    count_progress();
     return result;
+  }
+  const auto [reason, code] = cause_of_failure();
+  // A damaged file can send HDF5 to an impossible address, which is EINVAL or EOVERFLOW.
+  if (reason.find("read failed") != std::string::npos && !writing_ && code != 0 && code != EINVAL &&
+      code != EOVERFLOW && code != EISDIR) {
+    throw StorageFault(fmt::format("cannot read {}: {}", name_.empty() ? path_.string() : name_,
+                                   std::generic_category().message(code)));
+  }
+  if (is_storage_fault(code) || code == EMFILE) {
+    throw_for_errno(code,
+                    fmt::format("cannot {} {}", writing_ ? "write" : "read",
+                                name_.empty() ? path_.string() : name_),
+                    "");
   }
   if (writing_) {
     throw Error("cannot write {} of {} ({}); check the folder's free space and quota", what,
-                path_.string(), innermost_error());
+                path_.string(), reason);
   }
   if (!name_.empty()) {
     throw InputError(
         "cannot read {} of {} ({}); copy the file again, or save it without compression "
         "or with gzip",
-        what, name_, innermost_error());
+        what, name_, reason);
   }
-  throw DamagedShard(path_, fmt::format("cannot read {} ({})", what, innermost_error()));
+  throw DamagedShard(path_, fmt::format("cannot read {} ({})", what, reason));
 }
 
 Hdf5File::Id Hdf5File::own(hid_t id, const std::string& what) const {

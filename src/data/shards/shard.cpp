@@ -113,6 +113,40 @@ std::uint64_t locate_files(const Hdf5File& file, const Path& path, std::uint64_t
   return dims[0] - 1;
 }
 
+Shard parse_shard(const Path& path) {
+  const std::uint64_t file_bytes = File::open(path).size();
+  const Hdf5File file = Hdf5File::open(path);
+  check_format(file, path);
+  Shard shard;
+  auto& [header, index] = shard;
+  header.sides = read_sides(file);
+  if (file.describe("/labels").dims == std::vector<std::uint64_t>{0}) {
+    throw InputError("{} is empty: it has no samples; remove it, and number the rest without a gap",
+                     path.string());
+  }
+  const std::uint64_t samples = file.has("/data") ? locate_files(file, path, file_bytes, shard)
+                                                  : locate_pixels(file, path, file_bytes, shard);
+  header.classes = file.read_strings("/classes");
+  header.normalisation = read_normalisation(file, path, header.image.c);
+  header.shards = read_count(file, "shards");
+  header.val_shards = read_count(file, "val_shards");
+  header.test_shards = read_count(file, "test_shards");
+  header.exif_applied = read_count(file, "exif_applied") != 0;
+  header.val_is_test = read_count(file, "val_is_test") != 0;
+
+  index.labels = read_column(file, path, "/labels", samples);
+  if (file.has("/checksums")) {
+    index.checksums = read_column(file, path, "/checksums", samples);
+  }
+  for (std::size_t i = 0; i < index.labels.size(); ++i) {
+    if (index.labels[i] < 0 || index.labels[i] >= std::ssize(header.classes)) {
+      throw DamagedShard(path, fmt::format("sample {} has label {}, but there are {} classes", i,
+                                           index.labels[i], header.classes.size()));
+    }
+  }
+  return shard;
+}
+
 }  // namespace
 
 bool is_supported_image(std::uint64_t height, std::uint64_t width, std::uint64_t channels) {
@@ -179,38 +213,14 @@ std::uint64_t write_shard_frame(const Path& path, const Shard& shard,
 }
 
 Shard read_shard(const Path& path) {
-  const std::uint64_t file_bytes = File::open(path).size();
-  const Hdf5File file = Hdf5File::open(path);
-  check_format(file, path);
-  Shard shard;
-  auto& [header, index] = shard;
-  header.sides = read_sides(file);
-  const std::uint64_t samples = file.has("/data") ? locate_files(file, path, file_bytes, shard)
-                                                  : locate_pixels(file, path, file_bytes, shard);
-  header.classes = file.read_strings("/classes");
-  header.normalisation = read_normalisation(file, path, header.image.c);
-  header.shards = read_count(file, "shards");
-  header.val_shards = read_count(file, "val_shards");
-  header.test_shards = read_count(file, "test_shards");
-  header.exif_applied = read_count(file, "exif_applied") != 0;
-  header.val_is_test = read_count(file, "val_is_test") != 0;
-
-  index.labels = read_column(file, path, "/labels", samples);
-  if (file.has("/checksums")) {
-    index.checksums = read_column(file, path, "/checksums", samples);
-  }
-  for (std::size_t i = 0; i < index.labels.size(); ++i) {
-    if (index.labels[i] < 0 || index.labels[i] >= std::ssize(header.classes)) {
-      throw DamagedShard(path, fmt::format("sample {} has label {}, but there are {} classes", i,
-                                           index.labels[i], header.classes.size()));
-    }
-  }
-  return shard;
+  return retrying([&] { return parse_shard(path); });
 }
 
 std::vector<std::string> read_sample_names(const Path& path) {
-  const Hdf5File file = Hdf5File::open(path);
-  return file.has("/names") ? file.read_strings("/names") : std::vector<std::string>();
+  return retrying([&] {
+    const Hdf5File file = Hdf5File::open(path);
+    return file.has("/names") ? file.read_strings("/names") : std::vector<std::string>();
+  });
 }
 
 }  // namespace convoy

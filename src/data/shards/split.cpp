@@ -1,6 +1,6 @@
 #include "data/shards/split.h"
 
-#include <sys/resource.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -13,11 +13,11 @@ namespace {
 
 constexpr std::uint64_t kScanBytes = std::uint64_t{4} << 20;
 
-// Opening a file costs a round trip on a shared file system, so up to this many stay open.
-std::size_t open_file_budget() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<rlim_t>(limit.rlim_cur / 4, 512);
+constexpr std::int64_t kSpareFiles = 256;  // for sockets, libraries and the run's folder
+
+bool matches_checksum(const ShardIndex& index, std::int64_t row, ByteSpan bytes) {
+  return index.checksums.empty() ||
+         index.checksums[row] == sample_checksum(bytes, index.labels[row]);
 }
 
 }  // namespace
@@ -33,13 +33,15 @@ void require_alike(const ShardHeader& a, const Path& a_path, const ShardHeader& 
   }
 }
 
-Split::Split(const Path& folder, std::string name, int shards_found) : name_(std::move(name)) {
-  const std::size_t budget = open_file_budget();
+Split::Split(const Path& folder, std::string name, int shards_found,
+             const std::function<void()>& tick)
+    : name_(std::move(name)) {
+  const std::int64_t limit = raise_open_file_limit();
   int expected = shards_found;
-  for (int number = 0; number < expected; ++number) {
+  for (int number = 0; number < expected; ++number, tick()) {
     const Path path = folder / ShardName{name_, number}.file_name();
     require_live_link(path);
-    if (!std::filesystem::exists(path)) {
+    if (!path_exists(path)) {
       throw InputError("the shard {} is missing; copy it again, or run `convoy pack` again{}",
                        path.string(), mount_hint(path));
     }
@@ -57,11 +59,31 @@ Split::Split(const Path& folder, std::string name, int shards_found) : name_(std
     if (part.index.offsets.empty() != is_plain()) {
       throw DamagedShard(path, "only some of the split's shards have /images");
     }
-    if (parts_.size() <= budget) {
-      part.file.emplace(File::open(path));
+    // Opening a file costs a round trip to a shared file system's one server for names.
+    if (File file = File::open(path);
+        file.descriptor() < limit - std::min(limit / 2, kSpareFiles)) {
+      part.file.emplace(std::move(file));
     }
     expected = std::max(expected, own.shards);
   }
+}
+
+void Split::use_copies_in(const Path& folder) {
+  for (Part& part : parts_) {
+    part.copy = folder / part.path.filename();
+    if (part.file) {
+      part.file.emplace(File::open(part.copy));
+    }
+  }
+}
+
+std::int64_t Split::closed_files() const {
+  return std::ranges::count_if(parts_, [](const Part& part) { return !part.file; });
+}
+
+bool Split::has_checksums() const {
+  return std::ranges::none_of(parts_,
+                              [](const Part& part) { return part.index.checksums.empty(); });
 }
 
 std::uint64_t Split::bytes() const {
@@ -87,13 +109,46 @@ std::uint64_t Split::offset_of(const Part& part, std::int64_t row) const {
   return is_plain() ? row * header_.image.elements() : part.index.offsets[row];
 }
 
-void Split::read_rows(const Place& first, std::span<std::uint8_t> bytes) const {
+bool Split::read_from_copy(const Place& first, std::int64_t count,
+                           std::span<std::uint8_t> bytes) const try {
   const Part& part = first.part;
+  const std::uint64_t start = offset_of(part, first.row);
+  const std::uint64_t offset = part.index.first_byte + start;
+  part.file ? part.file->read_at(offset, std::as_writable_bytes(bytes))
+            : File::open(part.copy).read_at(offset, std::as_writable_bytes(bytes));
+  for (std::int64_t row = first.row; row < first.row + count; ++row) {
+    const std::uint64_t at = offset_of(part, row);
+    if (!matches_checksum(part.index, row,
+                          bytes.subspan(at - start, offset_of(part, row + 1) - at))) {
+      return false;
+    }
+  }
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+void Split::read_rows(const Place& first, std::int64_t count, std::span<std::uint8_t> bytes) const {
+  const Part& part = first.part;
+  if (!part.copy.empty()) {
+    if (read_from_copy(first, count, bytes)) {
+      return;
+    }
+    ::unlink(part.copy.c_str());
+    if (part.file) {
+      part.file->redirect(part.path);
+    }
+  }
   const std::uint64_t offset = part.index.first_byte + offset_of(part, first.row);
-  if (part.file) {
-    part.file->read_at(offset, std::as_writable_bytes(bytes));
-  } else {
-    File::open(part.path).read_at(offset, std::as_writable_bytes(bytes));
+  try {
+    part.file&& part.copy.empty()
+        ? part.file->read_at(offset, std::as_writable_bytes(bytes))
+        : File::open(part.path).read_at(offset, std::as_writable_bytes(bytes));
+  } catch (const InputError&) {
+    if (disposable_) {
+      give_up_on(part, "it is cut short, or gone");
+    }
+    throw;
   }
 }
 
@@ -103,7 +158,7 @@ std::int32_t Split::label(std::int64_t sample) const {
 }
 
 void Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
-  read_rows(place_of(sample), pixels);
+  read_rows(place_of(sample), 1, pixels);
   check(sample, pixels);
 }
 
@@ -129,7 +184,7 @@ void Split::scan(std::int64_t first, std::int64_t end,
       ++count;
     }
     block.resize(at(count));
-    read_rows(place, block);
+    read_rows(place, count, block);
     for (std::int64_t i = 0; i < count; ++i) {
       use(first++, std::span(block).subspan(at(i), at(i + 1) - at(i)));
     }
@@ -137,17 +192,23 @@ void Split::scan(std::int64_t first, std::int64_t end,
 }
 
 void Split::check(std::int64_t sample, ByteSpan bytes) const {
-  const auto [part, row] = place_of(sample);
-  const ShardIndex& index = part.index;
-  if (!index.checksums.empty() &&
-      index.checksums[row] != sample_checksum(bytes, index.labels[row])) {
+  if (const auto [part, row] = place_of(sample); !matches_checksum(part.index, row, bytes)) {
     damaged(sample, "does not match its checksum");
   }
 }
 
 void Split::damaged(std::int64_t sample, const std::string& fault) const {
   const auto [part, row] = place_of(sample);
-  throw DamagedShard(part.path, fmt::format("sample {} {}", row, fault));
+  give_up_on(part, fmt::format("sample {} {}", row, fault));
+}
+
+void Split::give_up_on(const Part& part, const std::string& fault) const {
+  if (!disposable_) {
+    throw DamagedShard(part.path, fault);
+  }
+  ::unlink(part.path.c_str());
+  throw Error("the cached {} is damaged: {}; the same command packs it again, and goes on",
+              part.path.string(), fault);
 }
 
 std::vector<std::int64_t> Split::class_counts() const {

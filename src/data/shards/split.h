@@ -13,7 +13,17 @@ namespace convoy {
 class Split {
  public:
   // Throws unless these are all of the split's shards, and alike.
-  Split(const Path& folder, std::string name, int shards_found);
+  Split(const Path& folder, std::string name, int shards_found, const std::function<void()>& tick);
+
+  // Reads samples from the copies of its files in that folder. One that turns out to be damaged is
+  // removed, and its original takes over.
+  void use_copies_in(const Path& folder);
+  // For shards that can be packed again: one that turns out to be damaged is removed, and that is
+  // then no InputError.
+  void make_disposable() { disposable_ = true; }
+  // How many of its files are opened for each read, since `ulimit -Hn` lets no more stay open.
+  std::int64_t closed_files() const;
+  bool has_checksums() const;
 
   const std::string& name() const { return name_; }
   const ShardHeader& header() const { return header_; }
@@ -43,7 +53,8 @@ class Split {
   struct Part {
     ShardIndex index;
     Path path;
-    std::optional<File> file;  // only so many stay open
+    std::optional<File> file;
+    Path copy;  // empty if there is none
   };
   struct Place {
     const Part& part;
@@ -52,10 +63,13 @@ class Split {
 
   Place place_of(std::int64_t sample) const;
   std::uint64_t offset_of(const Part& part, std::int64_t row) const;
-  void read_rows(const Place& first, std::span<std::uint8_t> bytes) const;
+  void read_rows(const Place& first, std::int64_t count, std::span<std::uint8_t> bytes) const;
+  bool read_from_copy(const Place& first, std::int64_t count, std::span<std::uint8_t> bytes) const;
+  [[noreturn]] void give_up_on(const Part& part, const std::string& fault) const;
 
   std::string name_;
   ShardHeader header_;
+  bool disposable_ = false;
   std::vector<Part> parts_;
   std::vector<std::int64_t> ends_;  // samples up to and including each shard
 };

@@ -14,5 +14,6 @@
 #include "run/api/predict.h"
 #include "run/api/report.h"
 #include "run/api/train.h"
+#include "run/api/triage.h"
 #include "run/setup/build_info.h"
 #include "run/spec/sources.h"

@@ -77,6 +77,7 @@ std::vector<CheckResult> doctor(const Session& session, const DoctorSpec& spec,
     }
   };
   or_abort(world, [&] {
+    time_the_network(world, device);
     warn_of_site(session, device, spec.workers.get(), spec.out.value_or(""));
     add(gather_check(world, "all-reduce",
                      check_all_reduce(*device.backend, world.rank(), world.size()).value_or("")));

@@ -29,9 +29,13 @@ class EvalJob {
 
   EvalResult run() {
     WeightsFile weights = load_weights(world_, spec_.model.weights);
-    data_ = open_data(session_, spec_.data, {.cache = spec_.data_cache.value_or("")},
-                      Dataset::Splits::all);
-    together(world_, [&] { choose_split_and_model(std::move(weights)); });
+    opened_ = open_data(session_, spec_.data, {.cache = spec_.data_cache.value_or("")},
+                        Dataset::Splits::all);
+    data_ = opened_.dataset.get();
+    together(world_, [&] {
+      choose_split_and_model(std::move(weights));
+      claim_output();
+    });
     device_ = std::make_unique<Device>(open_device(session_, spec_.device, spec_.workers.get()));
     engine_ = model_->load(world_, *device_, share_.count,
                            Sampler::evaluation(split_->size(), share_).steps(),
@@ -63,15 +67,23 @@ class EvalJob {
         ceil_div<std::int64_t>(split_->size(), world_.size()));
     share_ = Share::of(static_cast<int>(each) * world_.size(), world_.rank(), world_.size());
     model_ = std::make_unique<TrainedModel>(std::move(weights), spec_.model, data_->image());
-    outputs_ =
-        match_classes(data_->classes(), model_->weights.card.classes, model_->network.classes());
+    outputs_ = match_classes(data_->classes(), model_->weights.card.classes,
+                             model_->network.classes(), *spec_.match_classes);
     if (outputs_.empty() && !spec_.save.given()) {
       throw InputError(
           "the data's {} classes, such as '{}', cannot be matched with the model's {}, such as "
-          "'{}'; name the model's with --classes FILE, or give --save to get logits and features "
-          "alone",
+          "'{}'; name the model's with --classes FILE, say how with --match-classes position or "
+          "number, or give --save to get logits and features alone",
           data_->classes().size(), printable(data_->classes().front()), model_->classes.size(),
           printable(model_->classes.front()));
+    }
+  }
+
+  void claim_output() {
+    if (world_.is_root() && spec_.save.given()) {
+      std::vector<Path> inputs = opened_.files();
+      std::ranges::copy(model_->files(spec_.model), std::back_inserter(inputs));
+      save_ = OutputsFile::claim(*spec_.save, inputs);
     }
   }
 
@@ -80,26 +92,16 @@ class EvalJob {
       return;
     }
     world_.logger().info(model_->describe());
-    note_unlike_names();
     if (spec_.save.given()) {
       OutputsFile::Heading heading{split_->read_names(), {}, data_->classes(), model_->classes};
       for (std::int64_t sample = 0; sample < split_->size(); ++sample) {
         heading.labels.push_back(split_->label(sample));
       }
-      saved_ = std::make_unique<OutputsFile>(*spec_.save, heading, *engine_, model_->network);
-    }
-  }
-
-  void note_unlike_names() const {
-    for (std::size_t label = 0; label < outputs_.size(); ++label) {
-      const std::string& theirs = model_->classes[outputs_[label]];
-      if (const std::string& ours = data_->classes()[label]; ours != theirs) {
-        world_.logger().info(
-            fmt::format("note: the classes are not matched by name: the data's '{}' counts as the "
-                        "model's '{}'; --classes FILE names the model's",
-                        printable(ours), printable(theirs)));
-        return;
-      }
+      Audience audience(save_);
+      opened_.narrow(audience);
+      audience.narrow_to(model_->weights.path);
+      const PrivateWriting privately(audience);
+      saved_ = std::make_unique<OutputsFile>(save_, heading, *engine_, model_->network);
     }
   }
 
@@ -143,7 +145,8 @@ class EvalJob {
   }
 
   EvalResult result_of(const EvalRecord& record) const {
-    EvalResult result{split_->name(), split_->size()};
+    EvalResult result{split_ == data_->val() && data_->val_is_test() ? "test" : split_->name(),
+                      split_->size()};
     if (outputs_.empty()) {
       return result;
     }
@@ -164,13 +167,15 @@ class EvalJob {
   const Session& session_;
   World& world_;
   const EvalSpec& spec_;
-  std::unique_ptr<Dataset> data_;
+  OpenData opened_;
+  const Dataset* data_ = nullptr;
   const Split* split_ = nullptr;
   Share share_;
   std::unique_ptr<TrainedModel> model_;
   std::vector<std::int32_t> outputs_;  // by label; empty if the classes cannot be matched
   std::unique_ptr<Device> device_;
   std::unique_ptr<Engine> engine_;
+  Path save_;
   std::unique_ptr<OutputsFile> saved_;  // rank 0's alone
   std::vector<double> correct_;         // by label
 };

@@ -78,9 +78,11 @@ WeightsInfo inspect_weights(const Path& path) try {
 }
 
 Inspection inspect_folder(const Path& folder, const InspectSpec& spec, Logger& logger) {
-  if (is_run_folder(folder)) {
+  if (is_run_folder(folder) && !(*spec.verify && !list_shards(folder).empty())) {
     const History history = read_history(folder);
-    return RunInfo{history, find_bottleneck(history.ranks, history.hosts).sentence};
+    return RunInfo{history, history.jobs.back().diverged()
+                                ? ""
+                                : find_bottleneck(history.ranks, history.hosts).sentence};
   }
   if (!list_shards(folder).empty()) {
     return inspect_shards(folder, spec, logger);
@@ -104,9 +106,9 @@ Inspection inspect(const InspectSpec& spec, Logger& logger) {
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (error) {
-    throw InputError(
-        "cannot open {}: {}; give shards, a weights file, or the --out of a run that has started{}",
-        path.string(), error.message(), mount_hint(path));
+    throw_for_errno(
+        error.value(), "cannot open " + path.string(),
+        "give shards, a weights file, or the --out of a run that has started" + mount_hint(path));
   }
   if (std::filesystem::is_directory(status)) {
     return inspect_folder(path, spec, logger);

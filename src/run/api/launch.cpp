@@ -2,6 +2,7 @@
 
 #include "base/agreement.h"
 #include "compiler/backend/cuda/cuda_backend.h"
+#include "run/launch/launchers.h"
 #include "run/launch/local_ranks.h"
 
 namespace convoy {
@@ -9,13 +10,23 @@ namespace {
 
 constexpr double kShortestTimeout = 1;  // several of the watchdog's heartbeats
 
+// What Kubeflow would have torchrun start: a number, or one for each GPU. Ranks on CPUs have
+// threads.
+int processes_in_pod(const Environment& environment, const std::function<int()>& gpus) {
+  constexpr const char* kVariable = "PET_NPROC_PER_NODE";
+  const std::string asked = environment.text(kVariable);
+  if (asked == "auto" || asked == "gpu") {
+    return std::max(gpus(), 1);
+  }
+  return asked.empty() || asked == "cpu" ? 1 : syntax::processes().parse(asked, kVariable);
+}
+
 int count_processes(const Identity& identity, const LaunchOptions& options,
                     const Environment& environment, const std::function<int()>& gpus) {
   if (!options.nproc.given()) {
-    const bool one_a_task = identity.launcher != Launcher::mpirun &&
-                            identity.launcher != Launcher::torchrun &&
-                            identity.launcher != Launcher::pod;
-    return one_a_task ? gpus_of_task(environment) : 1;
+    return identity.launcher == "kubeflow" ? processes_in_pod(environment, gpus)
+           : identity.scope == Scope::task ? gpus_of_task(environment)
+                                           : 1;
   }
   const int count = *options.nproc == kOneForEachGpu ? gpus() : *options.nproc;
   if (count == 0) {
@@ -38,9 +49,15 @@ int count_gpus() { return survey_gpus().count; }
 
 // In a pod the variables reach every command, but only training has peers that wait for it.
 LaunchPlan plan_launch(const Environment& environment) {
-  const Identity identity = identify(environment, host_name());
-  return {{.identity = identity.launcher == Launcher::pod ? Identity() : identity,
-           .watchdog = {.expects_progress = false}}};
+  LaunchPlan plan{{.watchdog = {.expects_progress = false}}};
+  try {
+    if (const Identity identity = identify({environment, host_name()});
+        identity.scope != Scope::container) {
+      plan.session.identity = identity;
+    }
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): such work needs no peers
+  }
+  return plan;
 }
 
 LaunchPlan plan_launch(const Environment& environment, const LaunchOptions& options,
@@ -50,11 +67,12 @@ LaunchPlan plan_launch(const Environment& environment, const LaunchOptions& opti
   if (timeout < kShortestTimeout) {
     throw InputError("--timeout must be at least {} s", kShortestTimeout);
   }
-  Identity identity = identify(environment, host_name());
+  Identity identity = identify({environment, host_name()}, *options.launcher);
   if (options.rendezvous.given()) {
     set_address(identity.rendezvous, *options.rendezvous, "--rendezvous");
   }
-  if (echoes_batch_script(identity, environment, options.nproc.given())) {
+  if (options.launcher->empty() &&
+      echoes_batch_script(identity, environment, options.nproc.given())) {
     identity = {};
   }
   // Not within the braces below: GCC 12 destroys their first half twice if this throws.

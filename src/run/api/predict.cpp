@@ -5,6 +5,7 @@
 
 #include "base/agreement.h"
 #include "base/in_order.h"
+#include "base/privacy.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "data/shards/renderer.h"
@@ -21,8 +22,7 @@ namespace {
 std::vector<std::string> list_images(const std::vector<std::string>& arguments) {
   std::vector<std::string> paths;
   for (const std::string& argument : arguments) {
-    std::error_code error;
-    if (!std::filesystem::is_directory(argument, error)) {
+    if (!is_folder(argument)) {
       paths.push_back(File::open(argument).path());
       continue;
     }
@@ -74,6 +74,17 @@ std::vector<ClassProbability> top_classes(std::span<const float> logits,
 void predict_alone(const Session& session, const PredictSpec& spec, const TrainedModel& model,
                    const std::vector<std::string>& paths,
                    const std::function<void(ImagePrediction)>& take) {
+  Path save;
+  std::optional<PrivateWriting> privately;
+  if (spec.save.given()) {
+    std::vector<Path> inputs = model.files(spec.model);
+    inputs.insert(inputs.end(), paths.begin(), paths.end());
+    save = OutputsFile::claim(*spec.save, inputs);
+    Audience audience(save);
+    std::ranges::for_each(paths, [&](const Path& image) { audience.narrow_to(image); });
+    audience.narrow_to(model.weights.path);
+    privately.emplace(audience);
+  }
   const Device device = open_device(session, spec.device);
   const auto batch = static_cast<int>(std::min<std::int64_t>(*spec.batch_size, std::ssize(paths)));
   const std::unique_ptr<Engine> engine =
@@ -83,7 +94,7 @@ void predict_alone(const Session& session, const PredictSpec& spec, const Traine
   if (spec.save.given()) {
     OutputsFile::Heading heading{paths, std::vector(paths.size(), kNoLabel), {}, model.classes};
     std::ranges::transform(paths, heading.names.begin(), as_utf8);
-    saved.emplace(*spec.save, heading, *engine, model.network);
+    saved.emplace(save, heading, *engine, model.network);
   }
   const HostBatch& slot = engine->batches().front();
   std::ranges::fill(slot.labels, kNoLabel);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/agreement.h"
+#include "base/overwriting.h"
 #include "run/report/page.h"
 #include "run/setup/build_info.h"
 #include "run/setup/inheritance.h"
@@ -13,17 +14,35 @@
 #include "run/setup/preflight.h"
 #include "run/setup/resolve.h"
 #include "run/setup/resuming.h"
+#include "run/setup/slurm_attempt.h"
 #include "run/spec/sources.h"
 #include "run/train/announcement.h"
+#include "run/train/attempts.h"
 #include "run/train/step_choice.h"
 #include "run/train/trainer.h"
 
 namespace convoy {
 namespace {
 
-LockOwner lock_owner(const Environment& environment) {
-  return {host_name(), ::getpid(), environment.text("SLURM_JOB_ID"),
-          environment.integer("SLURM_RESTART_COUNT").value_or(0)};
+// As far as they could be, or lie in, the run's own folder.
+std::vector<Path> inputs_of(const TrainSpec& spec) {
+  std::vector<Path> paths;
+  for (const OptionBase* option :
+       std::initializer_list<const OptionBase*>{&spec.data, &spec.model.name, &spec.model.init}) {
+    const bool is_built_in = option == &spec.model.name && !is_model_file(option->text());
+    if (!option->text().empty() && !is_built_in) {
+      paths.push_back(option == &spec.data ? *spec.data : option->located());
+    }
+  }
+  return paths;
+}
+
+void tell_what_variables_beat(const TrainSpec& spec, Logger& logger) {
+  for (const OptionBase* option : spec.options()) {
+    if (const Setting& setting = option->setting(); !setting.beats.empty()) {
+      logger.info(fmt::format("note: {}={} beats {}", setting.where, setting.text, setting.beats));
+    }
+  }
 }
 
 // The nearer of --time-limit and the end of the Slurm job, in seconds on the session's clock.
@@ -48,6 +67,7 @@ TrainSpec as_repeatable(TrainSpec spec, const Device& device) {
   spec.batch_size.clear();
   spec.launch.nproc.clear();
   spec.launch.rendezvous.clear();
+  spec.launch.launcher.clear();
   if (is_model_file(*spec.model.name) && !spec.model.name.given()) {
     spec.model.name.clear();  // it came with the weights, and is no file here
   }
@@ -68,9 +88,9 @@ class TrainJob {
   TrainResult run(TrainSpec spec) {
     find_start(spec);
     together(world_, [&] { check(spec); });
-    data_ = open_data(session_, spec.data,
-                      {spec.loader.data_cache.value_or(""), spec.loader.stage_to.value_or("")},
-                      Dataset::Splits::for_training);
+    opened_ = open_data(session_, spec.data, places_, Dataset::Splits::for_training);
+    data_ = opened_.dataset.get();
+    const PrivateWriting privately(*audience_of(*spec.out));
     std::unique_ptr<ResolvedRun> run;
     together(world_, [&] { run = std::make_unique<ResolvedRun>(resolve(spec, *data_, start())); });
     require_same_data(world_, run->record.data);
@@ -88,11 +108,17 @@ class TrainJob {
   }
 
   void find_start(TrainSpec& spec) {
+    Path out;
     together(world_, [&] {
       read_options(spec);
-      if (const Path& out = *spec.out; world_.is_root()) {
-        folder_ =
-            std::make_unique<RunFolder>(out, lock_owner(session_.environment()), world_.logger());
+      out = *spec.out;
+    });
+    note_failures_in(session_, out);
+    together(world_, [&] {
+      if (world_.is_root()) {
+        tell_what_variables_beat(spec, world_.logger());
+        folder_ = std::make_unique<RunFolder>(out, attempt_of(session_.environment()),
+                                              world_.logger(), inputs_of(spec));
       }
     });
     point_ = find_resume_point(world_, folder_.get(), spec.checkpoints.resume_from.value_or(""));
@@ -101,7 +127,7 @@ class TrainJob {
     }
   }
 
-  void check(TrainSpec& spec) const {
+  void check(TrainSpec& spec) {
     if (point_) {
       inherit_from_checkpoint(spec, *point_);
     }
@@ -109,15 +135,45 @@ class TrainJob {
       require_forked_from(*point_, *spec.checkpoints.resume_from);
     }
     check_without_data(spec, start());
-    if (spec.model.freeze.given() && !point_ && !init_ && world_.is_root()) {
-      world_.logger().warning("--freeze without --init keeps random weights");
+    places_ = {spec.loader.data_cache.value_or(""), spec.loader.stage_to.value_or("")};
+    if (point_ && !point_->fork && folder_) {
+      look_for_edits(spec, *point_);
     }
+  }
+
+  // A job that Slurm restarts has asked for nothing new, and a run that is under way needs the data
+  // that it has, which may take hours to look through again.
+  void look_for_edits(const TrainSpec& spec, const ResumePoint& point) {
+    if (spec.model.init.given() && attempt_of(session_.environment()).restarts == 0) {
+      require_same_init(point, spec.model.init.located());
+    }
+    const RunRecord& record = point.checkpoint.record;
+    const std::vector<JobRecord> jobs = read_jobs(folder_->path());
+    if (!jobs.empty() && jobs.back().outcome != "finished" &&
+        record.source == real_path(*spec.data) &&
+        recorded_settings(point)["data-cache"] == spec.loader.data_cache.text()) {
+      places_.packed = record.cache;
+    }
+  }
+
+  // The run has pictures from the data, and weights from those that it started with.
+  std::unique_ptr<Audience> audience_of(const Path& out) const {
+    auto audience = std::make_unique<Audience>(out);
+    if (folder_) {
+      opened_.narrow(*audience);
+      audience->narrow_to(point_ ? point_->path : init_ ? init_->path : opened_.given);
+    }
+    return audience;
   }
 
   void close_finished(const Checkpoint& checkpoint) {
     if (folder_) {
       folder_->return_to(checkpoint, true);
       close_killed_job(folder_->path());
+      forget_attempts(folder_->path());
+      if (page_is_stale()) {
+        write_page();
+      }
       world_.logger().info(folder_->path().string() +
                            " is already finished; more --epochs or --max-steps would extend it");
     }
@@ -131,11 +187,21 @@ class TrainJob {
             .settings = spec.settings()};
   }
 
+  bool page_is_stale() const {
+    std::error_code absent;
+    return std::filesystem::last_write_time(folder_->path() / kPageFile, absent) <
+           std::filesystem::last_write_time(folder_->path() / kJobsFile, absent);
+  }
+
   // The run is whole without it.
   void write_page() const {
     try {
       if (folder_) {
-        write_file(folder_->path() / kPageFile, render_page({read_history(folder_->path())}));
+        const std::string page = render_page({read_history(folder_->path())});
+        folder_->confirm();
+        write_file(claim_for_writing(folder_->path() / kPageFile, {}, is_page,
+                                     "move it, and run `convoy report`"),
+                   page);
       }
     } catch (const Error& error) {
       world_.logger().warning(fmt::format("no report was written: {}", error.what()));
@@ -143,7 +209,7 @@ class TrainJob {
   }
 
   // It completes the record.
-  StepPlan plan_step(const ResolvedRun& run, const Device& device, RunRecord& record) const {
+  StepPlan plan_step(const ResolvedRun& run, const Device& device, RunRecord& record) {
     StepConfig step = run.config.step;
     step.batch = Share::of(step.global_batch, world_.rank(), world_.size()).count;
     device.configure(step);
@@ -152,7 +218,13 @@ class TrainJob {
     together(world_, [&] { steps = static_cast<double>(RunLength(run.config, *data_).steps); });
     return settle_step(world_, *device.backend, steps, [&] {
       record.platform = device.platform;
-      record.platform.network = hash_of(network_for(run.config, *data_));
+      const Network network = network_for(run.config, *data_);
+      record.platform.network = hash_of(network);
+      record.cache = opened_.cached;
+      record.source = opened_.cached.empty() ? "" : real_path(opened_.given);
+      if (point_ && point_->fork) {
+        point_->match_fork(network, data_->classes(), run.config.class_matching);
+      }
       if (point_) {
         require_same_precision(*point_, record.platform);
       } else {
@@ -167,6 +239,7 @@ class TrainJob {
     const std::optional<int>& workers = run.spec.loader.workers.get();
     const Device device = open_device(session_, run.spec.device, workers, config.out / "engines");
     require_working_sums(world_, *device.backend);
+    time_the_network(world_, device);
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
     const bool has_loader = step.config.resident_samples == 0;
@@ -198,6 +271,9 @@ class TrainJob {
       }
       if (outcome == Outcome::finished) {  // a job that is being preempted has no time to spare
         write_page();
+        if (folder_) {
+          forget_attempts(folder_->path());
+        }
       }
     });
     return result_of(run, trainer->progress(), outcome);
@@ -208,7 +284,9 @@ class TrainJob {
   std::unique_ptr<RunFolder> folder_;  // rank 0's alone
   std::optional<ResumePoint> point_;
   std::optional<WeightsFile> init_;
-  std::unique_ptr<Dataset> data_;
+  DataPlaces places_;
+  OpenData opened_;
+  const Dataset* data_ = nullptr;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/in_order.h"
+#include "base/privacy.h"
 #include "base/text.h"
 #include "data/image/codec.h"
 #include "data/shards/dataset.h"
@@ -88,10 +89,16 @@ std::int64_t unpack(const UnpackSpec& spec, Logger& logger) {
   const Path& folder = spec.folder;
   const Unpacker unpacker(data, spec);
   for (const std::string name : {"train", "val", "test", "crops.csv"}) {
-    if (std::filesystem::exists(folder / name)) {
+    require_live_link(folder / name);
+    if (path_exists(folder / name)) {
       throw InputError("{} exists already; unpack into a new folder", (folder / name).string());
     }
   }
+  Audience audience(folder);
+  for (const Path& shard : data.files()) {
+    audience.narrow_to(shard);
+  }
+  const PrivateWriting privately(audience);
   make_writable_folder(folder, "choose another folder");
   const ScopedProgress progress(logger);
   std::string crops;

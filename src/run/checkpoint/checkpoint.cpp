@@ -3,9 +3,8 @@
 #include <fmt/ranges.h>
 #include <xxhash.h>
 
-#include "base/json.h"
-
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace convoy {
@@ -18,7 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Platform, ranks, threads, proces
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, steps_per_epoch, horizon, evaluated,
                                                 result, best_top1, best_step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunRecord, settings, data, parent, platform,
-                                                progress, loss_scale, clean_steps, updates, kept)
+                                                progress, loss_scale, clean_steps, updates, kept,
+                                                init, source, cache, average_warms_up)
 
 namespace {
 
@@ -63,7 +63,7 @@ RunRecord take_record(Metadata& metadata) {
 }
 
 // This comes before the checksum, which a later format may compute differently.
-void check_kind(const Metadata& metadata, const Path& path) {
+void check_format(const Metadata& metadata, const Path& path) {
   const auto found = metadata.find(kFormatKey);
   const int format = found == metadata.end() ? 0 : parse_number<int>(found->second).value_or(0);
   if (format > kFormat) {
@@ -71,10 +71,6 @@ void check_kind(const Metadata& metadata, const Path& path) {
         "{} has format {}, and this Convoy reads up to format {}; use the newer release that wrote "
         "it",
         path.string(), format, kFormat);
-  }
-  if (!is_checkpoint(metadata)) {
-    throw InputError("{} holds weights but is no checkpoint; give a file from a run's checkpoints/",
-                     path.string());
   }
 }
 
@@ -85,7 +81,7 @@ bool is_checkpoint(const Metadata& metadata) {
 }
 
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint,
-                      const std::function<void()>& tick) {
+                      const std::function<void()>& guard) {
   TensorList tensors = list_of(checkpoint.weights);
   for (const auto& [name, tensor] : checkpoint.moments) {
     tensors[std::string(kMomentPrefix) + name] = &tensor;
@@ -97,12 +93,12 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint,
   metadata[kFormatKey] = std::to_string(kFormat);
   metadata[kRecordKey] = as_json(checkpoint.record);
   metadata[kChecksumKey] = checksum(metadata, tensors);
-  write_safetensors(path, tensors, metadata, tick);
+  write_safetensors(path, tensors, metadata, guard);
 }
 
 Checkpoint parse_checkpoint(std::span<const std::byte> file, const Path& path) {
   Checkpoint checkpoint{.description = parse_metadata(file)};
-  check_kind(checkpoint.description, path);
+  check_format(checkpoint.description, path);
   NamedTensors tensors = parse_tensors(file);
   const std::string expected = take(checkpoint.description, kChecksumKey);
   if (checksum(checkpoint.description, list_of(tensors)) != expected) {

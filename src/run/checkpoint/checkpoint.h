@@ -41,7 +41,11 @@ struct RunRecord {
   double loss_scale = 1;  // these three as in StepState
   double clean_steps = 0;
   double updates = 0;
-  bool kept = false;  // never pruned
+  bool kept = false;       // never pruned
+  std::uint64_t init = 0;  // a hash of the --init file; 0 if there was none, or it is not known
+  std::string source;      // the real path of a --data that was not shards
+  std::string cache;       // where that was packed
+  bool average_warms_up = false;
 };
 
 struct Checkpoint {
@@ -60,9 +64,9 @@ bool is_checkpoint(const Metadata& metadata);
 
 // Replaces `path` atomically.
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint,
-                      const std::function<void()>& tick);
+                      const std::function<void()>& guard);
 
-// Throws Damage, or an InputError that names `path` if it is a file of another kind or version.
+// Throws Damage, or an InputError that names `path` if it is of a later format.
 Checkpoint parse_checkpoint(std::span<const std::byte> file, const Path& path);
 
 // Reads the header alone, and so cannot verify it.

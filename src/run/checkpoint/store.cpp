@@ -38,11 +38,21 @@ bool is_kept(const Path& path) {
 
 CheckpointFile read_checkpoint_file(const Path& path) {
   try {
+    if (!is_checkpoint(read_metadata(path))) {
+      throw InputError(
+          "{} holds weights but is no checkpoint; give a file from a run's checkpoints/",
+          path.string());
+    }
     return verified(path);
   } catch (const Damage& damage) {
     throw InputError("the checkpoint {} is damaged: {}; restore it, or take an earlier one",
                      path.string(), damage.what());
   }
+}
+
+std::int64_t CheckpointStore::newest_step() const {
+  const std::vector<Path> paths = list();
+  return paths.empty() ? 0 : step_in(paths.front().filename().native()).value_or(0);
 }
 
 Path CheckpointStore::path_of(std::int64_t step) const {
@@ -51,7 +61,7 @@ Path CheckpointStore::path_of(std::int64_t step) const {
 
 std::vector<Path> CheckpointStore::list() const {
   std::error_code error;
-  const std::filesystem::directory_iterator entries(folder_, error);
+  const auto entries = list_folder(folder_, error);
   if (error && error != std::errc::no_such_file_or_directory &&
       error != std::errc::not_a_directory) {
     throw InputError("cannot list {}: {}; check its permissions", folder_.string(),
@@ -84,12 +94,17 @@ std::optional<CheckpointFile> CheckpointStore::newest(Logger& logger) {
 
 void CheckpointStore::set_damaged_aside() {
   for (const Path& path : std::exchange(damaged_, {})) {
-    std::filesystem::rename(path, path.string() + ".damaged");
+    Path aside = path.string() + ".damaged";
+    for (int number = 2; path_exists(aside); ++number) {
+      aside = fmt::format("{}.{}.damaged", path.string(), number);
+    }
+    std::filesystem::rename(path, aside);
   }
 }
 
-void CheckpointStore::write(const Checkpoint& checkpoint, const std::function<void()>& tick) const {
-  write_checkpoint(path_of(checkpoint.record.progress.step), checkpoint, tick);
+void CheckpointStore::write(const Checkpoint& checkpoint,
+                            const std::function<void()>& guard) const {
+  write_checkpoint(path_of(checkpoint.record.progress.step), checkpoint, guard);
 }
 
 void CheckpointStore::prune(int last) {
@@ -98,7 +113,8 @@ void CheckpointStore::prune(int last) {
     if (kept_.contains(paths[i]) || is_kept(paths[i])) {
       kept_.insert(paths[i]);
     } else {
-      std::filesystem::remove(paths[i]);
+      std::error_code ignored;  // the next save tries again
+      std::filesystem::remove(paths[i], ignored);
     }
   }
 }

@@ -23,6 +23,8 @@ class CheckpointStore {
 
   const Path& folder() const { return folder_; }
   bool empty() const { return list().empty(); }
+  // By the files' names alone; 0 if there are none.
+  std::int64_t newest_step() const;
   Path path_of(std::int64_t step) const;
 
   // The newest whole one, with a warning for each that is passed over. Throws if there are some,
@@ -31,7 +33,7 @@ class CheckpointStore {
   // Renames those that newest() passed over, so that they neither count nor get overwritten.
   void set_damaged_aside();
 
-  void write(const Checkpoint& checkpoint, const std::function<void()>& tick) const;
+  void write(const Checkpoint& checkpoint, const std::function<void()>& guard) const;
   // Leaves the `last` newest, and those that were written to be kept.
   void prune(int last);
 

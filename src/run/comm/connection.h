@@ -25,6 +25,10 @@ struct Connection {
   HeartbeatChannel* heartbeats = nullptr;  // lives as long as the world; null for a rank alone
 };
 
+// It decides which launchers MPI can work with.
+enum class MpiFamily : std::uint8_t { open_mpi, mpich };
+MpiFamily linked_mpi();
+
 // Initialises MPI. Destroying the world finalises it.
 Connection connect_by_mpi(Logger& logger);
 

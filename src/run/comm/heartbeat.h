@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/activity.h"
+#include "base/storage.h"
 
 namespace convoy {
 
@@ -20,8 +21,13 @@ struct Heartbeat {
   std::uint8_t abort_status = 0;  // if set, all ranks are to exit with it
 
   static Heartbeat of(int rank, const Activity& activity) {
-    return {activity.step,    activity.progress, rank, activity.phase, activity.waiting,
-            activity.cut_off, activity.stopping};
+    return {activity.step,
+            activity.progress + counted_progress(),
+            rank,
+            activity.phase,
+            activity.waiting,
+            activity.cut_off,
+            activity.stopping};
   }
 };
 

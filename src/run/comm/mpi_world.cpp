@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "run/comm/connection.h"
 
 namespace convoy {
@@ -39,7 +40,8 @@ class MpiWorld final : public World, public HeartbeatChannel {
     std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
     int length = 0;
     check(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
-    return text.substr(0, text.find_first_of(std::string_view(",\n\0", 3)));
+    return join(split(text.substr(0, text.find_first_of(std::string_view(",\n\0", 3))), " \t"),
+                " ");
   }
 
   void sum(void* values, std::size_t count, DType type) override {
@@ -141,6 +143,14 @@ class MpiWorld final : public World, public HeartbeatChannel {
 };
 
 }  // namespace
+
+MpiFamily linked_mpi() {
+#ifdef OPEN_MPI
+  return MpiFamily::open_mpi;
+#else
+  return MpiFamily::mpich;
+#endif
+}
 
 Connection connect_by_mpi(Logger& logger) {
   // Collectives run beside compute threads, on the same cores. The user's own setting wins.

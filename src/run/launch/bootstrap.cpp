@@ -27,7 +27,7 @@ Connection join_world(const Identity& identity, const Environment& environment, 
   if (identity.size == 1) {
     return {solo_world(logger)};
   }
-  if (identity.uses_mpi()) {
+  if (identity.uses_mpi) {
     return join_by_mpi(identity, logger);
   }
   RendezvousConfig rendezvous = identity.rendezvous;
@@ -37,21 +37,13 @@ Connection join_world(const Identity& identity, const Environment& environment, 
         "--rendezvous HOST:PORT",
         identity.size);
   }
-  const std::string node = environment.text("SLURMD_NODENAME");
-  const std::string first = first_host(environment.text("SLURM_STEP_NODELIST"));
-  if (identity.rank == 0 && !node.empty() && !first.empty() && rendezvous.host == first &&
-      node != first && identity.launcher != Launcher::torchrun) {
-    throw InputError(
-        "the ranks meet at the step's first node, {}, but rank 0 is not on it; add "
-        "--rendezvous {}",
-        first, node);
-  }
-  if (identity.rank == 0 && identity.launcher == Launcher::srun_without_pmix &&
-      pmix_refuses_user(environment)) {
+  if (identity.rank == 0 && identity.launcher == "srun" && pmix_refuses_user(environment)) {
     logger.info(
         "PMIx refuses a user who is remapped, as by --container-remap-root, so the ranks "
         "meet over TCP, as with --mpi=none");
   }
+  const std::string node = environment.text("SLURMD_NODENAME");
+  rendezvous.own_host = node.empty() ? host_name() : node;
   rendezvous.secret += environment.text("CONVOY_TOKEN");
   if (!rendezvous.host.empty()) {
     rendezvous.interfaces = environment.text("NCCL_SOCKET_IFNAME");

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/agreement.h"
+#include "base/cgroup.h"
 #include "base/shape.h"
 #include "base/text.h"
 
@@ -51,14 +52,6 @@ std::string describe_claim() {
   return text;
 }
 
-// cgroup v2's limit on CPU time, in cores, as a container sees it.
-std::optional<int> cpu_quota() {
-  const std::vector<std::string> words = split(first_line("/sys/fs/cgroup/cpu.max", "max 1"), " ");
-  const auto quota = parse_number<int>(words.front());
-  const auto period = parse_number<int>(words.back());
-  return quota && period ? std::optional(ceil_div(*quota, *period)) : std::nullopt;
-}
-
 }  // namespace
 
 int share_of_cores(std::span<const CoreClaim> by_rank, int rank) {
@@ -83,15 +76,15 @@ int default_threads(World& world) {
     claims.push_back({words.front(), {words.begin() + 1, words.end()}});
   }
   const int share = share_of_cores(claims, world.rank());
-  const std::string& machine = claims[world.rank()].machine;
-  const auto mates = static_cast<int>(std::ranges::count(claims, machine, &CoreClaim::machine));
-  const std::optional<int> quota = cpu_quota();
-  return quota ? std::clamp(*quota / mates, 1, share) : share;
+  const std::optional<CpuQuota> quota = cpu_quota();
+  const std::string cgroup = quota ? claims[world.rank()].machine + " " + quota->cgroup : "";
+  const auto mates = static_cast<int>(std::ranges::count(world.gather(cgroup), cgroup));
+  return quota ? std::clamp(quota->cores / mates, 1, share) : share;
 }
 
 int count_cpus() {
   const auto allowed = static_cast<int>(allowed_cpus().size());
-  return std::max(std::min(allowed, cpu_quota().value_or(allowed)), 1);
+  return std::max(std::min(allowed, cpu_quota().value_or(CpuQuota{allowed}).cores), 1);
 }
 
 std::string describe_affinity() {

@@ -17,7 +17,7 @@ struct CoreClaim {
 // A core that several ranks claim counts for a fraction each. At least 1.
 int share_of_cores(std::span<const CoreClaim> by_rank, int rank);
 
-// This rank's share, capped by a container's CPU quota. All ranks call it together.
+// This rank's share, capped by its share of its cgroup's CPU quota. All ranks call it together.
 int default_threads(World& world);
 
 int count_cpus();

@@ -15,8 +15,9 @@ std::optional<GpuChoice> choose_gpu(const GpuSurvey& survey, bool required, int 
     return GpuChoice{own[local_rank % own.size()], static_cast<int>(own.size())};
   }
   if (!survey.remedy.empty()) {
-    throw InputError("the GPU cannot be used: {}; {}, or pass --device cpu", survey.obstacle,
-                     survey.remedy);
+    const std::string message = fmt::format("the GPU cannot be used: {}; {}, or pass --device cpu",
+                                            survey.obstacle, survey.remedy);
+    survey.is_sick ? throw NodeFault("{}", message) : throw InputError("{}", message);
   }
   // One question from each node is enough, since the ranks fail together.
   const std::optional<GpuGrant> grant = find_gpu_grant(environment, local_rank == 0 && !required);
@@ -34,7 +35,7 @@ std::optional<GpuChoice> choose_gpu(const GpuSurvey& survey, bool required, int 
         in_container() ? ", use an image from `enroot/build cuda`" : "");
   }
   if (grant) {
-    throw InputError(
+    throw NodeFault(
         "this task was granted a GPU ({}) but cannot open it: {}; check nvidia-smi on this node "
         "and in the container, or pass --device cpu",
         grant->evidence, survey.obstacle);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/deadline.h"
+
 namespace convoy {
 namespace {
 
@@ -12,6 +14,13 @@ namespace {
 constexpr double kBriefSilence = 0.9;
 // When rank 0 is gone, the others give rank 1 this long to say so.
 constexpr double kDeference = 2;
+// A job that is asked to stop, and cannot, says why before Slurm's usual half minute is up.
+constexpr double kStopSeconds = 20;
+
+// The rank at fault is one that waits for no other, and the earliest of those.
+auto innocence(const Heartbeat& beat) {
+  return std::tuple(beat.waiting, beat.phase != Phase::loading, beat.step, beat.phase);
+}
 
 }  // namespace
 
@@ -37,27 +46,54 @@ void Health::pass(double seconds) {
   }
 }
 
-std::optional<std::string> Health::verdict() const {
-  const auto any = [&](auto test) {
-    return std::ranges::any_of(peers_, [&](const Peer& peer) { return test(peer.beat); });
-  };
-  const bool cut_off = any([](const Heartbeat& beat) { return beat.cut_off; });
-  const bool storing = any([](const Heartbeat& beat) {
-    return beat.phase == Phase::saving || beat.phase == Phase::restoring;
+const Heartbeat& Health::most_suspect() const {
+  return std::ranges::min_element(peers_, {}, [](const Peer& peer) { return innocence(peer.beat); })
+      ->beat;
+}
+
+double Health::patience() const {
+  const bool storing = std::ranges::any_of(peers_, [](const Peer& peer) {
+    return peer.beat.phase == Phase::saving || peer.beat.phase == Phase::restoring;
   });
-  const bool stalled = rank_ == 0 && config_.expects_progress &&
-                       stillness_ >= config_.timeout + (storing ? kStorageSeconds : 0);
-  if (auto silent = silent_rank(cut_off || stalled ? kBriefSilence : config_.timeout)) {
+  const double usual = config_.timeout + (storing ? kStorageSeconds : 0);
+  if (!peers_[rank_].beat.stopping) {
+    return usual;
+  }
+  const Phase phase = most_suspect().phase;
+  return phase <= Phase::restoring             ? std::min(usual, Deadline::kSecondsAfterStop)
+         : phase == Phase::loading && !storing ? std::min(usual, kStopSeconds)
+                                               : usual;
+}
+
+std::optional<Failure> Health::verdict() const {
+  const bool cut_off =
+      std::ranges::any_of(peers_, [](const Peer& peer) { return peer.beat.cut_off; });
+  const bool stopping = peers_[rank_].beat.stopping;
+  const bool stalled = rank_ == 0 && config_.expects_progress && stillness_ >= patience();
+  const double silence = stopping ? std::min(config_.timeout, kStopSeconds) : config_.timeout;
+  if (auto silent = silent_rank(cut_off || stalled ? kBriefSilence : silence)) {
+    if (cut_off) {
+      silent->sick_rank.reset();  // a node that closes a dead process's connections is well
+    }
     return silent;
+  }
+  if (stalled && stopping && most_suspect().phase <= Phase::restoring) {
+    return Failure::of(StoppedEarly(), rank_);
   }
   return stalled ? std::optional(stalled_rank()) : std::nullopt;
 }
 
 std::optional<std::string> Health::suspicion() const {
-  return peers_[rank_].beat.stopping ? silent_rank(kBriefSilence) : std::nullopt;
+  const auto silent = peers_[rank_].beat.stopping ? silent_rank(kBriefSilence) : std::nullopt;
+  if (!silent && peers_[rank_].beat.stopping && peers_[rank_].beat.phase == Phase::saving &&
+      stillness_ >= Deadline::kSecondsAfterStop) {
+    return "the job cannot stop until its checkpoint is written, and the run's file system has "
+           "stalled";
+  }
+  return silent ? std::optional(silent->message) : std::nullopt;
 }
 
-std::optional<std::string> Health::silent_rank(double seconds) const {
+std::optional<Failure> Health::silent_rank(double seconds) const {
   const Peer* worst = nullptr;
   for (int i = 0; i < (rank_ == 0 ? std::ssize(peers_) : 1); ++i) {
     const Peer& peer = peers_[i];
@@ -68,25 +104,27 @@ std::optional<std::string> Health::silent_rank(double seconds) const {
   if (worst == nullptr || worst->silence < seconds + (rank_ > 1 ? kDeference : 0)) {
     return std::nullopt;
   }
-  return describe(worst->beat, fmt::format("has been silent for {:.0f} s, and was last heard of",
-                                           worst->silence)) +
-         ": it died, froze or lost the network; look at that node's logs and memory";
+  const std::string symptom =
+      fmt::format("has been silent for {:.0f} s, and was last heard of", worst->silence);
+  return Failure{kExitFailed,
+                 describe(worst->beat, symptom) +
+                     ": it died, froze or lost the network; look at that node's logs and memory",
+                 worst->beat.rank};
 }
 
-// The rank at fault is one that waits for no other, and the earliest of those.
-std::string Health::stalled_rank() const {
-  const auto innocence = [](const Peer& peer) {
-    return std::tuple(peer.beat.waiting, peer.beat.phase != Phase::loading, peer.beat.step,
-                      peer.beat.phase);
-  };
-  const auto [worst, best] = std::ranges::minmax(peers_, {}, innocence);
+Failure Health::stalled_rank() const {
+  const Heartbeat& worst = most_suspect();
   const std::string symptom = fmt::format("has made no progress for {:.0f} s,", stillness_);
-  const bool tied = peers_.size() > 1 && innocence(worst) == innocence(best);
-  const char* suspect = worst.beat.phase == Phase::loading ? "the data's file system"
+  const bool tied = peers_.size() > 1 && std::ranges::all_of(peers_, [&](const Peer& peer) {
+                      return innocence(peer.beat) == innocence(worst);
+                    });
+  const char* suspect = worst.phase == Phase::loading ? "the data's file system"
                         : tied ? "the network and the GPUs (NCCL_DEBUG=WARN shows more)"
                                : "that node's device and file systems";
-  return fmt::format("{}{}; check {}, or raise --timeout", describe(worst.beat, symptom),
-                     tied ? ", like all the other ranks" : "", suspect);
+  return {kExitFailed,
+          fmt::format("{}{}; check {}, or raise --timeout", describe(worst, symptom),
+                      tied ? ", like all the other ranks" : "", suspect),
+          tied ? std::nullopt : std::optional(worst.rank)};
 }
 
 std::string Health::describe(const Heartbeat& beat, const std::string& symptom) const {

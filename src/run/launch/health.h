@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/world.h"
 #include "run/comm/heartbeat.h"
 
 namespace convoy {
@@ -27,9 +28,9 @@ class Health {
   void pass(double seconds);
 
   // Why the job must end, if it must.
-  std::optional<std::string> verdict() const;
+  std::optional<Failure> verdict() const;
   // The rank that has been silent for a moment, if the job is being stopped. A launcher that lost a
-  // rank sends TERM to the rest, and kills them long before the timeout.
+  // rank sends TERM to the rest, and kills them long before the timeout. Or else a stalled save.
   std::optional<std::string> suspicion() const;
 
  private:
@@ -38,8 +39,10 @@ class Health {
     double silence = 0;
   };
 
-  std::optional<std::string> silent_rank(double seconds) const;
-  std::string stalled_rank() const;
+  std::optional<Failure> silent_rank(double seconds) const;
+  const Heartbeat& most_suspect() const;
+  double patience() const;
+  Failure stalled_rank() const;
   std::string describe(const Heartbeat& beat, const std::string& symptom) const;
 
   int rank_;

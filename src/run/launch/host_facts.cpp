@@ -82,6 +82,26 @@ bool has_idle_fabric() {
   return count == 0;
 }
 
+std::string fabric_without_plugin(const Path& root) {
+  std::error_code ignored;
+  std::string fabric = list_folder(root / "sys/class/cxi", ignored).empty() ? "" : "Slingshot";
+  for (const Path& adapter : list_folder(root / "sys/class/infiniband", ignored)) {
+    if (std::filesystem::read_symlink(adapter / "device/driver", ignored).filename() == "efa") {
+      fabric = "EFA";
+    }
+  }
+  // Whoever names a plugin has thought of it.
+  const bool served = fabric.empty() || std::getenv("NCCL_NET_PLUGIN") != nullptr ||
+                      ::dlopen("libnccl-net.so", RTLD_NOW) != nullptr;
+  return served ? "" : fabric;
+}
+
+std::string cpus_near_device(const std::string& address) {
+  std::string list;
+  std::ifstream("/sys/bus/pci/devices/" + lower_case(address) + "/local_cpulist") >> list;
+  return list;
+}
+
 std::optional<std::string> vanishing_folder(const Path& folder) {
   Path existing = std::filesystem::absolute(folder);
   while (::access(existing.c_str(), F_OK) != 0 && existing.has_relative_path()) {

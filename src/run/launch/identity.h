@@ -8,28 +8,24 @@
 
 namespace convoy {
 
-enum class Launcher : std::uint8_t {
-  none,
-  srun,
-  srun_without_pmix,  // MPI_Init would abort, or make a world of one
-  mpirun,
-  torchrun,
-  pod,    // variables that hold for every process in a container
-  nproc,  // Convoy itself, perhaps under another launcher
+inline constexpr int kTorchPort = 29500;
+
+// What a launcher's variables describe.
+enum class Scope : std::uint8_t {
+  process,    // which is one rank
+  task,       // which may have several GPUs to itself
+  container,  // and so every command in it, whether or not its peers run the same
 };
 
 struct Identity {
-  Launcher launcher = Launcher::none;
+  std::string launcher = "none";  // as --launcher names it
   int rank = 0;  // negative in a pod that takes no part, such as a parameter server
   int size = 1;
   std::optional<int> local_rank = 0;  // some launchers do not say
   RendezvousConfig rendezvous;        // as far as the launcher gives one
-
-  bool uses_mpi() const { return launcher == Launcher::srun || launcher == Launcher::mpirun; }
+  Scope scope = Scope::task;
+  bool uses_mpi = false;  // where the launcher is not this MPI's, MPI_Init aborts or finds no peers
 };
-
-// Takes everything from one launcher, the innermost.
-Identity identify(const Environment& environment, const std::string& host_name);
 
 // Whether srun offers PMIx to the job's owner, while this process seems to be another user, as it
 // does with --container-remap-root. MPI_Init would abort.

@@ -42,7 +42,7 @@ int gpus_of_task(const Environment& environment) {
 
 std::vector<Identity> local_ranks(const Identity& parent, int count) {
   std::vector<Identity> ranks(
-      count, {.launcher = Launcher::nproc,
+      count, {.launcher = "nproc",
               .size = parent.size * count,
               .rendezvous = parent.size == 1 ? private_rendezvous() : parent.rendezvous});
   for (int i = 0; i < count; ++i) {

@@ -13,11 +13,25 @@
 namespace convoy {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Placement, host, gpu, gpu_name, visible_gpus, openable_gpus,
-                                   cpus, cores, shared_memory, idle_fabric, gpu_uuid)
+                                   cpus, cores, shared_memory, idle_fabric, gpu_uuid,
+                                   fabric_without_plugin, allowed_cpus, granted_cpus, gpu_cpus)
 
 namespace {
 
 constexpr std::uint64_t kEnoughSharedMemory = std::uint64_t{256} << 20;
+
+// Of a list such as 0-9,20.
+std::set<int> cpus_in(const std::string& list) {
+  std::set<int> cpus;
+  for (const std::string& range : split(list, ",")) {
+    const int last = parse_number<int>(range.substr(range.find('-') + 1)).value_or(-1);
+    for (int cpu = parse_number<int>(range.substr(0, range.find('-'))).value_or(0); cpu <= last;
+         ++cpu) {
+      cpus.insert(cpu);
+    }
+  }
+  return cpus;
+}
 
 int gpus_in_use(std::span<const Placement> by_rank, const std::string& host) {
   std::set<std::string> gpus;
@@ -38,6 +52,13 @@ std::vector<Placement> gather_placements(World& world, Placement own) {
   if (!own.gpu.empty() && world.size() > 1) {
     own.openable_gpus = count_openable_gpus();
     own.idle_fabric = has_idle_fabric();
+    own.fabric_without_plugin = fabric_without_plugin();
+  }
+  const std::set<int> allowed = cpus_in(own.cpus);
+  own.allowed_cpus = static_cast<int>(allowed.size());
+  if (const std::string near = cpus_near_device(own.gpu);
+      std::ranges::none_of(cpus_in(near), [&](int cpu) { return allowed.contains(cpu); })) {
+    own.gpu_cpus = near;
   }
   std::vector<Placement> all;
   for (const std::string& text : world.gather(nlohmann::json(own).dump())) {
@@ -119,6 +140,20 @@ std::vector<std::string> site_warnings(std::span<const Placement> by_rank, int l
               "--workers",
               own.cores, loader_cores);
         });
+  check([&](Own own) { return own.allowed_cpus < own.granted_cpus; },
+        [](Own own) {
+          return fmt::format(
+              "may use {} CPU(s) of the {} that Slurm granted; give --cpus-per-task to srun too, "
+              "or --bind-to none to mpirun",
+              own.allowed_cpus, own.granted_cpus);
+        });
+  check([&](Own own) { return !own.gpu_cpus.empty(); },
+        [](Own own) {
+          return fmt::format(
+              "runs on CPUs {}, and its GPU is near {}, so its batches cross sockets; add "
+              "--gres-flags=enforce-binding, or choose the CPUs with --cpu-bind",
+              own.cpus, own.gpu_cpus);
+        });
   check([&](Own own) { return by_rank.size() > 1 && own.shared_memory < kEnoughSharedMemory; },
         [](Own own) {
           return fmt::format(
@@ -142,6 +177,14 @@ std::vector<std::string> site_warnings(std::span<const Placement> by_rank, int l
         return "has an InfiniBand or RoCE adapter that NCCL cannot use, so it falls back to slow "
                "sockets; install libibverbs1 and ibverbs-providers, and give a container "
                "/dev/infiniband";
+      });
+  check(
+      [&](Own own) { return !own.fabric_without_plugin.empty() && spans_hosts; },
+      [](Own own) {
+        return fmt::format(
+            "has {}, which NCCL can use only through the aws-ofi-nccl plugin, so it falls back to "
+            "slow sockets; load that module, or put its libnccl-net.so on LD_LIBRARY_PATH",
+            own.fabric_without_plugin);
       });
   if (mates_are_hidden(by_rank)) {
     warnings.emplace_back(

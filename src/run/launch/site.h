@@ -19,6 +19,10 @@ struct Placement {
   std::uint64_t shared_memory = 0;
   bool idle_fabric = false;  // an InfiniBand or RoCE adapter that the verbs library cannot use
   std::string gpu_uuid;
+  std::string fabric_without_plugin;  // Slingshot or EFA, if NCCL has no plugin for it
+  int allowed_cpus = 0;
+  int granted_cpus = 0;  // by Slurm, to this task
+  std::string gpu_cpus;  // those near its GPU, if it may use none of them
 };
 
 // Fills in what the host can tell, and gathers all ranks' placements.

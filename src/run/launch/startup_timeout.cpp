@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <chrono>
-#include <fstream>
 
 #include "base/agreement.h"
 
@@ -16,8 +15,13 @@ StartupTimeout::StartupTimeout(const Identity& identity, const Environment& envi
       folder_(folder / fmt::format(".waiting-{:x}",
                                    std::hash<std::string>{}(environment.text("PMIX_NAMESPACE")))),
       timeout_(timeout),
-      half_time_(std::in_place, timeout / 2, [this] { sign_in(); }),
-      full_time_(timeout, [this] { give_up(); }) {}
+      half_time_(std::in_place, timeout / 2,
+                 [this](bool stopped) {
+                   if (!stopped) {
+                     sign_in();
+                   }
+                 }),
+      full_time_(timeout, [this](bool stopped) { stopped ? leave() : give_up(); }) {}
 
 StartupTimeout::~StartupTimeout() {
   half_time_.reset();
@@ -30,14 +34,17 @@ Path StartupTimeout::signature(int rank) const { return folder_ / std::to_string
 
 void StartupTimeout::sign_in() {
   std::error_code ignored;
-  std::filesystem::create_directories(folder_, ignored);
-  signed_in_ = std::ofstream(signature(identity_.rank)).good();
+  signed_in_ = std::filesystem::create_directories(signature(identity_.rank), ignored);
 }
 
 void StartupTimeout::sign_out() const {
   std::error_code ignored;
   std::filesystem::remove(signature(identity_.rank), ignored);
   std::filesystem::remove(folder_, ignored);
+}
+
+void StartupTimeout::leave() const {
+  logger_.fatal(kExitStopped, StoppedEarly().what(), [this] { sign_out(); });
 }
 
 void StartupTimeout::give_up() const {

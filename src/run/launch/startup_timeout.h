@@ -1,8 +1,10 @@
-// Ends a job whose ranks do not all turn up, and names those that are missing.
+// Ends a job whose ranks do not all turn up, and names those that are missing. A stop signal
+// ends the wait too.
 #pragma once
 
 #include <optional>
 
+#include "base/deadline.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/logger.h"
@@ -25,6 +27,7 @@ class StartupTimeout {
   Path signature(int rank) const;
   void sign_in();
   void sign_out() const;
+  void leave() const;
   void give_up() const;
 
   Logger& logger_;

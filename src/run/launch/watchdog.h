@@ -1,4 +1,4 @@
-// Threads that end a job which has hung.
+// A thread that ends a job which has hung.
 #pragma once
 
 #include <functional>
@@ -23,18 +23,9 @@ class Watchdog {
   World& world_;
   HeartbeatChannel* channel_;
   std::vector<int> contacts_;  // the ranks that this one exchanges beats with
+  double timeout_;
   std::size_t peers_done_ = 0;
   Health health_;
-  std::jthread thread_;
-};
-
-// For forming and leaving a world, when there is no channel: calls `expire` from another thread
-// unless it is destroyed in time.
-class Deadline {
- public:
-  Deadline(double seconds, std::function<void()> expire);
-
- private:
   std::jthread thread_;
 };
 

@@ -50,7 +50,7 @@ std::string grid(const Axis& across, const Axis& up) {
                            (kLeft + kRight) / 2, kBottom + 30);
 }
 
-std::string draw(const ScheduleKind& curve, const Axis& across, const Axis& up) {
+std::string draw(const Curve& curve, const Axis& across, const Axis& up) {
   std::string points;
   std::string dots;
   for (const Point& point : *curve.series) {
@@ -69,10 +69,9 @@ std::string draw(const ScheduleKind& curve, const Axis& across, const Axis& up) 
 
 }  // namespace
 
-std::string chart(const std::string& title, const std::vector<ScheduleKind>& curves,
-                  bool from_zero) {
+std::string chart(const std::string& title, const std::vector<Curve>& curves, bool from_zero) {
   Series all;
-  for (const ScheduleKind& curve : curves) {
+  for (const Curve& curve : curves) {
     all.insert(all.end(), curve.series->begin(), curve.series->end());
   }
   if (all.empty()) {
@@ -83,7 +82,7 @@ std::string chart(const std::string& title, const std::vector<ScheduleKind>& cur
   const Axis up(from_zero ? 0 : lowest.y, highest.y);
   std::string keys;
   std::string svg = grid(across, up);
-  for (const ScheduleKind& curve : curves) {
+  for (const Curve& curve : curves) {
     keys += curve.label.empty() || curve.series->empty() ? "" : key(curve.colour, curve.label);
     svg += draw(curve, across, up);
   }

@@ -60,6 +60,7 @@ html::Rows summarise(const std::vector<History>& runs) {
   const std::vector<std::string> names = names_of(runs);
   html::Rows rows = {{"run", "state", "step", "best_top1", "last_top1", "ranks", "images_per_s"}};
   rows.front().insert(rows.front().end(), settings.begin(), settings.end());
+  rows.front().emplace_back("split");
   for (const History& run : runs) {
     const std::optional<Point> best = run.best();
     rows.push_back({names[rows.size() - 1], run.state(), std::to_string(run.step),
@@ -70,6 +71,7 @@ html::Rows summarise(const std::vector<History>& runs) {
     for (const std::string& name : settings) {
       rows.back().push_back(setting_of(run, name));
     }
+    rows.back().emplace_back(!best ? "" : run.jobs.back().val_is_test ? "test" : "val");
   }
   return rows;
 }

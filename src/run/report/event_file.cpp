@@ -53,23 +53,34 @@ bool event_stands(std::string_view bytes, const Resumption& from) {
 void cut_events(const Path& path, const Resumption& from) {
   constexpr std::size_t kHead = sizeof(std::uint64_t) + sizeof(std::uint32_t);
   constexpr std::size_t kFrame = kHead + sizeof(std::uint32_t);
-  const std::string whole = read_text_if_any(path);
-  std::string_view rest = whole;
-  for (std::uint64_t length = 0; rest.size() >= kFrame; rest.remove_prefix(kFrame + length)) {
-    std::memcpy(&length, rest.data(), sizeof length);
-    if (length > rest.size() - kFrame || !event_stands(rest.substr(kHead, length), from)) {
+  constexpr std::uint64_t kBlockBytes = 4 << 20;
+  const File file = File::open(path);
+  const std::uint64_t size = file.size();
+  std::string block;
+  std::uint64_t block_start = 0;
+  const auto bytes_at = [&](std::uint64_t offset, std::uint64_t count) {
+    if (offset + count > block_start + block.size()) {
+      block.resize(std::min(std::max(count, kBlockBytes), size - offset));
+      file.read_at(block_start = offset, std::as_writable_bytes(std::span(block)));
+    }
+    return std::string_view(block).substr(offset - block_start, count);
+  };
+  std::uint64_t at = 0;
+  for (std::uint64_t length = 0; size - at >= kFrame; at += kFrame + length) {
+    bytes_at(at, sizeof length).copy(reinterpret_cast<char*>(&length), sizeof length);
+    if (length > size - at - kFrame || !event_stands(bytes_at(at + kHead, length), from)) {
       break;
     }
   }
-  if (!rest.empty()) {
-    File::append(path).truncate(whole.size() - rest.size());
+  if (at < size) {
+    File::append(path).truncate(at);
   }
 }
 
 File next_event_file(const Path& folder, const Resumption& from) {
   make_writable_folder(folder, "choose another --out");
   int count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (std::error_code ignored; const auto& entry : list_folder(folder, ignored)) {
     if (const Path& path = entry.path();
         path.filename().string().starts_with(kEventsPrefix) && path.extension() == ".convoy") {
       cut_events(path, from);

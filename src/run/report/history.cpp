@@ -6,6 +6,7 @@
 
 #include "base/container.h"
 #include "base/error.h"
+#include "base/lease.h"
 #include "base/quantile.h"
 #include "base/text.h"
 #include "run/report/diagnosis_file.h"
@@ -66,6 +67,7 @@ class MetricsReader {
     for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
          text.remove_prefix(end + 1)) {
       read_line(text.substr(0, end));
+      count_progress();
     }
     for (Series* series : {&history_.loss, &history_.lr, &history_.images_per_s}) {
       *series = thinned(*series);
@@ -124,19 +126,6 @@ class MetricsReader {
   std::vector<double> rates_;
 };
 
-// Where there are no locks, a job that has written lately counts.
-bool is_alive(const Path& folder) {
-  std::error_code error;
-  if (!std::filesystem::exists(folder / ".lock", error)) {
-    return false;
-  }
-  const File::Lock outcome = File::open(folder / ".lock").try_shared_lock();
-  const auto written = std::filesystem::last_write_time(folder / kMetricsFile, error);
-  return outcome == File::Lock::busy ||
-         (outcome == File::Lock::unsupported && !error &&
-          std::filesystem::file_time_type::clock::now() - written < std::chrono::minutes(10));
-}
-
 }  // namespace
 
 std::string History::name() const {
@@ -150,7 +139,10 @@ std::string History::state() const {
 }
 
 std::optional<Point> History::best() const {
-  return top1.empty() ? std::nullopt : std::optional(std::ranges::max(top1, {}, &Point::y));
+  if (top1.empty()) {
+    return std::nullopt;
+  }
+  return jobs.back().val_is_test ? top1.back() : std::ranges::max(top1, {}, &Point::y);
 }
 
 std::optional<double> History::seconds_left() const {
@@ -182,7 +174,7 @@ History read_history(const Path& folder) {
                      folder.string(), is_run_folder(folder) ? kJobsFile : kMetricsFile,
                      mount_hint(folder));
   }
-  history.alive = is_alive(folder);
+  history.alive = Lease::is_held(folder / kLockFile);
   history.step = history.jobs.back().step;
   history.hosts = history.jobs.back().hosts;
   MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));

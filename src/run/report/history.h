@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+
 #include "run/report/bottleneck.h"
 #include "run/report/job_log.h"
 #include "run/report/records.h"
@@ -29,6 +30,7 @@ struct History {
   std::string name() const;
   // running, finished, stopped, failed or interrupted
   std::string state() const;
+  // Nothing is chosen on a test split: there it is the last.
   std::optional<Point> best() const;
   // In steps alone; nothing before the first.
   std::optional<double> seconds_left() const;

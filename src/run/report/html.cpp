@@ -80,6 +80,11 @@ std::string key(std::size_t colour_index, const std::string& label) {
                      escaped(label));
 }
 
+std::string document_start() {
+  const std::string empty = document("", "");
+  return empty.substr(0, empty.find("<title>"));
+}
+
 std::string document(const std::string& title, const std::string& markup) {
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">

@@ -23,17 +23,19 @@ std::string colour(std::size_t index);
 // A swatch and a label.
 std::string key(std::size_t colour_index, const std::string& label);
 
-struct ScheduleKind {
+struct Curve {
   std::string label;
   const Series* series;
   std::size_t colour = 0;
   bool dashed = false;
 };
 // Against epochs. Nothing if no curve has a point.
-std::string chart(const std::string& title, const std::vector<ScheduleKind>& curves,
-                  bool from_zero);
+std::string chart(const std::string& title, const std::vector<Curve>& curves, bool from_zero);
 
 // A whole page, which loads nothing and runs nothing.
 std::string document(const std::string& title, const std::string& markup);
+
+// What all documents begin with.
+std::string document_start();
 
 }  // namespace convoy::html

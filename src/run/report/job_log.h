@@ -8,6 +8,9 @@
 namespace convoy {
 
 inline constexpr const char* kJobsFile = "jobs.jsonl";
+inline constexpr const char* kLockFile = ".lock";
+// In the message of a job that no restart would save.
+inline constexpr std::string_view kDiverged = "training diverged";
 
 struct JobRecord {
   std::string started;     // UTC, as in ISO 8601
@@ -22,6 +25,10 @@ struct JobRecord {
   bool val_is_test = false;
   std::string outcome;  // finished, stopped or failed; empty until it ends, or if it was killed
   std::string message;
+
+  bool diverged() const {
+    return outcome == "failed" && message.find(kDiverged) != std::string::npos;
+  }
 };
 
 // A job is recorded when it starts, and again when it ends.

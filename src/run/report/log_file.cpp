@@ -3,20 +3,29 @@
 namespace convoy {
 
 std::string cut_back(File& file, const std::function<bool(std::string_view)>& stands) {
-  const std::string whole = read_text_if_any(file.path());
-  std::string_view text = whole;
-  std::string_view last;
-  while (!text.empty()) {
-    last = text.substr(text.substr(0, text.size() - 1).rfind('\n') + 1);
-    if (last.ends_with('\n') && stands(last)) {
-      break;
+  constexpr std::uint64_t kBlockBytes = 1 << 20;
+  const File reader = File::open(file.path());
+  const std::uint64_t size = reader.size();
+  std::uint64_t start = size;
+  std::string tail;  // from `start` on, without the lines that were dropped
+  std::string last;
+  while (last.empty() && start + tail.size() > 0) {
+    const std::size_t end_before = std::string_view(tail).substr(0, tail.size() - 1).rfind('\n');
+    if (end_before == std::string::npos && start > 0) {
+      const std::uint64_t more = std::min(start, std::max<std::uint64_t>(kBlockBytes, tail.size()));
+      tail.insert(0, more, '\0');
+      reader.read_at(start -= more, std::as_writable_bytes(std::span(tail).first(more)));
+    } else if (const auto line = std::string_view(tail).substr(end_before + 1);
+               line.ends_with('\n') && stands(line)) {
+      last = line;
+    } else {
+      tail.resize(end_before + 1);
     }
-    text.remove_suffix(last.size());
   }
-  if (text.size() < whole.size()) {
-    file.truncate(text.size());
+  if (start + tail.size() < size) {
+    file.truncate(start + tail.size());
   }
-  return std::string(text.empty() ? text : last);
+  return last;
 }
 
 }  // namespace convoy

@@ -10,9 +10,6 @@
 namespace convoy {
 namespace {
 
-constexpr std::string_view kCsvHeader =
-    "epoch,batch_idx,num_samples,percentage_completed,loss,time_elapsed,learning_rate,accuracy,"
-    "gpu_utilization,gpu_memory_usage,cpu_usage,mem_usage\n";
 constexpr int kTimeColumn = 5;
 constexpr int kAccuracyColumn = 7;
 

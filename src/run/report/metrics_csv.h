@@ -8,6 +8,10 @@
 
 namespace convoy {
 
+inline constexpr std::string_view kCsvHeader =
+    "epoch,batch_idx,num_samples,percentage_completed,loss,time_elapsed,learning_rate,accuracy,"
+    "gpu_utilization,gpu_memory_usage,cpu_usage,mem_usage\n";
+
 class MetricsCsv {
  public:
   // Goes on from there, and drops the rows beyond it.

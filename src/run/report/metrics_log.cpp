@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+
 #include "run/report/log_file.h"
 
 namespace convoy {
@@ -25,6 +26,10 @@ class Line {
     } else {
       fmt::format_to(fmt::appender(text_), R"(, "{}": null)", key);
     }
+  }
+
+  void add_word(const char* key, const char* word) {
+    fmt::format_to(fmt::appender(text_), R"(, "{}": "{}")", key, word);
   }
 
   std::string_view finish() {
@@ -78,6 +83,7 @@ void MetricsLog::write(const EvalRecord& record) {
   line.add("top5", record.top5());
   line.add("correct", static_cast<std::int64_t>(record.totals.top1));
   line.add("samples", static_cast<std::int64_t>(record.totals.samples));
+  line.add_word("split", record.split());
   file_.write(line.finish());
 }
 

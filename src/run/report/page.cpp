@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/overwriting.h"
 #include "base/text.h"
 #include "run/report/comparison.h"
 #include "run/report/diagnosis_sections.h"
@@ -23,10 +24,11 @@ std::string notice(const std::string& text, bool warns) {
 std::string test_data_notice(const std::vector<History>& runs) {
   const bool any = std::ranges::any_of(
       runs, [](const History& run) { return run.jobs.back().val_is_test && run.best(); });
-  return notice(any ? "The best weights were chosen on test data, so the best accuracy is "
-                      "optimistic; quote the last one, or pack with --val-fraction."
-                    : "",
-                true);
+  return notice(
+      any ? "The scores are on the test split, since the data has no validation split. So the last "
+            "one stands for a run; to choose weights or settings, pack with --val-fraction."
+          : "",
+      true);
 }
 
 std::string overview_cards(const History& run) {
@@ -43,8 +45,10 @@ std::string overview_cards(const History& run) {
   add("Progress", fmt::format("{}%", 100 * run.step / std::max<std::int64_t>(job.steps, 1)),
       fmt::format("step {} of {}", with_commas(run.step), with_commas(job.steps)));
   if (const std::optional<Point> best = run.best()) {
-    add("Best top-1", fmt::format("{:.2f}%", best->y), fmt::format("at epoch {:.4g}", best->x));
-    add("Last top-1", fmt::format("{:.2f}%", run.top1.back().y),
+    if (!job.val_is_test) {
+      add("Best top-1", fmt::format("{:.2f}%", best->y), fmt::format("at epoch {:.4g}", best->x));
+    }
+    add(job.val_is_test ? "Test top-1" : "Last top-1", fmt::format("{:.2f}%", run.top1.back().y),
         fmt::format("at epoch {:.4g}", run.top1.back().x));
   }
   if (run.rate > 0) {
@@ -55,9 +59,12 @@ std::string overview_cards(const History& run) {
 }
 
 std::string curves_of(const History& run) {
-  return html::chart("Loss", {{"training", &run.loss}, {"validation", &run.val_loss, 1}}, true) +
-         html::chart("Validation accuracy, %", {{"top-1", &run.top1, 1}, {"top-5", &run.top5, 2}},
-                     false) +
+  const bool on_test = run.jobs.back().val_is_test;
+  return html::chart("Loss",
+                     {{"training", &run.loss}, {on_test ? "test" : "validation", &run.val_loss, 1}},
+                     true) +
+         html::chart(on_test ? "Test accuracy, %" : "Validation accuracy, %",
+                     {{"top-1", &run.top1, 1}, {"top-5", &run.top5, 2}}, false) +
          html::chart("Learning rate", {{"", &run.lr}}, true) +
          html::chart("Images a second", {{"", &run.images_per_s}}, true);
 }
@@ -65,7 +72,7 @@ std::string curves_of(const History& run) {
 std::string overlaid_curves(const std::vector<History>& runs) {
   const std::vector<std::string> names = names_of(runs);
   const auto overlay = [&](const char* title, Series History::* series, bool from_zero) {
-    std::vector<html::ScheduleKind> curves;
+    std::vector<html::Curve> curves;
     curves.reserve(runs.size());
     for (std::size_t i = 0; i < runs.size(); ++i) {
       curves.push_back({names[i], &(runs[i].*series), i, i >= html::kColours});
@@ -73,7 +80,8 @@ std::string overlaid_curves(const std::vector<History>& runs) {
     return html::chart(title, curves, from_zero);
   };
   return overlay("Training loss", &History::loss, true) +
-         overlay("Validation top-1, %", &History::top1, false) +
+         overlay(runs.front().jobs.back().val_is_test ? "Test top-1, %" : "Validation top-1, %",
+                 &History::top1, false) +
          overlay("Learning rate", &History::lr, true) +
          overlay("Images a second", &History::images_per_s, true);
 }
@@ -169,6 +177,8 @@ std::string in_grid(const std::string& markup) {
 }
 
 }  // namespace
+
+bool is_page(const Path& path) { return starting_with(html::document_start())(path); }
 
 std::string render_page(const std::vector<History>& runs) {
   const History& first = runs.front();

@@ -8,5 +8,7 @@ namespace convoy {
 inline constexpr const char* kPageFile = "report.html";
 
 std::string render_page(const std::vector<History>& runs);
+// Whether the file is one that was rendered so.
+bool is_page(const Path& path);
 
 }  // namespace convoy

@@ -13,7 +13,7 @@
 namespace convoy {
 
 Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated,
-                   std::int64_t log_every, Observer& observer)
+                   std::int64_t log_every, Observer& observer, std::function<void()> confirm)
     : run_(run),
       log_(log),
       job_(std::move(job)),
@@ -21,6 +21,7 @@ Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluat
       csv_(run / "metrics.csv", from_),
       events_(run / "tensorboard", from_, observer),
       observer_(observer),
+      confirm_(std::move(confirm)),
       totals_(job_.hosts.size()),
       recent_(job_.hosts.size()) {
   record_job(run_, job_);
@@ -28,6 +29,11 @@ Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluat
 }
 
 void Recorder::record(const StepRecord& record, std::span<const RankMetrics> ranks) {
+  if (since_confirming_.seconds() >=
+      1) {  // far less than another job needs to take the folder over
+    confirm_();
+    since_confirming_.lap();
+  }
   log_.write(record);
   csv_.write(record, ranks);
   events_.write_scalar(record.step, "train/loss", record.loss);
@@ -66,6 +72,7 @@ void Recorder::record_ranks(const StepRecord& record, std::span<const RankMetric
 }
 
 void Recorder::record(const EvalRecord& record) {
+  confirm_();
   log_.write(record);
   csv_.write(record);
   for (const auto& [name, value] :
@@ -103,6 +110,7 @@ void Recorder::end(const std::string& outcome, const std::string& message) {
   job_.outcome = outcome;
   job_.message = message;
   try {
+    confirm_();
     flush();
     record_job(run_, job_);
   } catch (const Error& error) {

@@ -1,6 +1,7 @@
 // Hands a job's records to all that shows them: the observer, the metrics files and TensorBoard.
 #pragma once
 
+#include "base/stopwatch.h"
 #include "run/report/bottleneck.h"
 #include "run/report/event_file.h"
 #include "run/report/job_log.h"
@@ -13,8 +14,9 @@ namespace convoy {
 // Rank 0 alone has one.
 class Recorder {
  public:
+  // `confirm` throws if the folder is no longer this job's.
   Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated, std::int64_t log_every,
-           Observer& observer);
+           Observer& observer, std::function<void()> confirm);
 
   // `ranks` is empty unless they were measured at this step. Only a verdict allocates.
   void record(const StepRecord& record, std::span<const RankMetrics> ranks);
@@ -37,6 +39,8 @@ class Recorder {
   MetricsCsv csv_;
   EventFile events_;
   Observer& observer_;
+  std::function<void()> confirm_;
+  Stopwatch since_confirming_;
   std::vector<RankMetrics> totals_;  // over the job
   std::vector<RankMetrics> recent_;  // since the bottleneck was last looked for
   Bottleneck::Kind announced_ = Bottleneck::Kind::none;

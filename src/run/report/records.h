@@ -1,12 +1,12 @@
 // What a run reports.
 #pragma once
 
-#include <cstdint>
-
 #include <array>
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <vector>
+
 #include "base/step_data.h"
 
 namespace convoy {
@@ -26,8 +26,10 @@ struct StepRecord {
 struct EvalRecord {
   std::int64_t step = 0;
   std::int64_t epoch = 0;
-  EvalTotals totals;  // over all ranks
+  EvalTotals totals;     // over all ranks
+  bool on_test = false;  // the dataset's test split stands in for a validation split
 
+  const char* split() const { return on_test ? "test" : "val"; }
   double loss() const { return totals.loss / totals.samples; }
   double top1() const { return 100 * totals.top1 / totals.samples; }
   double top5() const { return 100 * totals.top5 / totals.samples; }

@@ -1,42 +1,86 @@
 #include "run/setup/data_cache.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <set>
+
+#include "base/lease.h"
+#include "base/privacy.h"
 #include "data/shards/dataset.h"
+#include "datasets/file_kind.h"
 #include "datasets/tree.h"
 #include "run/launch/cores.h"
+#include "run/report/metrics_log.h"
 #include "run/setup/packing.h"
 
 namespace convoy {
 namespace {
 
-// It changes when a file of the source does. What trains beside the source writes no such files.
-std::size_t signature_of(const Path& source, const std::function<void()>& tick) {
-  std::size_t hash = 0;
-  const auto add = [&](const Path& path) {
-    struct stat facts{};
-    ::stat(path.c_str(), &facts);
-    hash =
-        std::hash<std::string>{}(fmt::format("{} {} {} {}.{}", hash, path.string(), facts.st_size,
-                                             facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec));
-    tick();
-  };
-  if (!std::filesystem::is_directory(source)) {
-    add(source);
-    return hash;
-  }
-  Tree(source).walk("", [&](const std::string& folder, const Listing& listing) {
-    for (const std::string& name : listing.files) {
-      const Path path = source / folder / name;
-      const Path kind = path.extension();
-      if (kind != ".safetensors" && kind != ".jsonl" && kind != ".toml" && kind != ".log" &&
-          !ShardName::parse(name)) {
-        add(path);
-      }
+// It changes when a file of the source does.
+class Signature {
+ public:
+  Signature(const Path& source, const std::function<void()>& tick) : tick_(tick) {
+    if (is_folder(source)) {
+      add_folder(Tree(source), source);
+      return;
     }
-  });
-  return hash;
-}
+    add(source);
+    if (kind_of(source.filename(), Blob(source)) == FileKind::table) {
+      import_source(source, {.tick = tick}).scan([&](const SourceSample& sample) {
+        const auto* blob = std::get_if<Blob>(&sample.content);
+        add(blob != nullptr ? blob->path() : Path());
+      });
+    }
+  }
+
+  std::size_t value() const { return hash_; }
+
+ private:
+  // What trains beside the source writes these, and no dataset has them.
+  static bool is_from_training(const Path& name, bool beside_metrics) {
+    const auto among = [](const Path& word, std::initializer_list<const char*> words) {
+      return std::ranges::count(words, word) > 0;
+    };
+    return among(name.extension(), {".safetensors", ".jsonl", ".toml", ".log", ".out", ".html"}) ||
+           ShardName::parse(name) ||
+           (beside_metrics &&
+            among(name, {"metrics.csv", "evaluation.json", "save-now", "wandb.json", "checkpoints",
+                         "ranks", "tensorboard", "engines", "wandb"}));
+  }
+
+  void add_folder(const Tree& tree, const Path& source) {
+    std::set<std::string> skipped;
+    tree.walk("", [&](const std::string& folder, const Listing& listing) {
+      const bool is_run = std::ranges::count(listing.files, kMetricsFile) > 0;
+      for (const std::string& name : listing.folders) {
+        if (skipped.contains(folder) || (is_run && is_from_training(name, true))) {
+          skipped.insert(below(folder, name));
+        }
+      }
+      for (const std::string& name : listing.files) {
+        if (!skipped.contains(folder) && !is_from_training(name, is_run)) {
+          add(source / folder / name);
+        }
+      }
+    });
+  }
+
+  void add(const Path& path) {
+    struct stat facts{};
+    if (::stat(path.c_str(), &facts) != 0 && path_exists(path)) {  // which waits out a fault
+      ::stat(path.c_str(), &facts);
+    }
+    hash_ = std::hash<std::string>{}(fmt::format("{} {} {} {} {}.{}", hash_, path.string(),
+                                                 facts.st_size, facts.st_mode, facts.st_mtim.tv_sec,
+                                                 facts.st_mtim.tv_nsec));
+    tick_();
+  }
+
+  const std::function<void()>& tick_;
+  std::size_t hash_ = ::geteuid();
+};
 
 }  // namespace
 
@@ -50,9 +94,15 @@ Path cache_folder(const Environment& environment) {
 
 bool is_unpacked_source(const Path& data) {
   std::error_code ignored;
-  return std::filesystem::is_directory(data, ignored)
-             ? list_shards(data).empty() && !std::filesystem::is_empty(data, ignored)
-             : std::filesystem::exists(data, ignored);
+  return is_folder(data) ? list_shards(data).empty() && !std::filesystem::is_empty(data, ignored)
+                         : path_exists(data);
+}
+
+bool is_whole_cache(const Path& folder, const std::function<void()>& tick) try {
+  Dataset(folder, Dataset::Splits::all, tick).check_if_small(0, 1);
+  return is_own(folder);
+} catch (const InputError&) {
+  return false;
 }
 
 Path pack_into_cache(const Path& given, Path cache, const Environment& environment, Logger& logger,
@@ -65,18 +115,21 @@ Path pack_into_cache(const Path& given, Path cache, const Environment& environme
   }
   const Path source = std::filesystem::canonical(given);
   cache = cache.empty() ? home / "data" : cache;
-  Path folder = std::filesystem::absolute(cache) /
-                fmt::format("{}-{:016x}", source.filename().string(), signature_of(source, tick));
-  const auto is_packed = [&] {
-    return std::filesystem::exists(folder / ShardName{"train"}.file_name());
-  };
-  if (!is_packed()) {
-    make_writable_folder(cache, "give --data-cache a folder that all nodes share");
-    const File lock =
-        await_lock(folder.string() + ".lock", tick);  // a sweep's jobs all start at once
-    if (!is_packed()) {
-      logger.info(given.string() +
-                  " is not shards, so it is packed now, once, as `convoy pack` would");
+  Path folder = make_private_folder(
+      std::filesystem::absolute(cache),
+      fmt::format("{}-{:016x}", source.filename().string(), Signature(source, tick).value()),
+      "give --data-cache a folder that all nodes share");
+  if (!is_whole_cache(folder, tick)) {
+    const auto lease = Lease::await(folder / ".lock", tick);  // a sweep's jobs all start at once
+    if (!is_whole_cache(folder, tick)) {
+      const std::vector<ShardName> damaged = list_shards(folder);
+      for (const ShardName& name : damaged) {
+        std::filesystem::remove(folder / name.file_name());
+      }
+      logger.info(damaged.empty()
+                      ? given.string() +
+                            " is not shards, so it is packed now, once, as `convoy pack` would"
+                      : folder.string() + " is not whole, so it is packed again");
       logger.info(import_and_pack(source, folder, {.tick = tick}, {.threads = count_cpus()}, logger)
                       .summary);
       return folder;

@@ -14,7 +14,11 @@ Path cache_folder(const Environment& environment);
 
 bool is_unpacked_source(const Path& data);
 
-// Returns the folder of its shards. An empty `cache` stands for the user's own.
+// As far as a moment's look can tell.
+bool is_whole_cache(const Path& folder, const std::function<void()>& tick);
+
+// Returns the folder of its shards, which is this user's alone.
+// An empty `cache` stands for the user's own.
 Path pack_into_cache(const Path& given, Path cache, const Environment& environment, Logger& logger,
                      const std::function<void()>& tick);
 

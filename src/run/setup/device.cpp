@@ -121,6 +121,8 @@ Device open_device(const Session& session, const DeviceOptions& options, std::op
                    const Path& spare_cache) {
   World& world = session.world();
   Placement own{.cores = default_threads(world)};
+  own.granted_cpus =
+      parse_number<int>(session.environment().text("SLURM_CPUS_PER_TASK")).value_or(0);
   const int threads = options.threads.value_or(own.cores);
   Device device;
   std::optional<Gpu>& gpu = device.gpu;

@@ -40,6 +40,11 @@ void inherit_from_checkpoint(TrainSpec& spec, const ResumePoint& point) {
       }
     }
   }
+  for (OptionBase* option : spec.options()) {
+    if (option->info().rules.on_resume == OnResume::remembered && !point.fork) {
+      option->inherit(earlier.at(option->key()), point.path);
+    }
+  }
   if (spec.model.init.given()) {
     for (OptionBase* option : spec.preprocessing.options()) {
       if (option != &spec.preprocessing.eval_size) {  // which no weights set

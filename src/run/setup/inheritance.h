@@ -7,7 +7,8 @@
 namespace convoy {
 
 // A fork that names no model takes all that shapes its parent, and its data. A run that goes on
-// takes what it once took from --init, whose file is needed no more.
+// takes what it once took from --init, whose file is needed no more, and the options that are
+// remembered.
 void inherit_from_checkpoint(TrainSpec& spec, const ResumePoint& point);
 
 // The preprocessing that the weights were trained with. `stored` is the data's image.

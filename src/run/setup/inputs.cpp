@@ -3,40 +3,93 @@
 #include "base/agreement.h"
 #include "base/container.h"
 #include "base/signals.h"
+#include "data/shards/hdf5_file.h"
 #include "data/shards/staging.h"
 #include "run/setup/data_cache.h"
+#include "run/setup/slurm_attempt.h"
 
 namespace convoy {
+namespace {
 
-std::unique_ptr<Dataset> open_data(const Session& session, const Option<Path>& folder,
-                                   const DataPlaces& places, Dataset::Splits wanted) {
-  World& world = session.world();
-  Activity& activity = world.activity();
-  const auto tick = [&, looked = Stopwatch()]() mutable {
-    activity.tick();
-    if (looked.seconds() > 1 && (looked.lap(), pending_stop_signal() != nullptr ||
-                                                   activity.stopping || activity.asked_to_stop)) {
-      throw Error("stopped on request while preparing the data; the same command starts again");
-    }
-  };
-  Path cached;
-  together(world, [&] {
-    if (const Path& given = *folder; world.is_root() && is_unpacked_source(given)) {
-      cached = pack_into_cache(given, places.cache, session.environment(), world.logger(), tick);
+// Paths that an earlier attempt of this job could use, and this one cannot, are the node's fault.
+void together_on_nodes(const Session& session, const std::function<void()>& work) {
+  together(session.world(), [&] {
+    try {
+      work();
+    } catch (const DamagedShard&) {
+      throw;
+    } catch (const InputError& error) {
+      if (attempt_of(session.environment()).restarts == 0) {
+        throw;
+      }
+      throw NodeFault("{}", error.what());
     }
   });
-  cached = world.gather(cached).front();
-  std::unique_ptr<Dataset> data;
-  together(world, [&] {
-    if (!cached.empty() && !std::filesystem::exists(cached)) {
+}
+
+}  // namespace
+
+void OpenData::narrow(Audience& audience) const {
+  audience.narrow_to(given);
+  for (const Path& shard : dataset->files()) {
+    // A cache's folder is private whatever it holds.
+    cached.empty() ? audience.narrow_to(shard) : audience.narrow_to_mode_of(shard);
+  }
+}
+
+std::vector<Path> OpenData::files() const {
+  std::vector<Path> paths = dataset->files();
+  paths.push_back(given);
+  return paths;
+}
+
+OpenData open_data(const Session& session, const Option<Path>& folder, const DataPlaces& places,
+                   Dataset::Splits wanted) {
+  World& world = session.world();
+  Activity& activity = world.activity();
+  // Short work is finished, so that the run can be saved.
+  const std::function<void()> tick = [&, since = Stopwatch()] {
+    activity.tick();
+    if (since.seconds() > 1 &&
+        (activity.stopping || activity.asked_to_stop || pending_stop_signal() != nullptr)) {
+      throw StoppedEarly();
+    }
+  };
+  OpenData data;
+  together_on_nodes(session, [&] {
+    data.given = *folder;
+    if (world.is_root() && !places.packed.empty() && is_whole_cache(places.packed, tick)) {
+      data.cached = places.packed;
+    } else if (world.is_root() && is_unpacked_source(data.given)) {
+      data.cached =
+          pack_into_cache(data.given, places.cache, session.environment(), world.logger(), tick);
+    }
+  });
+  const Path& cached = data.cached = world.gather(data.cached).front();
+  together_on_nodes(session, [&] {
+    if (!cached.empty() && !path_exists(cached)) {
       throw InputError("this node cannot see {}; give --data-cache a folder that all nodes share{}",
                        cached.string(), mount_hint(cached));
     }
-    data = std::make_unique<Dataset>(cached.empty() ? *folder : cached, wanted);
-    if (!places.staging.empty()) {
-      data = std::make_unique<Dataset>(stage_shards(*data, places.staging, tick));
+    data.dataset = std::make_unique<Dataset>(cached.empty() ? data.given : cached, wanted, tick);
+    std::int64_t closed = 0;
+    for (Split& split : data.dataset->splits()) {
+      closed += split.closed_files();
+      if (!cached.empty()) {
+        split.make_disposable();
+      }
     }
-    data->check_if_small(world.rank(), world.size());
+    if (closed > 0 && world.is_root()) {
+      world.logger().warning(fmt::format(
+          "{} shard(s) are opened for each read, since no more than {} files may be open; raise "
+          "`ulimit -Hn`, or pack with a larger --shard-mb",
+          closed, raise_open_file_limit()));
+    }
+    if (!places.staging.empty()) {
+      stage_shards(*data.dataset, places.staging,
+                   session.local_rank() == 0 ? world.logger() : silent_logger(), tick);
+    }
+    data.dataset->check_if_small(world.rank(), world.size());
   });
   return data;
 }
@@ -52,6 +105,7 @@ WeightsFile load_weights(World& world, const Option<Path>& file) {
   share_bytes(world, source.bytes);
   WeightsFile weights;
   together(world, [&] { weights = WeightsFile::parse(source); });
+  weights.hash = source.hash();
   return weights;
 }
 

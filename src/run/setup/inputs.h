@@ -1,6 +1,7 @@
 // Opening the data and the weights that a request names. All ranks call these together.
 #pragma once
 
+#include "base/privacy.h"
 #include "data/shards/dataset.h"
 #include "run/setup/session.h"
 #include "run/spec/option.h"
@@ -12,11 +13,22 @@ namespace convoy {
 struct DataPlaces {
   Path cache;
   Path staging;
+  Path packed;  // where a run that goes on knows its source to be packed; rank 0's counts
+};
+
+struct OpenData {
+  std::unique_ptr<Dataset> dataset;
+  Path given;
+  Path cached;  // empty if it was given as shards
+
+  void narrow(Audience& audience) const;
+  // The source and the shards.
+  std::vector<Path> files() const;
 };
 
 // It packs a source that is not shards yet, and stages the shards.
-std::unique_ptr<Dataset> open_data(const Session& session, const Option<Path>& folder,
-                                   const DataPlaces& places, Dataset::Splits wanted);
+OpenData open_data(const Session& session, const Option<Path>& folder, const DataPlaces& places,
+                   Dataset::Splits wanted);
 
 // Rank 0 reads the file.
 WeightsFile load_weights(World& world, const Option<Path>& file);

@@ -19,10 +19,14 @@ std::string describe_images(const ShardHeader& header) {
 }
 
 PackResult import_and_pack(const Path& source_path, const Path& folder, ImportOptions import,
-                           const PackOptions& options, Logger& logger) {
+                           PackOptions options, Logger& logger) {
   const ScopedProgress progress(logger);
   const std::function<void()> tick = import.tick;
   bool looking = true;
+  Audience audience(folder);
+  options.audience = &audience;
+  import.on_open =
+      std::make_shared<FileListener>([&](const Path& file) { audience.narrow_to(file); });
   import.scratch = folder;
   import.tick = [&] {
     tick();

@@ -15,9 +15,9 @@ struct PackResult {
   std::string summary;  // for people
 };
 
-// `import.tick` is called throughout.
+// `import.tick` is called throughout. The shards are as private as the files that it reads.
 PackResult import_and_pack(const Path& source, const Path& folder, ImportOptions import,
-                           const PackOptions& options, Logger& logger);
+                           PackOptions options, Logger& logger);
 
 // "28x28x1", or "20-500 x 32-640 x 3".
 std::string describe_images(const ShardHeader& header);

@@ -3,6 +3,7 @@
 #include "base/agreement.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "compiler/bench/probes.h"
 #include "compiler/check/whole_step.h"
 #include "run/launch/bootstrap.h"
 #include "run/launch/host_facts.h"
@@ -42,6 +43,25 @@ void require_working_sums(World& world, Backend& backend) {
                   *fault);
     }
   });
+}
+
+void time_the_network(World& world, const Device& device) {
+  constexpr std::size_t kBytes = 32 << 20;
+  constexpr double kSocketsGbPerSecond = 2;  // RDMA fabrics start at about 12
+  const auto& all = device.placements;
+  if (!device.gpu || std::ranges::count(all, all.front().host, &Placement::host) == world.size()) {
+    return;
+  }
+  double seconds = 0;
+  or_abort(world, [&] { seconds = std::ranges::min(time_all_reduce(*device.backend, kBytes, 2)); });
+  const double rate = 2e-9 * kBytes * (world.size() - 1) / world.size() / seconds;
+  if (world.is_root()) {
+    world.logger().info(
+        fmt::format("links  {:.1f} GB/s in a trial all-reduce{}", rate,
+                    rate < kSocketsGbPerSecond
+                        ? ", as over plain sockets; NCCL_DEBUG=INFO shows which network NCCL took"
+                        : ""));
+  }
 }
 
 void warn_of_site(const Session& session, const Device& device, std::optional<int> workers,

@@ -2,12 +2,19 @@
 
 #include "base/error.h"
 #include "run/setup/inheritance.h"
+#include "run/setup/plausibility.h"
 #include "run/setup/resuming.h"
+#include "run/spec/effects.h"
 
 namespace convoy {
 namespace {
 
 constexpr int kDefaultEpochs = 10;
+// Unless the batch is given, it is halved until an epoch has so many steps, but not below this.
+constexpr int kEnoughSteps = 12;
+constexpr int kSmallestDefaultBatch = 8;
+
+bool goes_on(const RunStart& start) { return start.resume != nullptr && !start.resume->fork; }
 
 ModelSpec resolve_model(TrainSpec& spec, const RunStart& start) {
   Option<std::string>& name = spec.model.name;
@@ -25,6 +32,19 @@ ModelSpec resolve_model(TrainSpec& spec, const RunStart& start) {
   return model;
 }
 
+void fit_default_batch(TrainSpec& spec, std::int64_t samples, const RunStart& start) {
+  if (spec.batch_size.given() || spec.global_batch.given() || goes_on(start)) {
+    return;
+  }
+  const std::int64_t each = std::max<std::int64_t>(samples / start.ranks, 1);
+  int batch = *spec.batch_size;
+  while (each / batch < kEnoughSteps &&
+         batch / 2 >= std::max(kSmallestDefaultBatch, 2 * *spec.step.accumulate)) {
+    batch /= 2;
+  }
+  spec.batch_size.settle(static_cast<int>(std::min<std::int64_t>(batch, each)));
+}
+
 int resolve_global_batch(TrainSpec& spec, const RunStart& start) {
   std::int64_t global = 0;
   if (spec.global_batch.overrides(spec.batch_size)) {
@@ -33,7 +53,8 @@ int resolve_global_batch(TrainSpec& spec, const RunStart& start) {
   } else {
     // The same command goes on with the same global batch on any number of ranks.
     Metadata earlier = start.resume != nullptr ? recorded_settings(*start.resume) : Metadata();
-    global = earlier["batch-size"] == spec.batch_size.text()
+    global = earlier["batch-size"] == spec.batch_size.text() ||
+                     (goes_on(start) && !spec.batch_size.given())
                  ? std::stoll(earlier["global-batch"])
                  : std::int64_t{*spec.batch_size} * start.ranks;
   }
@@ -49,8 +70,8 @@ Optimizer resolve_optimizer(OptimizerOptions& options) {
   using enum OptimizerName;
   const OptimizerName name = *options.name;
   const bool has_momentum = name == sgd || name == lars;
-  if (*options.nesterov && (!has_momentum || *options.momentum == 0)) {
-    throw InputError("--nesterov needs --optimizer sgd or lars, and a --momentum above 0");
+  if (*options.nesterov && has_momentum && *options.momentum == 0) {
+    throw InputError("--nesterov needs a --momentum above 0; give one, or leave it out");
   }
   const std::vector<double> betas = options.betas.value_or({});
   if (betas.size() != 2) {
@@ -66,7 +87,7 @@ Optimizer resolve_optimizer(OptimizerOptions& options) {
                               : name == adam ? OptimizerKind::adam
                                              : OptimizerKind::adamw,
                       .momentum = *options.momentum,
-                      .nesterov = *options.nesterov,
+                      .nesterov = *options.nesterov && has_momentum,
                       .eps = *options.eps,
                       .trust = name == lars ? options.trust.within(syntax::number(kPositive)) : 0,
                       .largest_norm = *options.clip_grad_norm};
@@ -76,12 +97,16 @@ Optimizer resolve_optimizer(OptimizerOptions& options) {
   return optimizer;
 }
 
+double growth_of_batch(const TrainSpec& spec) {
+  return *spec.global_batch /
+         static_cast<double>(spec.optimizer.base_batch.value_or(*spec.global_batch));
+}
+
 // The spec keeps the rates as they were given, and --base-batch scales only these.
 Schedule resolve_schedule(const TrainSpec& spec) {
   const ScheduleOptions& options = spec.schedule;
   const double lr = *spec.optimizer.lr;
-  const double growth = *spec.global_batch /
-                        static_cast<double>(spec.optimizer.base_batch.value_or(*spec.global_batch));
+  const double growth = growth_of_batch(spec);
   Schedule schedule{.curve = *options.kind,
                     .lr = lr * growth,
                     .min_lr = options.min_lr.within(syntax::number({.highest = lr})) * growth,
@@ -91,9 +116,6 @@ Schedule resolve_schedule(const TrainSpec& spec) {
                     .power = *options.poly_power};
   if (schedule.curve == ScheduleKind::step && schedule.milestones.empty()) {
     throw InputError("--schedule step needs --milestones, such as 30,60,80");
-  }
-  if (!schedule.milestones.empty() && !options.kind.given()) {
-    throw InputError("--milestones has no effect on a constant schedule; add --schedule step");
   }
   return schedule;
 }
@@ -134,11 +156,17 @@ TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
   if (!spec.epochs.given() && !spec.max_steps.given()) {
     spec.epochs.settle(kDefaultEpochs);
   }
+  require_effects(spec, goes_on(start) ? recorded_settings(*start.resume) : Metadata());
+  // A trial that --max-steps cuts short follows the start of its schedule, however long that is.
+  if (!goes_on(start) && !spec.max_steps.given()) {
+    require_schedule_within_run(spec);
+  }
   // In this order, since each may read what an earlier one has settled.
   TrainConfig config{.data = *spec.data,
                      .out = *spec.out,
                      .model = resolve_model(spec, start),
                      .zero_gamma = *spec.model.zero_gamma,
+                     .class_matching = *spec.model.match_classes,
                      .epochs = spec.epochs.get(),
                      .max_steps = spec.max_steps.get(),
                      .step = resolve_step(spec, start),
@@ -175,6 +203,16 @@ std::vector<double> resolve_class_weights(const Option<ClassWeights>& option, co
   return weights;
 }
 
+// The average spans as many samples at any batch, and begins once the rate has warmed up.
+void warm_average_up(const TrainSpec& spec, const RunLength& length, StepConfig& step) {
+  step.average_decay = std::pow(step.average_decay, growth_of_batch(spec));
+  if (*spec.optimizer.ema > 0) {
+    step.average_decay = std::max(step.average_decay, kSmallestNumber);
+  }
+  step.average_warm_up_after =
+      std::round(*spec.schedule.warmup_epochs * static_cast<double>(length.steps_per_epoch));
+}
+
 void resolve_with_data(TrainSpec& spec, const Dataset& data, TrainConfig& config) {
   NormalisationOptions& normalisation = spec.preprocessing.normalisation;
   config.transforms = Transforms::of(data.image(), config.sampling, spec.preprocessing.resize());
@@ -192,6 +230,7 @@ void check_without_data(TrainSpec spec, const RunStart& start) {
 }
 
 ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) {
+  fit_default_batch(spec, data.train().size(), start);
   TrainConfig config = resolve_without_data(spec, start);
   if (start.init != nullptr) {
     inherit_from_weights(spec, *start.init, data.image());
@@ -200,6 +239,9 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
 
   RunRecord record{.data = data.fingerprint()};
   const ResumePoint* point = start.resume;
+  const RunRecord* earlier = point != nullptr && !point->fork ? &point->checkpoint.record : nullptr;
+  record.init = earlier != nullptr ? earlier->init : start.init != nullptr ? start.init->hash : 0;
+  record.average_warms_up = earlier == nullptr || earlier->average_warms_up;
   if (point != nullptr) {
     record.parent = point->fork ? std::filesystem::weakly_canonical(point->path).string()
                                 : point->checkpoint.record.parent;
@@ -208,8 +250,17 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
   }
   record.settings = spec.settings();
   if (point != nullptr) {
-    require_same_run(*point, record, config.model);
+    require_same_run(*point, record, config.model, data.classes());
     record.progress = point->progress_on(RunLength(config, data));
+  }
+  if (record.average_warms_up) {
+    warm_average_up(spec, RunLength(config, data), config.step);
+  }
+  if (earlier == nullptr || earlier->platform.ranks != start.ranks) {
+    require_batches_for_norms(config, data);
+  }
+  if (point == nullptr) {
+    require_gammas_to_zero(spec, config, data);
   }
   return {spec, config, record};
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "compiler/model/description.h"
 
@@ -23,7 +24,7 @@ std::vector<std::string> changes(const ResumePoint& point, const RunRecord& now)
     // A model's file may move: require_same_run() compares what it says.
     const bool moved = key == "model" && is_model_file(value) && is_model_file(before);
     if (table.find(key)->info().rules.on_resume == OnResume::fixed && !moved &&
-        lower_case(before) != lower_case(value)) {
+        as_json(lower_case(before)) != as_json(lower_case(value))) {
       found.insert(key == "model" ? found.begin() : found.end(),
                    fmt::format("--{} was {} and is now {}{}", key, shown(before), shown(value),
                                key == "global-batch" ? " (the ranks' --batch-size together)" : ""));
@@ -84,16 +85,24 @@ Metadata recorded_settings(const ResumePoint& point) {
 Metadata shared_settings(const TrainSpec& spec) {
   Metadata settings;
   for (const OptionBase* option : spec.options()) {
-    if (const OptionRules& rules = option->info().rules;
-        rules.on_resume != OnResume::free || rules.same_on_ranks) {
+    if (const OptionRules& rules = option->info().rules; rules.on_resume == OnResume::fixed ||
+                                                         rules.on_resume == OnResume::may_grow ||
+                                                         rules.same_on_ranks) {
       settings[option->key()] = option->text();
     }
   }
   return settings;
 }
 
-void require_same_run(const ResumePoint& point, const RunRecord& now, const ModelSpec& model) {
+void require_same_run(const ResumePoint& point, const RunRecord& now, const ModelSpec& model,
+                      const std::vector<std::string>& classes) {
   std::vector<std::string> found = changes(point, now);
+  const std::vector<std::string> earlier = point.classes();
+  if (const auto [before, own] = std::ranges::mismatch(earlier, classes);
+      before != earlier.end() && own != classes.end() && point.checkpoint.record.data == now.data) {
+    found.push_back(
+        fmt::format("the class '{}' is now called '{}'", printable(*before), printable(*own)));
+  }
   if (const std::string before = point.model().description;
       !before.empty() && !model.description.empty() &&
       !same_description(before, model.description)) {
@@ -101,6 +110,14 @@ void require_same_run(const ResumePoint& point, const RunRecord& now, const Mode
   }
   if (!point.fork && !found.empty()) {
     refuse(point, join(found, ", and "));
+  }
+}
+
+void require_same_init(const ResumePoint& point, const Path& init) {
+  const std::uint64_t before = point.checkpoint.record.init;
+  const Path file = is_folder(init) ? init / kLastWeights : init;
+  if (before != 0 && path_exists(file) && WeightsSource::read(file).hash() != before) {
+    refuse(point, fmt::format("--init {} holds other weights than it did", init.string()));
   }
 }
 
@@ -147,13 +164,17 @@ std::string describe_resuming(const ResumePoint& point, const RunRecord& now, do
   if (before.platform.transport.empty()) {
     comparable.transport.clear();
   }
-  if (describe(before.platform) != describe(comparable)) {
+  const bool moved = describe(before.platform) != describe(comparable);
+  if (moved) {
     add(fmt::format("it ran as {}, and goes on as {}: not bit for bit as it would have there",
                     describe(before.platform), describe(now.platform)));
-  } else if (const auto others = software_changes(before.platform, now.platform);
-             !point.fork && !others.empty()) {
+  }
+  if (point.fork) {
+    return text;
+  }
+  if (const auto others = software_changes(before.platform, now.platform); !others.empty()) {
     add(join(others, ", and ") + ", so it may not go on bit for bit as it would have");
-  } else if (!point.fork && !(before.platform.repeatable && now.platform.repeatable)) {
+  } else if (!moved && !(before.platform.repeatable && now.platform.repeatable)) {
     add("without --deterministic, a GPU does not go on bit for bit as it would have");
   }
   return text;

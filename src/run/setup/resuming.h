@@ -15,7 +15,10 @@ Metadata recorded_settings(const ResumePoint& point);
 Metadata shared_settings(const TrainSpec& spec);
 
 // These throw an InputError that names the setting, unless the point is a fork's.
-void require_same_run(const ResumePoint& point, const RunRecord& now, const ModelSpec& model);
+void require_same_run(const ResumePoint& point, const RunRecord& now, const ModelSpec& model,
+                      const std::vector<std::string>& classes);
+// A file that is gone has not changed.
+void require_same_init(const ResumePoint& point, const Path& init);
 void require_same_precision(const ResumePoint& point, const Platform& now);
 
 // Throws if the point is in a run that was not forked from `asked`, a checkpoint or a run.

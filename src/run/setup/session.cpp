@@ -3,6 +3,7 @@
 #include "base/agreement.h"
 #include "run/launch/bootstrap.h"
 #include "run/launch/startup_timeout.h"
+#include "run/setup/data_cache.h"
 
 namespace convoy {
 
@@ -14,10 +15,13 @@ Session::Session(Observer& observer, Environment environment)
 Session::Session(Observer& observer, Environment environment, const SessionConfig& config)
     : observer_(observer), environment_(std::move(environment)), config_(config) {
   const double timeout = config.watchdog.timeout;
+  std::vector<Path>& folders = config_.identity.rendezvous.folders;
+  folders = {config.shared_folder, cache_folder(environment_), "/tmp"};
+  std::erase(folders, Path());
   // A rendezvous keeps its own time, and this is only for a call in it that never returns.
-  std::optional<StartupTimeout> starting(
-      std::in_place, identity(), environment_, config.shared_folder,
-      identity().uses_mpi() ? timeout : 3 * timeout + 10, observer);
+  std::optional<StartupTimeout> starting(std::in_place, identity(), environment_, folders.front(),
+                                         identity().uses_mpi ? timeout : 3 * timeout + 10,
+                                         observer);
   connection_ = join_world(identity(), environment_, timeout, observer);
   or_abort(world(), [&] {
     watchdog_.emplace(connection_, config.watchdog);
@@ -30,7 +34,7 @@ void Session::finish(int status) {
   world().activity().enter(Phase::finishing);
   world().barrier();
   leaving_.emplace(config_.watchdog.timeout,
-                   [this, status] { observer_.fatal(status, "", [] {}); });
+                   [this, status](bool /*stopped*/) { observer_.fatal(status, "", [] {}); });
 }
 
 }  // namespace convoy

@@ -1,6 +1,7 @@
 // This process as a rank of its job. Commands that may run on several ranks take one.
 #pragma once
 
+#include "base/deadline.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/stopwatch.h"
@@ -14,8 +15,8 @@ namespace convoy {
 struct SessionConfig {
   Identity identity;
   WatchdogConfig watchdog;
-  Path shared_folder = "/tmp";  // as far as the ranks have one
-  Stopwatch clock;              // which --time-limit counts on
+  Path shared_folder;  // the run's, if the command has one
+  Stopwatch clock;     // which --time-limit counts on
 };
 
 class Session {

@@ -37,6 +37,12 @@ Transform transform_for(const TrainedModelOptions& options, const ModelCard& car
 WeightsFile with_options(WeightsFile file, const TrainedModelOptions& options,
                          const Shape& stored) {
   ModelCard& card = file.card;
+  if (!card.unfollowed.empty() && !options.eval_resize.given()) {
+    throw InputError(
+        "the config.json beside {} has {}, so Convoy would show the model other pixels than timm "
+        "does; give --eval-resize to resize the short side and cut out the centre all the same",
+        file.path.string(), card.unfollowed);
+  }
   card.transform = transform_for(options, card, stored);
   card.normalisation = options.normalisation.or_else(card.normalisation, card.transform.image.c);
   if (options.name.given()) {
@@ -53,13 +59,15 @@ TrainedModel::TrainedModel(WeightsFile file, const TrainedModelOptions& options,
       network(weights.network()),
       classes(weights.card.classes) {
   if (options.classes.given()) {
-    classes = weights.card.classes = read_class_list(*options.classes, *options.encoding);
+    classes = read_class_list(*options.classes, *options.encoding);
     if (std::ssize(classes) != network.classes()) {
       throw InputError(
           "{} has {} name(s), and the model {} outputs; give one name a line, in the outputs' "
           "order",
           options.classes.text(), classes.size(), network.classes());
     }
+    require_same_order(classes, weights.card.classes, options.classes.text());
+    weights.card.classes = classes;
   }
   while (std::ssize(classes) < network.classes()) {
     classes.push_back(std::to_string(classes.size()));
@@ -81,6 +89,11 @@ std::unique_ptr<Engine> TrainedModel::load(World& world, const Device& device, i
   });
   or_abort(world, [&] { engine->start(state, weights.card.normalisation); });
   return engine;
+}
+
+std::vector<Path> TrainedModel::files(const TrainedModelOptions& options) const {
+  return {weights.path, weights.path.parent_path() / "config.json", options.classes.value_or(""),
+          options.name.value_or("")};
 }
 
 std::string TrainedModel::describe() const {

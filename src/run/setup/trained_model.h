@@ -15,6 +15,8 @@ struct TrainedModel {
   // A started engine, for so many `steps`. All ranks call it together.
   std::unique_ptr<Engine> load(World& world, const Device& device, int batch, std::int64_t steps,
                                int slots) const;
+  // Those that it may have been made from.
+  std::vector<Path> files(const TrainedModelOptions& options) const;
   // For people: the model and the preprocessing.
   std::string describe() const;
 

@@ -5,13 +5,35 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/toml_file.h"
+#include "base/unicode.h"
 
 namespace convoy {
 namespace {
 
+// TOML holds only Unicode, and a path is bytes. Those of a path that is not UTF-8 are written as
+// the private characters U+EF80 to U+EFFF.
+constexpr char32_t kFirstByte = 0xef00;
+
+std::string with_bytes_escaped(const std::string& text) {
+  std::u32string letters;
+  for (const unsigned char byte : text) {
+    letters += static_cast<char32_t>(byte < 0x80 ? byte : kFirstByte + byte);
+  }
+  return from_utf32(letters);
+}
+
+std::string with_bytes_restored(std::string text) {
+  for (std::size_t at = 0; at + 2 < text.size(); ++at) {
+    if (text[at] == '\xee' && (text[at + 1] == '\xbe' || text[at + 1] == '\xbf')) {
+      text.replace(at, 3, 1, static_cast<char>((text[at + 1] & 3) << 6 | (text[at + 2] & 0x3f)));
+    }
+  }
+  return text;
+}
+
 std::string scalar_text(const toml::node& node, const std::string& where) {
   if (const auto* text = node.as_string()) {
-    return text->get();
+    return with_bytes_restored(text->get());
   }
   if (const auto* integer = node.as_integer()) {
     return std::to_string(integer->get());
@@ -52,7 +74,9 @@ std::vector<ConfigEntry> read_config_file(const Path& path) {
 
 std::string toml_quoted(const std::string& text) {
   std::ostringstream out;
-  out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
+  const bool survives = is_utf8(text) && with_bytes_restored(text) == text;
+  out << toml::toml_formatter(toml::value(survives ? text : with_bytes_escaped(text)),
+                              toml::format_flags::allow_unicode_strings);
   return out.str();
 }
 

@@ -10,7 +10,8 @@ namespace convoy {
 // A step without a dataset.
 struct SyntheticOptions final : OptionGroup {
   explicit SyntheticOptions(OptionGroup* parent) : OptionGroup(parent, "Step") {}
-  Option<std::string> model{this, "--model NAME", "", syntax::text(), "as for `convoy train`"};
+  Option<std::string> model{this, "--model NAME", "", syntax::name_or_path(),
+      "as for `convoy train`"};
   Option<int> batch_size{this, "--batch-size N", "32", syntax::integer(1, kLargestBatch),
       "samples a step for each rank"};
   Option<int> image_size{this, "--image-size N", "224", syntax::integer(1, kLargestSide),
@@ -30,7 +31,9 @@ struct PlanSpec final : OptionGroup {
   Option<Precision> precision{this, "--precision NAME", "fp32", syntax::precision(),
       "fp32, tf32, bf16 or fp16"};
   Option<int> ranks{this, "--ranks N", "1", syntax::integer(1, 1 << 16), "in the job"};
-  FastPathOptions fast_paths{this};  // a plan names no engine, but takes the line that train would
+  // A plan names no engine and joins no job, but takes the line that train would.
+  FastPathOptions fast_paths{this};
+  Option<std::string> launcher = launcher_option(this);
 };
 
 struct DoctorSpec final : OptionGroup {

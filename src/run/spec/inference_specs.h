@@ -11,7 +11,7 @@ struct TrainedModelOptions final : OptionGroup {
   explicit TrainedModelOptions(OptionGroup* parent) : OptionGroup(parent, "Model") {}
   Option<Path> weights{this, "--weights FILE", "", syntax::path(),
       "safetensors from Convoy, torchvision or timm, or a run's folder"};
-  Option<std::string> name{this, "--model NAME", "", syntax::text(),
+  Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
       "as for `convoy train` (default: the weights')"};
   Option<Path> classes{this, "--classes FILE", "", syntax::path(),
       "the names of the model's outputs, one a line (default: the weights')"};
@@ -37,6 +37,7 @@ struct EvalSpec final : OptionGroup {
   Option<Path> data_cache{this, "--data-cache DIR", "", syntax::path(), "as for `convoy train`"};
   Option<Path> save{this, "--save FILE", "", syntax::path(),
       "write names, labels, logits and features as HDF5"};
+  Option<ClassMatching> match_classes = class_matching_option(this);
   TrainedModelOptions model{this};
   DeviceOptions device{this};
   LaunchOptions launch{this};

@@ -52,7 +52,7 @@ void OptionBase::set(Setting setting) {
 
 void OptionBase::inherit(const std::string& text, const Path& source) {
   if (!given() && !text.empty()) {
-    set({text, Origin::file, fmt::format("{} in {}", key(), source.string())});
+    set({text, Origin::record, fmt::format("{} in {}", key(), source.string())});
   }
 }
 

@@ -9,17 +9,22 @@
 
 namespace convoy {
 
-// The weakest first. An assignment in C++ counts as the command line.
-enum class Origin : std::uint8_t { fallback, file, variable, command_line };
+// The weakest first. An assignment in C++ counts as the command line. A record is what a run wrote:
+// its config.toml, a checkpoint, or weights.
+enum class Origin : std::uint8_t { fallback, record, file, variable, command_line };
 
-// Whether a run may go on from a checkpoint with another value.
-enum class OnResume : std::uint8_t { fixed, free, may_grow };
+// Whether a run may go on from a checkpoint with another value. One that is remembered is free, and
+// stays as it was unless it is given.
+enum class OnResume : std::uint8_t { fixed, free, remembered, may_grow };
 
 struct OptionRules {
   OnResume on_resume = OnResume::fixed;
   const char* alias = "";      // another name for it, or one that it used to have
   bool same_on_ranks = false;  // although it is free; the others always must be
   bool accumulates = false;    // given again, it adds to its list, and does not replace it
+  // Without this it has no effect, and is refused: "schedule=step,poly" for one of those values,
+  // "init,resume-from" for one of those options, or "!init,resume-from" for none of them.
+  const char* needs = "";
 };
 inline constexpr OptionRules kFree{.on_resume = OnResume::free};
 
@@ -32,6 +37,7 @@ struct OptionInfo {
   ValueKind kind{};
   std::vector<std::string> choices;
   OptionRules rules;
+  bool is_path = false;
 };
 
 // A value as somebody wrote it.
@@ -40,6 +46,7 @@ struct Setting {
   Origin origin = Origin::fallback;
   std::string where;  // for messages: "--lr", "CONVOY_LR" or "lr in run.toml, line 3"
   Path folder;        // of that file
+  std::string beats;  // where a file says otherwise than this variable
 };
 
 class OptionGroup;
@@ -50,6 +57,7 @@ class OptionBase {
   const OptionInfo& info() const { return info_; }
   const std::string& key() const { return info_.key; }
 
+  const Setting& setting() const { return setting_; }
   // Whether the user set it.
   bool given() const { return setting_.origin != Origin::fallback; }
   // Of two options that say the same thing, whether this is the one in force.
@@ -75,7 +83,6 @@ class OptionBase {
   OptionBase& operator=(const OptionBase& other);
   ~OptionBase() = default;
 
-  const Setting& setting() const { return setting_; }
   [[noreturn]] void throw_missing() const;
 
  private:
@@ -97,7 +104,8 @@ class Option final : public OptionBase {
                     .help = std::move(help),
                     .kind = syntax.kind,
                     .choices = syntax.choices,
-                    .rules = rules}),
+                    .rules = rules,
+                    .is_path = syntax.is_path}),
         syntax_(std::move(syntax)) {
     if (*fallback != '\0') {
       set({fallback});

@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/unicode.h"
+#include "run/launch/launchers.h"
 
 namespace convoy {
 namespace {
@@ -54,6 +56,29 @@ Option<int> workers_option(OptionGroup* group) {
           syntax::integer(0, kMostWorkers),
           "threads that decode images, for each rank (default: 2, or on a GPU its cores less one)",
           {.on_resume = OnResume::free, .alias = "num-workers"}};
+}
+
+Option<std::string> launcher_option(OptionGroup* group) {
+  std::vector<std::pair<std::string, std::string>> choices = {{"auto", ""}};
+  for (const std::string& name : launcher_names()) {
+    choices.emplace_back(name, name);
+  }
+  return {group,
+          "--launcher NAME",
+          "auto",
+          syntax::one_of(choices),
+          "trust this one's variables, whatever else is set: " + join(launcher_names(), ", "),
+          kFree};
+}
+
+Option<ClassMatching> class_matching_option(OptionGroup* group, OptionRules rules) {
+  return {group,
+          "--match-classes NAME",
+          "name",
+          syntax::named<ClassMatching>(std::array{"name", "position", "number"}),
+          "how the data's classes find the weights' outputs: by name, by position, or by the "
+          "number that is their name",
+          rules};
 }
 
 Option<std::string> encoding_option(OptionGroup* group) {

@@ -8,6 +8,7 @@
 #include "compiler/plan/state_layout.h"
 #include "data/shards/transform.h"
 #include "run/spec/option.h"
+#include "run/weights/class_match.h"
 
 namespace convoy {
 
@@ -29,6 +30,8 @@ Syntax<Interpolation> interpolation();
 
 // In PyTorch's job files, zero workers means loading without extra processes. Here it means one.
 Option<int> workers_option(OptionGroup* group);
+Option<std::string> launcher_option(OptionGroup* group);
+Option<ClassMatching> class_matching_option(OptionGroup* group, OptionRules rules = {});
 // Of --classes and tables.
 Option<std::string> encoding_option(OptionGroup* group);
 
@@ -86,6 +89,7 @@ struct LaunchOptions final : OptionGroup {
       "or 1)", kFree};
   Option<std::string> rendezvous{this, "--rendezvous HOST[:PORT]", "", syntax::text(),
       "where ranks meet without MPI (default: as the launcher says)", kFree};
+  Option<std::string> launcher = launcher_option(this);
   Option<double> timeout{this, "--timeout SECONDS", "300", syntax::seconds(),
       "time within which a job ends once a rank is silent or stuck", kFree};
 };
@@ -130,8 +134,7 @@ struct NormalisationOptions final : OptionGroup {
   using OptionGroup::OptionGroup;
   Option<std::vector<double>> mean{this, "--mean X,...", "", syntax::numbers(kUpToOne),
       "on the 0-1 scale, one value or one a channel (default: the weights', or else the data's)"};
-  Option<std::vector<double>> std{this, "--std X,...", "", syntax::numbers(kPositiveUpToOne),
-      "likewise"};
+  Option<std::vector<double>> std{this, "--std X,...", "", syntax::numbers({1e-6, 1}), "likewise"};
 
   // These, or else `usual`, for each of the channels.
   Normalisation or_else(const Normalisation& usual, int channels) const;

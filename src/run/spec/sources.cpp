@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "run/spec/config_file.h"
+#include "run/spec/expansion.h"
 #include "run/spec/recipes.h"
 
 namespace convoy {
@@ -35,6 +36,8 @@ std::string variable_name(const std::string& key) {
 Settings read_settings(OptionGroup& spec, const Path& path) {
   Settings settings;
   std::map<std::string, std::string> spellings;
+  const bool is_a_runs =
+      path.filename() == "config.toml" && path_exists(path.parent_path() / "metrics.jsonl");
   for (const auto& [key, value, where] : read_config_file(path)) {
     const OptionBase* option = spec.find(key);
     if (option == nullptr) {
@@ -45,7 +48,8 @@ Settings read_settings(OptionGroup& spec, const Path& path) {
     if (const auto [earlier, is_new] = spellings.emplace(option->key(), key); !is_new) {
       throw InputError("{} is the same option as {}; keep one", where, earlier->second);
     }
-    settings[option->key()] = {value, Origin::file, where, path.parent_path()};
+    settings[option->key()] = {value, is_a_runs ? Origin::record : Origin::file, where,
+                               path.parent_path()};
   }
   return settings;
 }
@@ -62,13 +66,19 @@ void read_options(OptionGroup& spec, const std::map<std::string, std::string>& a
     if (option->given()) {
       settings[key] = {option->text()};
     } else if (arguments.contains(key)) {
-      settings[key] = {arguments.at(key), Origin::command_line};
+      settings[key] = {arguments.at(key), Origin::command_line, "--" + key};
     } else if (const std::string text = environment.text(variable); !text.empty()) {
       settings[key] = {text, Origin::variable, variable};
     }
   }
   if (settings.contains("config") && !settings["config"].text.empty()) {
-    settings.merge(read_settings(spec, find_config(settings["config"].text)));
+    const Path file = find_config(expand_path(settings["config"], environment));
+    for (const auto& [key, setting] : read_settings(spec, file)) {
+      if (Setting& own = settings.try_emplace(key, setting).first->second;
+          own.origin == Origin::variable && own.text != setting.text) {
+        own.beats = setting.where;
+      }
+    }
     settings.erase("config");
     spec.find("config")->clear();
   }
@@ -76,7 +86,9 @@ void read_options(OptionGroup& spec, const std::map<std::string, std::string>& a
   for (OptionBase* option : spec.options()) {
     try {
       if (!option->given() && settings.contains(option->key())) {
-        option->set(settings[option->key()]);
+        Setting& setting = settings[option->key()];
+        setting.text = option->info().is_path ? expand_path(setting, environment) : setting.text;
+        option->set(setting);
       }
     } catch (const InputError&) {
       first_error = first_error ? first_error : std::current_exception();

@@ -74,6 +74,10 @@ Syntax<double> number(Bounds bounds) {
     if (!above || !below) {
       throw InputError("{} is '{}'; give a finite number {}", where, text, describe(bounds));
     }
+    if (value != 0 && std::abs(value) < kSmallestNumber) {
+      throw InputError("{} is '{}', too near to 0 to compute with; give at least {}", where, text,
+                       kSmallestNumber);
+    }
     return value + 0.0;  // which is not -0
   };
   return {ValueKind::number, parse, plainly<double>};
@@ -96,8 +100,17 @@ Syntax<std::string> text() {
 }
 
 Syntax<Path> path() {
-  return {ValueKind::text, [](Text text, Text /*where*/) { return Path(text); },
-          [](const Path& value) { return value.string(); }};
+  return {ValueKind::text,
+          [](Text text, Text /*where*/) { return Path(text); },
+          [](const Path& value) { return value.string(); },
+          {},
+          true};
+}
+
+Syntax<std::string> name_or_path() {
+  Syntax<std::string> syntax = text();
+  syntax.is_path = true;
+  return syntax;
 }
 
 Syntax<std::vector<std::string>> words() {
@@ -108,8 +121,10 @@ Syntax<std::vector<std::string>> words() {
 Syntax<double> seconds() {
   const auto parse = [](Text text, Text where) {
     const double value = parse_duration(text).value_or(0);
-    if (!(value > 0)) {
-      throw InputError("{} is '{}'; give a time such as 90s, 10m, 1.5h or 12:00:00", where, text);
+    if (!(value >= kSmallestNumber && value <= kLongestTime)) {
+      throw InputError(
+          "{} is '{}'; give a time such as 90s, 10m, 1.5h or 12:00:00, of at most 1e9 s", where,
+          text);
     }
     return value;
   };
@@ -148,7 +163,7 @@ Syntax<ClassWeights> class_weights() {
   const auto parse = [](Text text, Text where) {
     return text.find_first_of("0123456789") == std::string::npos
                ? ClassWeights{.balanced = lower_case(text) == "balanced"}
-               : ClassWeights{.by_class = numbers(kPositive).parse(text, where)};
+               : ClassWeights{.by_class = numbers({1e-12, 1e12}).parse(text, where)};
   };
   return {ValueKind::text, parse, [](const ClassWeights& value) {
             return value.balanced ? "balanced" : fmt::to_string(fmt::join(value.by_class, ","));

@@ -22,6 +22,7 @@ struct Syntax {
   std::function<T(const std::string& text, const std::string& where)> parse;
   std::function<std::string(const T&)> print;
   std::vector<std::string> choices;  // empty unless it takes these alone
+  bool is_path = false;
 };
 
 struct Bounds {
@@ -30,6 +31,11 @@ struct Bounds {
   bool excludes_lowest = false;
   bool excludes_highest = false;
 };
+// Whatever the bounds: nearer to zero, products of a number vanish in fp32, and its inverse
+// overflows.
+inline constexpr double kSmallestNumber = 1e-30;
+inline constexpr double kLongestTime = 1e9;  // seconds, which are 31 years
+
 inline constexpr Bounds kNotNegative{};
 inline constexpr Bounds kPositive{.excludes_lowest = true};
 inline constexpr Bounds kUpToOne{.highest = 1};
@@ -68,6 +74,7 @@ Syntax<double> number(Bounds bounds);
 Syntax<std::vector<double>> numbers(Bounds bounds);
 Syntax<std::string> text();
 Syntax<Path> path();
+Syntax<std::string> name_or_path();
 Syntax<std::vector<std::string>> words();
 Syntax<double> seconds();  // 90, 10m, 1:30:00 and so on
 

@@ -15,15 +15,17 @@ enum class OptimizerName : std::uint8_t { sgd, adam, adamw, lars };
 
 struct ModelOptions final : OptionGroup {
   explicit ModelOptions(OptionGroup* parent) : OptionGroup(parent, "Model") {}
-  Option<std::string> name{this, "--model NAME", "", syntax::text(),
+  Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
       join(model_names(), ", ") + ", or a .toml file"};
   Option<Path> init{this, "--init FILE", "", syntax::path(),
       "start from these safetensors weights, with their model and preprocessing"};
   Option<std::vector<std::string>> freeze{this, "--freeze STAGE", "", syntax::words(),
       "train nothing up to and including this stage, such as layer2; backbone leaves only the "
-      "classifier"};
+      "classifier", {.needs = "init,resume-from"}};
+  Option<ClassMatching> match_classes =
+      class_matching_option(this, {.on_resume = OnResume::free, .needs = "init,resume-from"});
   Flag zero_gamma{this, "--zero-gamma", "false", syntax::flag(),
-      "start each residual block's last norm at zero"};
+      "start each residual block's last norm at zero", {.needs = "!init,resume-from"}};
   Option<double> dropout{this, "--dropout P", "0", syntax::number(kBelowOne),
       "before the classifier"};
   Option<double> label_smoothing{this, "--label-smoothing X", "0", syntax::number(kUpToOne),
@@ -47,24 +49,26 @@ struct OptimizerOptions final : OptionGroup {
   Option<double> head_lr{this, "--head-lr X", "", syntax::number(kNotNegative),
       "the classifier's peak rate (default: --lr)"};
   Option<double> momentum{this, "--momentum X", "0.9", syntax::number(kBelowOne),
-      "for sgd and lars"};
-  Flag nesterov{this, "--nesterov", "false", syntax::flag(), "Nesterov momentum"};
+      "for sgd and lars", {.needs = "optimizer=sgd,lars"}};
+  Flag nesterov{this, "--nesterov", "false", syntax::flag(), "Nesterov momentum",
+      {.needs = "optimizer=sgd,lars"}};
   Option<std::vector<double>> betas{this, "--betas X,Y", "0.9,0.999", syntax::numbers(kBelowOne),
-      "for adam and adamw"};
+      "for adam and adamw", {.needs = "optimizer=adam,adamw"}};
   Option<double> eps{this, "--eps X", "1e-8", syntax::number({.lowest = 1e-30}),
-      "for adam and adamw"};
+      "for adam and adamw", {.needs = "optimizer=adam,adamw,lars"}};
   Option<double> weight_decay{this, "--weight-decay X", "", syntax::number(kNotNegative),
       "(default: 0.01 for adamw, else 0)"};
   Flag no_decay_on_norm{this, "--no-decay-on-norm", "false", syntax::flag(),
       "spare norms and biases from weight decay"};
-  Option<double> trust{this, "--trust X", "0.001", syntax::number(kNotNegative), "for lars"};
+  Option<double> trust{this, "--trust X", "0.001", syntax::number(kNotNegative), "for lars",
+      {.needs = "optimizer=lars"}};
   Option<double> clip_grad_norm{this, "--clip-grad-norm X", "0", syntax::number(kNotNegative),
       "shrink the gradients to at most this norm; 0 never does"};
   Option<double> ema{this, "--ema DECAY", "0", syntax::number(kBelowOne),
       "evaluate and save a moving average of the weights, such as 0.999"};
   Option<double> loss_scale{this, "--loss-scale X", "65536",
       syntax::number({LossScaling().floor, LossScaling().ceiling}),
-      "where fp16's dynamic loss scale starts"};
+      "where fp16's dynamic loss scale starts", {.needs = "precision=fp16,auto"}};
 };
 
 struct ScheduleOptions final : OptionGroup {
@@ -78,11 +82,13 @@ struct ScheduleOptions final : OptionGroup {
   Option<double> warmup_epochs{this, "--warmup-epochs X", "0", syntax::number(kNotNegative),
       "length of the linear warm-up"};
   Option<std::vector<double>> milestones{this, "--milestones E,...", "", syntax::numbers(kPositive),
-      "epochs after which step multiplies by gamma"};
-  Option<double> gamma{this, "--gamma X", "0.1", syntax::number(kPositive), "for step"};
-  Option<double> poly_power{this, "--poly-power X", "2", syntax::number(kPositive), "for poly"};
+      "epochs after which step multiplies by gamma", {.needs = "schedule=step"}};
+  Option<double> gamma{this, "--gamma X", "0.1", syntax::number(kPositive), "for step",
+      {.needs = "schedule=step"}};
+  Option<double> poly_power{this, "--poly-power X", "2", syntax::number(kPositive), "for poly",
+      {.needs = "schedule=poly"}};
   Option<double> min_lr{this, "--min-lr X", "0", syntax::number(kNotNegative),
-      "where the curve ends"};
+      "where the curve ends", {.needs = "schedule=cosine,step,linear,poly"}};
 };
 
 struct LoaderOptions final : OptionGroup {
@@ -103,9 +109,10 @@ struct CheckpointOptions final : OptionGroup {
   Option<StepsOrTime> every{this, "--checkpoint-every N|TIME", "10m", syntax::steps_or_time(),
       "steps, or a time such as 30s or 1h; each epoch's end has one too", kFree};
   Option<int> keep_last{this, "--keep-last N", "3", syntax::integer(1, kLongestRun),
-      "how many of the newest stay", kFree};
+      "how many of the newest stay; a run remembers it", {OnResume::remembered}};
   Option<StepsOrEpochs> keep_every{this, "--keep-every N", "", syntax::steps_or_epochs(),
-      "keep one for good every N steps, or with 10epochs every ten epochs", kFree};
+      "keep one for good every N steps, or with 10epochs every ten epochs",
+      {OnResume::remembered}};
   Option<Path> resume_from{this, "--resume-from PATH", "", syntax::path(),
       "fork this checkpoint, or this run's newest, into a new --out", kFree};
   Option<double> time_limit{this, "--time-limit TIME", "", syntax::seconds(),
@@ -132,7 +139,7 @@ struct TrainSpec final : OptionGroup {
   Option<Path> out{this, "--out RUN", "", syntax::path(),
       "the run's folder; the same command again goes on from its last checkpoint",
       {.on_resume = OnResume::free, .alias = "output-dir"}};
-  Option<std::string> config{this, "--config FILE", "", syntax::text(),
+  Option<std::string> config{this, "--config FILE", "", syntax::name_or_path(),
       "a TOML file of these options, or a recipe's name; CONVOY_<OPTION> variables beat it, and "
       "the command line beats both", kFree};
   Option<int> epochs{this, "--epochs N", "", syntax::integer(1, kLongestRun),
@@ -141,7 +148,7 @@ struct TrainSpec final : OptionGroup {
   Option<int> max_steps{this, "--max-steps N", "", syntax::integer(1, kLongestRun),
       "end after N steps instead, however many epochs that takes", {OnResume::may_grow}};
   Option<int> batch_size{this, "--batch-size N", "128", syntax::integer(1, kLargestBatch),
-      "samples a step for each rank", kFree};
+      "samples a step for each rank; unless it is given, fewer for a small dataset", kFree};
   Option<int> global_batch{this, "--global-batch N", "", syntax::integer(1, kLargestBatch),
       "samples a step for the whole job, instead"};
   Option<std::int64_t> seed{this, "--seed N", "0", syntax::long_integer(0, INT64_MAX),
@@ -159,6 +166,16 @@ struct TrainSpec final : OptionGroup {
   ProgressOptions progress{this};
 };
 
+
+// For a job script, once `convoy train` has ended.
+struct TriageSpec final : OptionGroup {
+  explicit TriageSpec(OptionGroup* parent = nullptr) : OptionGroup(parent, "Triage") {}
+
+  Option<int> status{this, "--status N", "", syntax::integer(0, 255), "that the job ended with"};
+  Option<int> max_stalls{this, "--max-stalls N", "3", syntax::integer(1, kLongestRun),
+      "how many attempts in a row may end without a new checkpoint"};
+  TrainSpec train{this};
+};
 // clang-format on
 
 }  // namespace convoy

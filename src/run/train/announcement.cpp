@@ -1,6 +1,7 @@
 #include "run/train/announcement.h"
 
 #include <fmt/format.h>
+
 #include "base/text.h"
 
 namespace convoy {
@@ -11,9 +12,10 @@ void announce(const Network& network, const Dataset& data, const Engine& engine,
   logger.info(fmt::format("model  {}, {} parameters, {}", network.name(),
                           with_commas(count_parameters(network)), name_of(step.precision)));
   logger.info(fmt::format(
-      "data   {} train and {} val images of {}, {} classes{}", with_commas(data.train().size()),
-      with_commas(data.val() != nullptr ? data.val()->size() : 0), describe_map(network.image()),
-      data.classes().size(), engine.holds_dataset() ? ", kept on the GPU" : ""));
+      "data   {} train and {} {} images of {}, {} classes{}", with_commas(data.train().size()),
+      with_commas(data.val() != nullptr ? data.val()->size() : 0),
+      data.val_is_test() ? "test" : "val", describe_map(network.image()), data.classes().size(),
+      engine.holds_dataset() ? ", kept on the GPU" : ""));
   logger.info(fmt::format("ranks  {} on {}, {} each, global batch {}", step.ranks, device,
                           human_bytes(engine.device_bytes()), step.global_batch));
 }

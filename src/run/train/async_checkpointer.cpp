@@ -62,7 +62,7 @@ void AsyncCheckpointer::write(RunRecord record, bool last) {
   description["step"] = std::to_string(record.progress.step);
   folder_.save(
       {std::move(record), std::move(description), host.weights(), host.moments(), host.averages()},
-      last, schedule_.keep_last(), [&] { activity_.tick(); });
+      last, schedule_.keep_last());
   seconds_ = watch.seconds();
 }
 

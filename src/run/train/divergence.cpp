@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/agreement.h"
+#include "run/report/job_log.h"
 
 namespace convoy {
 
@@ -21,6 +22,13 @@ void DivergenceGuard::observe(const StepRecord& record) {
 void DivergenceGuard::finish(double val_loss) const {
   if (streak_ > 1 || (streak_ == 1 && !std::isfinite(val_loss))) {
     diagnose();
+  }
+  // fp16 can overflow in evaluating a sound model, while its running statistics are young.
+  if (!std::isfinite(val_loss) && !scaling_.dynamic) {
+    throw SharedError(
+        kExitFailed,
+        fmt::format("{}: the last weights' loss is not finite; lower --lr or add --warmup-epochs",
+                    kDiverged));
   }
 }
 
@@ -40,7 +48,7 @@ void DivergenceGuard::diagnose() const {
                 "or add --warmup-epochs",
                 last_good_.loss, last_good_.lr);
   throw SharedError(kExitFailed,
-                    fmt::format("training diverged: {} from step {} to step {}; {}{}", symptom,
+                    fmt::format("{}: {} from step {} to step {}; {}{}", kDiverged, symptom,
                                 last_.step - streak_ + 1, last_.step, advice,
                                 scaling_.dynamic ? ", or use --precision bf16 for its range" : ""));
 }
@@ -49,9 +57,9 @@ void require_finite(const NamedTensors& weights) {
   for (const auto& [name, tensor] : weights) {
     if (!is_finite(tensor)) {
       throw Error(
-          "training diverged: {} has non-finite values and was not saved; lower --lr or add "
+          "{}: {} has non-finite values and was not saved; lower --lr or add "
           "--warmup-epochs",
-          name);
+          kDiverged, name);
     }
   }
 }

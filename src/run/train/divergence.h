@@ -16,6 +16,7 @@ class DivergenceGuard {
   // Throws after kPatience steps in a row that a lower loss scale cannot mend.
   void observe(const StepRecord& record);
   // Throws if the run ended on such steps: several, or one with no finite `val_loss` to clear it.
+  // Likewise if its last step has ruined the weights.
   void finish(double val_loss) const;
   // Whether the last step was one of those.
   bool alarmed() const { return streak_ > 0; }

@@ -1,14 +1,17 @@
 #include "run/train/outputs_file.h"
 
+#include "base/overwriting.h"
+#include "data/shards/shard.h"
+
 namespace convoy {
 namespace {
 
-Path writable(const Path& path) {
-  make_writable_folder(std::filesystem::absolute(path).parent_path(), "choose another --save");
-  if (std::filesystem::is_directory(path)) {
-    throw InputError("{} is a folder; give --save a file, such as outputs.h5", path.string());
-  }
-  return path;
+bool holds_saved_outputs(const Path& path) try {
+  std::vector<std::string> arrays = Hdf5File::open(path, path).list_arrays();
+  std::erase(arrays, "features");
+  return arrays == std::vector<std::string>{"classes", "label_names", "labels", "logits", "names"};
+} catch (const InputError&) {
+  return false;
 }
 
 }  // namespace
@@ -32,11 +35,19 @@ Outputs Outputs::of(const Engine& engine, const Network& network, int slot, int 
   return outputs;
 }
 
+Path OutputsFile::claim(const Path& path, std::span<const Path> inputs) {
+  constexpr const char* kRemedy = "give --save another file, such as outputs.h5";
+  Path target = claim_for_writing(path, inputs, holds_saved_outputs, kRemedy);
+  if (ShardName::parse(target.filename())) {
+    throw InputError("{} would be taken for a shard; {}", path.string(), kRemedy);
+  }
+  make_writable_folder(std::filesystem::absolute(target).parent_path(), "choose another --save");
+  return target;
+}
+
 OutputsFile::OutputsFile(const Path& path, const Heading& heading, const Engine& engine,
                          const Network& network)
-    : pending_(writable(path)),
-      file_(Hdf5File::create(pending_.temporary())),
-      classes_(network.classes()) {
+    : pending_(path), file_(Hdf5File::create(pending_.temporary())), classes_(network.classes()) {
   using Dims = std::vector<std::uint64_t>;
   const std::uint64_t samples = heading.names.size();
   file_.write_strings("names", heading.names);

@@ -24,6 +24,9 @@ class OutputsFile {
     std::vector<std::string> label_names;
     std::vector<std::string> classes;
   };
+  // Throws unless the path may be written. Returns the path to give the constructor.
+  static Path claim(const Path& path, std::span<const Path> inputs);
+
   OutputsFile(const Path& path, const Heading& heading, const Engine& engine,
               const Network& network);
 

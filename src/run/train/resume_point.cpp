@@ -10,7 +10,7 @@ namespace convoy {
 namespace {
 
 CheckpointFile read_parent(const Path& parent, Logger& logger) {
-  if (!std::filesystem::is_directory(parent)) {
+  if (!is_folder(parent)) {
     return read_checkpoint_file(parent);
   }
   std::optional<CheckpointFile> file = CheckpointStore(parent).newest(logger);
@@ -54,6 +54,24 @@ std::optional<ResumePoint> find_resume_point(World& world, RunFolder* folder, co
 ModelSpec ResumePoint::model() const {
   const Metadata& card = checkpoint.description;
   return {card.at("model"), card.contains("model_toml") ? card.at("model_toml") : ""};
+}
+
+std::vector<std::string> ResumePoint::classes() const {
+  return ModelCard::from_metadata(checkpoint.description).classes;
+}
+
+void ResumePoint::match_fork(const Network& network, const std::vector<std::string>& data,
+                             ClassMatching matching) {
+  const std::vector<std::string> own = classes();
+  const auto outputs = match_classes(data, own, static_cast<int>(own.size()), matching);
+  for (NamedTensors* tensors : {&checkpoint.weights, &checkpoint.moments, &checkpoint.averages}) {
+    if (own.size() != data.size() || !reorder_classifier(network, outputs, *tensors)) {
+      throw InputError(
+          "the data's {} classes, such as '{}', cannot be matched with the {} of {}, such as '{}'; "
+          "use --init for new classes, or --match-classes position if they are the same",
+          data.size(), printable(data.front()), own.size(), path.string(), printable(own.front()));
+    }
+  }
 }
 
 Progress ResumePoint::progress_on(const RunLength& length) const {
@@ -100,7 +118,8 @@ NamedTensors first_weights(const Network& network, const Dataset& data, const Tr
                            const WeightsFile* init, const World& world) {
   NamedTensors weights = initial_weights(network, config.sampling.seed, config.zero_gamma);
   if (init != nullptr) {
-    const std::vector<std::string> lines = adopt_weights(*init, network, data.classes(), weights);
+    const std::vector<std::string> lines =
+        adopt_weights(*init, network, data.classes(), config.class_matching, weights);
     if (world.is_root()) {
       world.logger().info("init   " + join(lines, "\n       "));
     }

@@ -15,6 +15,10 @@ struct ResumePoint {
   bool fork = false;
 
   ModelSpec model() const;
+  std::vector<std::string> classes() const;
+  // Puts a fork's classifier into the order of the `data`'s classes, or throws.
+  void match_fork(const Network& network, const std::vector<std::string>& data,
+                  ClassMatching matching);
   // Where it lies in a run of this length. Throws if it cannot be continued there.
   Progress progress_on(const RunLength& length) const;
   // Its state, for Engine::start().

@@ -1,7 +1,7 @@
 // A run's folder, and the files in it. Only rank 0 has one.
 #pragma once
 
-#include "run/checkpoint/run_lock.h"
+#include "base/lease.h"
 #include "run/checkpoint/store.h"
 #include "run/report/metrics_log.h"
 
@@ -14,9 +14,13 @@ inline constexpr const char* kLastWeights = "model.safetensors";
 class RunFolder {
  public:
   // Locks the folder if it exists. It is not created yet: a refused command leaves nothing behind.
-  RunFolder(Path folder, LockOwner owner, Logger& logger);
+  // Throws if the run would overwrite one of the `inputs`, or a file that is not its own.
+  RunFolder(Path folder, LockOwner owner, Logger& logger, std::vector<Path> inputs = {});
 
   const Path& path() const { return folder_; }
+  // Throws if the path no longer leads to the folder that this job locked. Any thread may call it,
+  // and it allocates nothing.
+  void confirm() const;
   // Throws if there is none, and training would overwrite an earlier run's weights.
   std::optional<CheckpointFile> newest_checkpoint();
 
@@ -31,10 +35,10 @@ class RunFolder {
 
   // Writes the checkpoint, the best weights if these are they, and with `last` the last weights.
   // It may run beside the two calls above.
-  void save(const Checkpoint& checkpoint, bool last, int keep_last,
-            const std::function<void()>& tick);
+  void save(const Checkpoint& checkpoint, bool last, int keep_last);
 
  private:
+  void require_own_files() const;
   void lock();
   std::vector<Path> weights_files(const Progress& progress, bool last) const;
 
@@ -42,7 +46,8 @@ class RunFolder {
   Path folder_;
   Path save_request_;
   LockOwner owner_;
-  std::optional<RunLock> lock_;
+  std::vector<Path> inputs_;
+  std::unique_ptr<Lease> lock_;
   CheckpointStore checkpoints_;
   std::unique_ptr<MetricsLog> metrics_;
 };

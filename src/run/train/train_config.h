@@ -11,6 +11,7 @@
 #include "compiler/plan/state_layout.h"
 #include "data/shards/transform.h"
 #include "run/train/schedule.h"
+#include "run/weights/class_match.h"
 
 namespace convoy {
 
@@ -29,6 +30,7 @@ struct TrainConfig {
   Path out;
   ModelSpec model;
   bool zero_gamma = false;
+  ClassMatching class_matching = ClassMatching::name;
   std::optional<std::int64_t> epochs;  // at least one of these two is set
   std::optional<std::int64_t> max_steps;
   StepConfig step;  // without this rank's batch, and what the device decides

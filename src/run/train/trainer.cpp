@@ -78,7 +78,7 @@ void Trainer::complete(JobRecord& job) {
   job.libraries = backend_.libraries() + (world_.size() > 1 ? ", " + world_.transport() : "");
   job.dataset_checksum = fmt::format("{:016x}", record_.data);
   job.hosts = world_.gather(host_name());
-  job.val_is_test = data_.train().header().val_is_test;
+  job.val_is_test = data_.val_is_test();
   monitor_.open_log(config_.out,
                     fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
                                 job.started, world_.rank(), world_.size(), job.step, host_name(),
@@ -92,8 +92,9 @@ void Trainer::begin_records(JobRecord job, Observer& observer) {
       announce(paths, observer);
       job.fast_paths = paths.kept;
       job.dropped = paths.dropped;
-      recorder_ = std::make_unique<Recorder>(folder_->path(), folder_->metrics(), job,
-                                             progress_.evaluated, config_.log_every, observer);
+      recorder_ =
+          std::make_unique<Recorder>(folder_->path(), folder_->metrics(), job, progress_.evaluated,
+                                     config_.log_every, observer, [this] { folder_->confirm(); });
     }
   });
 }
@@ -104,6 +105,9 @@ Outcome Trainer::run() {
   } catch (const std::exception& error) {
     if (recorder_) {
       recorder_->end("failed", error.what());
+      if (dynamic_cast<const SharedError*>(&error) == nullptr) {
+        folder_->confirm();  // a write may have failed because the folder has gone
+      }
     }
     throw;
   }
@@ -121,7 +125,8 @@ Outcome Trainer::train() {
     }
     length_.evaluation_due(progress_) ? evaluate() : train_epoch();
     if (progress_.step % length_.steps_per_epoch == 0 && progress_.step < length_.steps &&
-        !length_.evaluation_due(progress_)) {
+        !length_.evaluation_due(progress_) &&
+        (!guard_.alarmed() || progress_.best_step == progress_.step)) {
       save(false);
     }
   }
@@ -211,8 +216,9 @@ void Trainer::evaluate() {
   const EvalRecord& result = validation->record;
   val_loss_ = result.loss();
   progress_.evaluated = true;
-  progress_.result = describe(result);
-  if (std::isfinite(val_loss_) && result.top1() > progress_.best_top1) {
+  progress_.result = describe(result) + (result.on_test ? ", on the test split" : "");
+  // Nothing is chosen on a test split: there the best weights are the last.
+  if (std::isfinite(val_loss_) && (result.on_test || result.top1() > progress_.best_top1)) {
     progress_.best_top1 = result.top1();
     progress_.best_step = progress_.step;
   }

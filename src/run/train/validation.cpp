@@ -31,7 +31,8 @@ std::optional<Validation> validate(Engine& engine, const Network& network, const
   Predictions predictions(split);
   const auto take = [&](const ScoredBatch& batch) { predictions.take(engine, network, batch); };
   const EvalRecord record{
-      step, epoch, evaluate_all(engine, batches, world, {.after = take, .gives_up = gives_up})};
+      step, epoch, evaluate_all(engine, batches, world, {.after = take, .gives_up = gives_up}),
+      data.val_is_test()};
   if (record.totals.samples < static_cast<double>(split.size())) {
     return std::nullopt;
   }

@@ -26,18 +26,37 @@ std::string reason_for_new_classifier(const WeightsFile& file,
                  : "the file has none of this shape";
     }
   }
-  const bool renamed =
-      are_named(file.card.classes) && are_named(classes) && file.card.classes != classes;
-  return renamed ? "the file's classes are not the data's" : "";
+  return "";
+}
+
+// Moves the classifier's rows to the data's order, or returns why it cannot.
+std::string match_classifier(const ModelCard& card, const Network& network,
+                             const std::vector<std::string>& classes, ClassMatching matching,
+                             NamedTensors& tensors) {
+  if (reorder_classifier(network, match_classes(classes, card.classes, network.classes(), matching),
+                         tensors)) {
+    return "";
+  }
+  return are_named(card.classes) && are_named(classes)
+             ? "the file's classes are not the data's"
+             : "no names say that the file's classes are the data's (--match-classes position "
+               "does)";
 }
 
 }  // namespace
 
 std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& network,
                                        const std::vector<std::string>& classes,
-                                       NamedTensors& weights) {
+                                       ClassMatching matching, NamedTensors& weights) {
   const std::vector<Parameter> parameters = parameters_of(network);
-  const std::string reason = reason_for_new_classifier(file, parameters, classes);
+  NamedTensors tensors = file.tensors;
+  std::string reason = reason_for_new_classifier(file, parameters, classes);
+  if (reason.empty()) {
+    reason = match_classifier(file.card, network, classes, matching, tensors);
+  } else if (matching != ClassMatching::name) {
+    throw InputError("the classifier of {} cannot be kept, since {}; leave out --match-classes",
+                     file.path.string(), reason);
+  }
   std::vector<std::string> replaced;
   std::vector<std::string> missing;
   for (const Parameter& parameter : parameters) {
@@ -46,7 +65,7 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
     } else if (!fits(file.tensors, parameter)) {
       missing.push_back(parameter.name);
     } else {
-      const HostTensor& tensor = weights[parameter.name] = file.tensors.at(parameter.name);
+      const HostTensor& tensor = weights[parameter.name] = std::move(tensors.at(parameter.name));
       if (!is_finite(tensor)) {
         throw InputError("{} in {} has values that are not finite; start from other weights",
                          parameter.name, file.path.string());
@@ -60,6 +79,15 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
                      file.card.model.name.empty()
                          ? "give weights under torchvision's names"
                          : "they are for --model " + printable(file.card.model.name));
+  }
+  for (const Parameter& parameter : parameters) {
+    if (parameter.frozen && !fits(file.tensors, parameter)) {
+      throw InputError(
+          "--freeze would keep {} at random values, since {} has none of that name and shape; "
+          "leave "
+          "out --freeze, or give the --model and --channels that the weights have",
+          parameter.name, file.path.string());
+    }
   }
   std::vector<std::string> unused;
   for (const auto& [name, tensor] : file.tensors) {

@@ -1,6 +1,7 @@
 // Starting a network from weights that were trained for something else.
 #pragma once
 
+#include "run/weights/class_match.h"
 #include "run/weights/weights_file.h"
 
 namespace convoy {
@@ -9,6 +10,6 @@ namespace convoy {
 // are the data's. Throws if the file is plainly another model's.
 std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& network,
                                        const std::vector<std::string>& classes,
-                                       NamedTensors& weights);
+                                       ClassMatching matching, NamedTensors& weights);
 
 }  // namespace convoy

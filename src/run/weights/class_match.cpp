@@ -5,34 +5,125 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "compiler/model/parameters.h"
 #include "run/weights/model_card.h"
 
 namespace convoy {
+namespace {
 
-std::vector<std::int32_t> match_classes(const std::vector<std::string>& data,
-                                        const std::vector<std::string>& model, int outputs) {
-  std::map<std::string, std::int32_t> indices;
+using Outputs = std::vector<std::int32_t>;
+
+Outputs in_order(std::size_t count) {
+  Outputs outputs(count);
+  std::iota(outputs.begin(), outputs.end(), 0);
+  return outputs;
+}
+
+Outputs by_name(const std::vector<std::string>& data, const std::vector<std::string>& model) {
+  if (data == model) {
+    return in_order(data.size());  // two of ImageNet's classes are called crane
+  }
+  std::multimap<std::string, std::int32_t> indices;
   for (std::size_t i = 0; i < model.size(); ++i) {
     indices.emplace(model[i], i);
   }
-  std::vector<std::int32_t> by_name;
-  std::vector<std::int32_t> by_number;
+  Outputs outputs;
   for (const std::string& name : data) {
-    by_name.push_back(indices.contains(name) ? indices.at(name) : -1);
-    const std::int32_t number = parse_number<std::int32_t>(name).value_or(-1);
-    by_number.push_back(number < outputs ? number : -1);
+    if (indices.count(name) != 1) {
+      return {};
+    }
+    outputs.push_back(indices.find(name)->second);
   }
-  if (data != model && std::ranges::min(by_name) >= 0) {
-    return by_name;
+  return outputs;
+}
+
+Outputs by_number(const std::vector<std::string>& data, int count) {
+  Outputs outputs;
+  for (const std::string& name : data) {
+    if (outputs.emplace_back(parse_number<std::int32_t>(name).value_or(-1)) < 0 ||
+        outputs.back() >= count) {
+      return {};
+    }
   }
-  // Position beats number, since torchvision's ImageFolder sorts 10 before 2.
-  if (std::ssize(data) == outputs && (data == model || !are_named(model) || !are_named(data))) {
-    std::vector<std::int32_t> by_position(outputs);
-    std::iota(by_position.begin(), by_position.end(), 0);
-    return by_position;
+  return outputs;
+}
+
+void reorder_rows(const Outputs& outputs, HostTensor& tensor) {
+  const std::vector<std::byte> old = tensor.bytes;
+  const std::size_t row = old.size() / outputs.size();
+  for (std::size_t label = 0; label < outputs.size(); ++label) {
+    std::copy_n(&old[outputs[label] * row], row, &tensor.bytes[label * row]);
   }
-  return std::ranges::min(by_number) >= 0 && !are_named(model) ? by_number
-                                                               : std::vector<std::int32_t>();
+}
+
+}  // namespace
+
+Outputs match_classes(const std::vector<std::string>& data, const std::vector<std::string>& model,
+                      int outputs, ClassMatching how) {
+  const bool as_many = std::ssize(data) == outputs;
+  if (how == ClassMatching::position) {
+    if (!as_many) {
+      throw InputError(
+          "the data has {} classes and the weights {}, so they cannot be matched by position; "
+          "leave out --match-classes",
+          data.size(), outputs);
+    }
+    return in_order(data.size());
+  }
+  if (how == ClassMatching::name && !model.empty()) {
+    return by_name(data, model);
+  }
+  Outputs numbers = by_number(data, outputs);
+  if (how == ClassMatching::number && numbers.empty()) {
+    throw InputError("the data's classes are not numbers below {}; leave out --match-classes",
+                     outputs);
+  }
+  // torchvision's ImageFolder sorts 10 before 2, so weights from elsewhere may have either order.
+  const bool ambiguous = how == ClassMatching::name && as_many && are_named(data);
+  return ambiguous ? Outputs() : numbers;
+}
+
+bool reorder_classifier(const Network& network, const Outputs& outputs, NamedTensors& tensors) {
+  Outputs sorted = outputs;
+  std::ranges::sort(sorted);
+  if (sorted != in_order(network.classes())) {
+    return false;
+  }
+  if (sorted == outputs) {
+    return true;
+  }
+  const auto* layer = std::get_if<Layer>(&network.blocks()[network.classifier()]);
+  if (layer == nullptr || !layer->convolves() || layer->groups != 1) {
+    return false;
+  }
+  for (const Parameter& parameter : parameters_of(network)) {
+    for (auto& [name, tensor] : tensors) {
+      if (parameter.classifies && (name + ".").starts_with(parameter.name + ".") &&
+          tensor.dims == parameter.dims) {
+        reorder_rows(outputs, tensor);
+      }
+    }
+  }
+  return true;
+}
+
+void require_same_order(const std::vector<std::string>& names, const std::vector<std::string>& own,
+                        const std::string& file) {
+  if (!are_named(own) && by_name(names, own).empty()) {
+    return;  // numbers give way to names, even to other numbers
+  }
+  std::map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    places.emplace(own[i], i);
+  }
+  for (std::size_t i = 0; i < std::min(names.size(), own.size()); ++i) {
+    if (const auto found = places.find(names[i]); found != places.end() && names[i] != own[i]) {
+      throw InputError(
+          "{} calls output {} '{}', which the weights say is output {}; leave out --classes, or "
+          "list them in the weights' order",
+          file, i, printable(names[i]), found->second);
+    }
+  }
 }
 
 }  // namespace convoy

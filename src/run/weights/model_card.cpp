@@ -81,7 +81,16 @@ std::optional<ModelCard> ModelCard::from_timm_config(const std::string& text, in
     ModelCard card = imagenet(channels);
     card.assumed = false;
     card.transform.image = from_chw(own["input_size"]);
-    const double crop = std::clamp(own.value("crop_pct", 0.875), 0.1, 1.0);
+    const double asked_crop = own.value("crop_pct", 0.875);
+    const double crop = std::clamp(asked_crop, 0.1, 1.0);
+    if (card.transform.image.h != card.transform.image.w) {
+      card.unfollowed = "an input_size that is not square";
+    } else if (own.contains("crop_mode") &&
+               (own["crop_mode"] == "squash" || own["crop_mode"] == "border")) {
+      card.unfollowed = "the crop_mode " + own["crop_mode"].get<std::string>();
+    } else if (crop != asked_crop) {
+      card.unfollowed = fmt::format("a crop_pct of {}", asked_crop);
+    }
     card.transform.short_side = static_cast<int>(
         std::min<double>(std::max(card.transform.image.h, card.transform.image.w), kLargestSide) /
         crop);

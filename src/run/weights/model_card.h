@@ -14,7 +14,8 @@ struct ModelCard {
   Transform transform;               // for evaluation
   Normalisation normalisation;
   bool apply_exif = false;
-  bool assumed = false;  // nothing said how to preprocess, and this is ImageNet's way
+  bool assumed = false;    // nothing said how to preprocess, and this is ImageNet's way
+  std::string unfollowed;  // a setting of timm's that `transform` does not reproduce, if any
 
   static ModelCard imagenet(int channels);
   // These two throw Damage.

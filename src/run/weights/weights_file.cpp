@@ -1,6 +1,7 @@
 #include "run/weights/weights_file.h"
 
 #include <fmt/ranges.h>
+#include <xxhash.h>
 
 #include <algorithm>
 
@@ -93,14 +94,15 @@ ModelCard card_of_foreign_file(const WeightsSource& source, const NamedTensors& 
 }  // namespace
 
 WeightsSource WeightsSource::read(Path path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
+  if (is_folder(path)) {
     path /= "model.safetensors";
   }
   const Path config = path.parent_path() / "config.json";
   require_live_link(config);
   return {path, read_file(path), read_text_if_any(config)};
 }
+
+std::uint64_t WeightsSource::hash() const { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 WeightsFile WeightsFile::parse(const WeightsSource& source) {
   if (is_from_torch_save(source.bytes)) {

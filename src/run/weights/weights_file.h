@@ -13,12 +13,14 @@ struct WeightsSource {
 
   // A folder stands for its model.safetensors.
   static WeightsSource read(Path path);
+  std::uint64_t hash() const;
 };
 
 struct WeightsFile {
   Path path;
   NamedTensors tensors;  // without the prefixes that DDP and torch.compile add
   ModelCard card;
+  std::uint64_t hash = 0;  // the source's, where it was loaded
 
   // Throws an InputError that names the file.
   static WeightsFile parse(const WeightsSource& source);

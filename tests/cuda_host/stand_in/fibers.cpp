@@ -16,7 +16,7 @@ namespace convoy::stand_in {
 namespace {
 
 // Boost's bare switch, since ASan must be told of each one and of the stack that it goes to.
-namespace context = boost::context::detail;
+namespace bare = boost::context::detail;
 
 constexpr unsigned kWarp = 32;
 constexpr unsigned kMostThreads = 1024;
@@ -28,7 +28,7 @@ enum class State : std::uint8_t { ready, at_barrier, at_shuffle, done };
 // A fiber never ends: it runs one thread after another.
 struct Fiber {
   std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
-  context::fcontext_t resume_point = nullptr;
+  bare::fcontext_t resume_point = nullptr;
   State state = State::done;
   std::uint64_t offered = 0;
   std::uint64_t received = 0;
@@ -42,12 +42,12 @@ struct Scheduler {
   Fiber* running = nullptr;
   Position position{};
   const std::function<void()>* thread = nullptr;
-  context::fcontext_t home = nullptr;
+  bare::fcontext_t home = nullptr;
   const void* home_stack = nullptr;
   std::size_t home_stack_bytes = 0;
 } scheduler;
 
-void arrive(context::transfer_t from, void* saved) {
+void arrive(bare::transfer_t from, void* saved) {
   scheduler.home = from.fctx;
   __sanitizer_finish_switch_fiber(saved, &scheduler.home_stack, &scheduler.home_stack_bytes);
 }
@@ -56,11 +56,11 @@ void pause(State state) {
   scheduler.running->state = state;
   void* saved = nullptr;
   __sanitizer_start_switch_fiber(&saved, scheduler.home_stack, scheduler.home_stack_bytes);
-  const context::transfer_t from = context::jump_fcontext(scheduler.home, nullptr);
+  const bare::transfer_t from = bare::jump_fcontext(scheduler.home, nullptr);
   arrive(from, saved);
 }
 
-[[noreturn]] void fiber_main(context::transfer_t from) {
+[[noreturn]] void fiber_main(bare::transfer_t from) {
   arrive(from, nullptr);
   for (;;) {
     (*scheduler.thread)();
@@ -76,13 +76,13 @@ void resume(unsigned index) {
   Fiber& fiber = scheduler.fibers[index];
   if (fiber.resume_point == nullptr) {
     fiber.resume_point =
-        context::make_fcontext(fiber.stack.get() + kStackBytes, kStackBytes, fiber_main);
+        bare::make_fcontext(fiber.stack.get() + kStackBytes, kStackBytes, fiber_main);
   }
   scheduler.running = &fiber;
   scheduler.position.thread = unflatten(index, scheduler.position.threads);
   void* saved = nullptr;
   __sanitizer_start_switch_fiber(&saved, fiber.stack.get(), kStackBytes);
-  fiber.resume_point = context::jump_fcontext(fiber.resume_point, nullptr).fctx;
+  fiber.resume_point = bare::jump_fcontext(fiber.resume_point, nullptr).fctx;
   __sanitizer_finish_switch_fiber(saved, nullptr, nullptr);
 }
 

@@ -1,6 +1,5 @@
 #include "run/checkpoint/checkpoint.h"
 
-#include "run/checkpoint/run_lock.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -25,14 +24,6 @@ TEST(Checkpoint, NoticesAnyFlippedBitOrLostByte) {
       file[at] ^= std::byte{1} << bit;
     }
   }
-}
-
-TEST(RunLock, ARestartedJobTakesOverFromItsEarlierAttemptAlone) {
-  const test::TempFolder folder;
-  const RunLock lost(folder.path(), {"node1", 10, "77", 0}, silent_logger());
-  const RunLock restarted(folder.path(), {"node2", 11, "77", 1}, silent_logger());
-  EXPECT_THAT([&] { RunLock(folder.path(), {"node3", 12, "78", 2}, silent_logger()); },
-              test::refuses("process 11 on node2, Slurm job 77"));
 }
 
 }  // namespace

@@ -19,6 +19,10 @@ void repeat(Health& health, const std::vector<Heartbeat>& beats, int seconds) {
   }
 }
 
+auto says(const char* words) {
+  return Optional(testing::Field(&Failure::message, HasSubstr(words)));
+}
+
 Health judge(int rank = 0) { return {rank, {"a", "b", "c"}, {.timeout = 60}}; }
 
 Heartbeat beat(int rank, Phase phase, bool waiting) {
@@ -32,7 +36,8 @@ TEST(Health, BlamesTheRankThatWaitsForNobody) {
   repeat(health, beats, 59);
   EXPECT_EQ(health.verdict(), std::nullopt);
   repeat(health, beats, 1);
-  EXPECT_THAT(health.verdict(), Optional(HasSubstr("rank 2 (c) has made no progress")));
+  EXPECT_THAT(health.verdict(), says("rank 2 (c) has made no progress"));
+  EXPECT_THAT(health.verdict(), Optional(testing::Field(&Failure::sick_rank, 2)));
 }
 
 TEST(Health, SaysSoWhenAllRanksAreStuckAlike) {
@@ -41,7 +46,7 @@ TEST(Health, SaysSoWhenAllRanksAreStuckAlike) {
          {beat(0, Phase::training, false), beat(1, Phase::training, false),
           beat(2, Phase::training, false)},
          60);
-  EXPECT_THAT(health.verdict(), Optional(HasSubstr("like all the other ranks")));
+  EXPECT_THAT(health.verdict(), says("like all the other ranks"));
 }
 
 TEST(Health, GivesAStalledSaveLongerButNotForEver) {
@@ -51,7 +56,21 @@ TEST(Health, GivesAStalledSaveLongerButNotForEver) {
   repeat(health, beats, 600);
   EXPECT_EQ(health.verdict(), std::nullopt);
   repeat(health, beats, 60);
-  EXPECT_THAT(health.verdict(), Optional(HasSubstr("'writing a checkpoint'")));
+  EXPECT_THAT(health.verdict(), says("'writing a checkpoint'"));
+}
+
+TEST(Health, DoesNotSitOutTheTimeoutOfAJobThatIsAskedToStop) {
+  for (const auto& [phase, seconds, status] : {std::tuple{Phase::restoring, 4, kExitStopped},
+                                               {Phase::loading, 20, kExitFailed},
+                                               {Phase::training, 60, kExitFailed}}) {
+    Health health = judge();
+    std::vector beats = {beat(0, phase, false), beat(1, phase, true), beat(2, phase, true)};
+    beats[0].stopping = true;
+    repeat(health, beats, seconds - 1);
+    EXPECT_EQ(health.verdict(), std::nullopt);
+    repeat(health, beats, 1);
+    EXPECT_THAT(health.verdict(), Optional(testing::Field(&Failure::status, status)));
+  }
 }
 
 TEST(Health, OtherRanksLetRankOneSpeakFirstOfASilentRankZero) {
@@ -59,16 +78,16 @@ TEST(Health, OtherRanksLetRankOneSpeakFirstOfASilentRankZero) {
   Health second = judge(2);
   first.pass(60);
   second.pass(60);
-  EXPECT_THAT(first.verdict(), Optional(HasSubstr("rank 0 (a) has been silent")));
+  EXPECT_THAT(first.verdict(), says("rank 0 (a) has been silent"));
   EXPECT_EQ(second.verdict(), std::nullopt);
   second.pass(2);
-  EXPECT_THAT(second.verdict(), Optional(HasSubstr("rank 0 (a)")));
+  EXPECT_THAT(second.verdict(), says("rank 0 (a)"));
 }
 
 TEST(Health, NamesASilentRankAtOnceWhenACollectiveHasFailed) {
   Health health = judge();
   repeat(health, {{.rank = 0}, {.rank = 2, .cut_off = true}}, 1);
-  EXPECT_THAT(health.verdict(), Optional(HasSubstr("rank 1 (b) has been silent")));
+  EXPECT_THAT(health.verdict(), says("rank 1 (b) has been silent"));
 }
 
 }  // namespace

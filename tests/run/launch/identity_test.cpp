@@ -1,5 +1,4 @@
-#include "run/launch/identity.h"
-
+#include "run/launch/launchers.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -7,12 +6,13 @@ namespace {
 
 using test::refuses;
 
-Identity who(Environment::Variables variables, const std::string& host = "host") {
-  return identify(Environment(std::move(variables)), host);
+Identity who(Environment::Variables variables, const std::string& host = "host",
+             MpiFamily mpi = MpiFamily::open_mpi, const std::string& name = "") {
+  return identify({Environment(std::move(variables)), host, mpi}, name);
 }
 
-auto is(Launcher launcher, int rank, int size, std::optional<int> local_rank) {
-  return testing::FieldsAre(launcher, rank, size, local_rank, testing::_);
+auto is(const char* launcher, int rank, int size, std::optional<int> local_rank, bool mpi = false) {
+  return testing::FieldsAre(launcher, rank, size, local_rank, testing::_, testing::_, mpi);
 }
 
 Environment::Variables slurm_task() {
@@ -23,15 +23,15 @@ Environment::Variables slurm_task() {
 }
 
 TEST(Identity, IsAloneWithoutALauncherAndInABatchScript) {
-  EXPECT_THAT(who({}), is(Launcher::none, 0, 1, 0));
-  EXPECT_THAT(who({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}}), is(Launcher::none, 0, 1, 0));
+  EXPECT_THAT(who({}), is("none", 0, 1, 0));
+  EXPECT_THAT(who({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}}), is("none", 0, 1, 0));
 }
 
 TEST(Identity, ComesFromTheStepAndKnowsWhetherItHasPmix) {
   auto variables = slurm_task();
-  EXPECT_THAT(who(variables), is(Launcher::srun_without_pmix, 6, 8, 2));
+  EXPECT_THAT(who(variables), is("srun", 6, 8, 2));
   variables["PMIX_RANK"] = "6";
-  EXPECT_THAT(who(variables), is(Launcher::srun, 6, 8, 2));
+  EXPECT_THAT(who(variables), is("srun", 6, 8, 2, true));
 }
 
 TEST(Identity, PrefersMpirunInsideASlurmJob) {
@@ -39,7 +39,7 @@ TEST(Identity, PrefersMpirunInsideASlurmJob) {
   variables.insert({{"OMPI_COMM_WORLD_SIZE", "4"},
                     {"OMPI_COMM_WORLD_RANK", "3"},
                     {"OMPI_COMM_WORLD_LOCAL_RANK", "1"}});
-  EXPECT_THAT(who(variables), is(Launcher::mpirun, 3, 4, 1));
+  EXPECT_THAT(who(variables), is("mpirun", 3, 4, 1, true));
 }
 
 TEST(Identity, RefusesVariablesThatMakeNoSense) {
@@ -64,19 +64,69 @@ TEST(Identity, IgnoresTorchVariablesThatOnlyEchoSlurms) {
 }
 
 TEST(Identity, TakesAPodsRankFromRankOrElseFromItsName) {
-  EXPECT_THAT(who({{"WORLD_SIZE", "12"}}, "my-job-11.svc.local"), is(Launcher::pod, 11, 12, {}));
+  EXPECT_THAT(who({{"WORLD_SIZE", "12"}}, "my-job-11.svc.local"), is("env", 11, 12, {}));
   EXPECT_THAT(who({{"WORLD_SIZE", "4"}, {"RANK", "1"}, {"LOCAL_RANK", "0"}}, "job-worker-0"),
-              is(Launcher::pod, 1, 4, 0));
+              is("env", 1, 4, 0));
   EXPECT_THAT([] { who({{"WORLD_SIZE", "4"}}, "laptop"); }, refuses("set RANK"));
 }
 
 TEST(Identity, MakesTheFirstWorkerRankZeroWhereThereIsNoChief) {
   const Identity identity = who({{"TF_CONFIG", R"({"cluster": {"worker": ["[fd00::1]:7", "b:8"]},
                                                    "task": {"type": "worker", "index": 1}})"}});
-  EXPECT_THAT(identity, is(Launcher::pod, 1, 2, {}));
+  EXPECT_THAT(identity, is("tf-config", 1, 2, {}));
   EXPECT_EQ(identity.rendezvous.host, "fd00::1");
   EXPECT_EQ(identity.rendezvous.ports, std::vector{7});
   EXPECT_THAT([] { who({{"TF_CONFIG", "{cluster"}}); }, refuses("TF_CONFIG cannot be read"));
+}
+
+TEST(Identity, TakesHydrasRanksOverThoseOfTheStepThatHoldsItsProxy) {
+  auto variables = slurm_task();
+  variables.insert({{"PMI_RANK", "5"}, {"PMI_SIZE", "8"}, {"MPI_LOCALRANKID", "1"}});
+  EXPECT_THAT(who(variables), is("hydra", 5, 8, 1));
+  EXPECT_TRUE(who(variables).rendezvous.host_is_a_guess);
+  EXPECT_THAT(who(variables, "host", MpiFamily::mpich), is("hydra", 5, 8, 1, true));
+}
+
+TEST(Identity, JoinsByPmi2AndCrayShastaOnlyWithMpich) {
+  auto variables = slurm_task();
+  variables.insert({{"PMI_RANK", "6"}, {"PMI_SIZE", "8"}, {"PALS_RANKID", "6"}});
+  EXPECT_THAT(who(variables), is("srun", 6, 8, 2));
+  EXPECT_THAT(who(variables, "host", MpiFamily::mpich), is("srun", 6, 8, 2, true));
+}
+
+TEST(Identity, NeedsToBeToldTheSizeOfAPalsJob) {
+  Environment::Variables variables = {{"PALS_RANKID", "0"}, {"PALS_LOCAL_RANKID", "0"}};
+  EXPECT_THAT([&] { who(variables); }, refuses("PALS_WORLD_SIZE"));
+  variables["PMI_SIZE"] = "4";
+  EXPECT_THAT(who(variables), is("pals", 0, 4, 0));
+}
+
+TEST(Identity, CountsKubeflowsPodsAndRefusesAnElasticJob) {
+  Environment::Variables variables = {{"PET_NNODES", "3"},
+                                      {"PET_NODE_RANK", "2"},
+                                      {"RANK", "2"},
+                                      {"WORLD_SIZE", "12"},
+                                      {"PET_MASTER_ADDR", "first"}};
+  EXPECT_THAT(who(variables), is("kubeflow", 2, 3, {}));
+  EXPECT_EQ(who(variables).rendezvous.host, "first");
+  variables["PET_NNODES"] = "1:3";
+  EXPECT_THAT([&] { who(variables); }, refuses("elastic"));
+}
+
+TEST(Identity, NeverLeavesAPartOfALargerJobAloneUnlessTold) {
+  for (const char* name : {"MV2_COMM_WORLD_SIZE", "JSM_NAMESPACE_SIZE", "FLUX_JOB_SIZE", "RANK",
+                           "LOCAL_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    EXPECT_THAT(([&] { who({{name, "2"}}); }), refuses(std::string(name) + "=2"));
+    EXPECT_THAT(who({{name, "2"}}, "host", MpiFamily::open_mpi, "none"), is("none", 0, 1, 0));
+  }
+}
+
+TEST(Identity, TrustsTheLauncherThatIsNamed) {
+  auto variables = slurm_task();
+  variables.insert({{"PMI_RANK", "1"}, {"PMI_SIZE", "2"}});
+  EXPECT_THAT(who(variables, "host", MpiFamily::open_mpi, "slurm"), is("srun", 6, 8, 2));
+  EXPECT_THAT([&] { who(variables, "host", MpiFamily::open_mpi, "torchrun"); },
+              refuses("RANK is not set"));
 }
 
 TEST(NodeList, GivesItsFirstHost) {

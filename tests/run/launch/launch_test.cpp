@@ -8,6 +8,10 @@ namespace {
 using test::refuses;
 using Variables = Environment::Variables;
 
+auto blames_the_node(const std::string& words) {
+  return testing::ThrowsMessage<NodeFault>(testing::HasSubstr(words));
+}
+
 std::optional<int> choose(const GpuSurvey& survey, Variables variables = {},
                           bool required = false) {
   const auto choice = choose_gpu(survey, required, 2, Environment(std::move(variables)));
@@ -35,14 +39,14 @@ TEST(GpuChoice, IsTheCpuOnlyWhereNoGpuWasPromised) {
   EXPECT_EQ(choose(none, {{"CUDA_VISIBLE_DEVICES", ""}, {"SLURM_JOB_GPUS", "0"}}), std::nullopt);
   EXPECT_THAT([&] { choose(none, {}, true); }, refuses("needs a GPU, but no driver"));
   EXPECT_THAT([&] { choose(none, {{"SLURM_STEP_GPUS", "3"}}); },
-              refuses("granted a GPU (SLURM_STEP_GPUS=3)"));
+              blames_the_node("granted a GPU (SLURM_STEP_GPUS=3)"));
   EXPECT_THAT([&] { choose({0, "too old", "update it"}); }, refuses("too old; update it"));
 }
 
 TEST(GpuChoice, HeedsEverySignOfAGpu) {
   const GpuSurvey none{.obstacle = "no driver"};
   for (const char* name : {"SLURM_GPUS_ON_NODE", "SLURM_SHARDS_ON_NODE"}) {
-    EXPECT_THAT([&] { choose(none, {{name, "2"}}); }, refuses("granted a GPU"));
+    EXPECT_THAT([&] { choose(none, {{name, "2"}}); }, blames_the_node("granted a GPU"));
     EXPECT_EQ(choose(none, {{name, "0"}}), std::nullopt);
   }
   for (const Variables::value_type& sign : Variables{{"SLURM_JOB_GPUS", "0"},

@@ -1,6 +1,7 @@
 #include "run/launch/site.h"
 
 #include "run/comm/tcp/rendezvous.h"
+#include "run/launch/host_facts.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -37,6 +38,26 @@ std::vector<std::string> warnings_after(const std::function<void(Placement&)>& c
   }
   change(job.back());
   return site_warnings(job, 3, Environment(std::move(variables)));
+}
+
+TEST(SiteWarnings, NameMissingCoresAFarGpuAndAFabricWithoutItsPlugin) {
+  EXPECT_THAT(warnings_after([](Placement& own) { own.granted_cpus = 8; }),
+              ElementsAre(HasSubstr("--cpus-per-task")));
+  EXPECT_THAT(warnings_after([](Placement& own) { own.gpu_cpus = "32-63"; }),
+              ElementsAre(HasSubstr("its GPU is near 32-63")));
+  EXPECT_THAT(warnings_after([](Placement& own) { own.fabric_without_plugin = "EFA"; }),
+              ElementsAre(HasSubstr("aws-ofi-nccl")));
+}
+
+TEST(HostFacts, FindSlingshotAndEfa) {
+  const test::TempFolder root;
+  EXPECT_EQ(fabric_without_plugin(root.path()), "");
+  std::filesystem::create_directories(root / "sys/class/cxi/cxi0");
+  EXPECT_EQ(fabric_without_plugin(root.path()), "Slingshot");
+  const Path device = root / "sys/class/infiniband/rdmap0/device";
+  std::filesystem::create_directories(device);
+  std::filesystem::create_symlink("../../bus/pci/drivers/efa", device / "driver");
+  EXPECT_EQ(fabric_without_plugin(root.path()), "EFA");
 }
 
 TEST(Site, WarnsOfEachFaultAndOfNothingElse) {

@@ -28,8 +28,10 @@ class Resolving : public testing::Test {
     return [=, this] { resolved(arguments, start); };
   }
 
-  static ResumePoint checkpoint_of(const ResolvedRun& run) {
-    return {{.record = run.record, .description = {{"model", "simple-cnn"}}}};
+  ResumePoint checkpoint_of(const ResolvedRun& run) const {
+    const ModelCard card{run.config.model, Dataset(folder.path()).classes(),
+                         run.config.transforms.evaluation, run.config.normalisation};
+    return {{.record = run.record, .description = card.as_metadata()}};
   }
 
   test::TempFolder folder;
@@ -43,11 +45,12 @@ TEST_F(Resolving, DefaultsFollowTheOptimizer) {
 }
 
 TEST_F(Resolving, RefusesOptionsThatDoNotGoTogether) {
-  EXPECT_THAT(resolving({{"betas", "0.9"}}), refuses("two numbers"));
+  EXPECT_THAT(resolving({{"optimizer", "adam"}, {"betas", "0.9"}}), refuses("two numbers"));
   EXPECT_THAT(resolving({{"nesterov", "true"}, {"momentum", "0"}}), refuses("--nesterov needs"));
   EXPECT_THAT(resolving({{"schedule", "step"}}), refuses("needs --milestones"));
   EXPECT_THAT(resolving({{"batch-size", "4"}, {"global-batch", "8"}}), refuses("keep one"));
-  EXPECT_THAT(resolving({{"lr", "1"}, {"min-lr", "2"}}), refuses("--min-lr is '2'"));
+  EXPECT_THAT(resolving({{"lr", "1"}, {"min-lr", "2"}, {"schedule", "cosine"}}),
+              refuses("--min-lr is '2'"));
 }
 
 TEST_F(Resolving, RecordsTheRateBeforeBaseBatchScalesIt) {

@@ -29,11 +29,26 @@ bool called_from_onednn() {
   });
 }
 
+// OpenMP and ld.so allocate for new threads, which start whenever the cores become crowded.
+bool is_for_a_new_thread() {
+  std::array<void*, 8> frames{};
+  const int depth = ::backtrace(frames.data(), frames.size());
+  Dl_info own{};
+  ::dladdr(frames[0], &own);
+  for (void* frame : std::span(frames).first(depth)) {
+    if (Dl_info caller{}; ::dladdr(frame, &caller) != 0 && caller.dli_fbase != own.dli_fbase) {
+      return std::strstr(caller.dli_fname, "libgomp") != nullptr ||
+             std::strstr(caller.dli_fname, "ld-linux") != nullptr;
+    }
+  }
+  return false;
+}
+
 [[maybe_unused]] void count(std::size_t bytes) {
   thread_local bool inside = false;  // backtrace() may allocate
   if (counting && !std::exchange(inside, true)) {
     called_from_onednn() ? allocations.onednn_bytes += static_cast<std::int64_t>(bytes)
-                         : ++allocations.ours;
+                         : allocations.ours += is_for_a_new_thread() ? 0 : 1;
     inside = false;
   }
 }

@@ -1,5 +1,6 @@
-// A library for LD_PRELOAD that makes something happen at a chosen system call: a stall, as on a
-// sick file system, or a signal at an exact moment. tests/harness.py's fault() sets its variables.
+// A library for LD_PRELOAD that makes something happen at a chosen system call: a stall or an
+// error, as on a sick file system, or a signal at an exact moment. tests/harness.py's fault() sets
+// its variables.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -36,9 +37,10 @@ Moment join_queue(Seconds stall) {
   return free_at;
 }
 
-void strike(const char* call, int descriptor) {
+// Returns whether the call is to fail, and then sets errno.
+bool strike(const char* call, int descriptor) {
   if (variable("FAULT_CALL") != call || !std::filesystem::exists(variable("FAULT_AFTER"))) {
-    return;
+    return false;
   }
   const double rank = variable("OMPI_COMM_WORLD_RANK").empty()
                           ? number("SLURM_PROCID") + number("RANK")
@@ -46,7 +48,7 @@ void strike(const char* call, int descriptor) {
   const std::string path =
       std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
   if (rank != number("FAULT_RANK") || path.find(variable("FAULT_FILE")) == std::string::npos) {
-    return;
+    return false;
   }
   static std::atomic<int> calls = 0;
   const double turn = calls++ - number("FAULT_SKIP");
@@ -57,7 +59,10 @@ void strike(const char* call, int descriptor) {
     const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
     signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
     std::this_thread::sleep_until(join_queue(Seconds(number("FAULT_SECONDS"))));
+    errno = static_cast<int>(number("FAULT_ERRNO"));
+    return errno != 0;
   }
+  return false;
 }
 
 template <class Function>
@@ -70,13 +75,17 @@ Function* real(const char* name) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" ssize_t pread(int descriptor, void* bytes, size_t count, off_t offset) {
   static auto* const next = real<ssize_t(int, void*, size_t, off_t)>("pread");
-  strike("pread", descriptor);
-  return next(descriptor, bytes, count, offset);
+  return strike("pread", descriptor) ? -1 : next(descriptor, bytes, count, offset);
 }
 
 extern "C" int fsync(int descriptor) {
   static auto* const next = real<int(int)>("fsync");
-  strike("fsync", descriptor);
-  return next(descriptor);
+  return strike("fsync", descriptor) ? -1 : next(descriptor);
+}
+
+// As under Lustre's localflock, where no other node's lock is ever in the way.
+extern "C" int flock(int descriptor, int operation) {
+  static auto* const next = real<int(int, int)>("flock");
+  return variable("FAULT_CALL") == "flock" ? 0 : next(descriptor, operation);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

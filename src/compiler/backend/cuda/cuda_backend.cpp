@@ -83,8 +83,10 @@ class CudaBackend final : public Backend {
     void* memory = nullptr;
     const cudaError_t status = pinned ? cudaMallocHost(&memory, some) : cudaMalloc(&memory, some);
     if (status == cudaErrorMemoryAllocation) {
-      throw InputError("cannot allocate {} of {} memory; lower the batch size", human_bytes(bytes),
-                       pinned ? "pinned host" : "GPU");
+      throw Error(
+          "cannot allocate {} of {} memory; look for other processes that use it, or lower the "
+          "batch size",
+          human_bytes(bytes), pinned ? "pinned host" : "GPU");
     }
     check(status, pinned ? "cudaMallocHost" : "cudaMalloc");
     const std::size_t counted = pinned ? 0 : bytes;

@@ -39,7 +39,7 @@ void open_device(const Gpu& gpu) {
   }
   // Since CUDA 12 this also creates the context.
   if (const cudaError_t status = cudaSetDevice(gpu.index); status != cudaSuccess) {
-    throw InputError(
+    throw NodeFault(
         "CUDA cannot open GPU {} ({}): {}; look for other processes on it with "
         "nvidia-smi, or pass --device cpu",
         gpu.pci_address, gpu.name, cudaGetErrorString(status));

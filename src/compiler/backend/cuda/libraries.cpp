@@ -93,7 +93,8 @@ GpuSurvey survey_with_libraries() {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     return {.obstacle = fmt::format("CUDA reports '{}'", cudaGetErrorString(status)),
-            .remedy = "check the driver with nvidia-smi"};
+            .remedy = "check the driver with nvidia-smi",
+            .is_sick = true};
   }
   return {count};
 }

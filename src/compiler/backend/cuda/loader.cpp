@@ -45,7 +45,8 @@ std::optional<GpuSurvey> ask_driver() {
                         status == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
                     ? "its library must match the kernel's module, so take other copies of "
                       "libcuda.so.1 off LD_LIBRARY_PATH, or have the node restarted"
-                    : "check the driver with nvidia-smi"};
+                    : "check the driver with nvidia-smi",
+      .is_sick = true};
 }
 
 // Beside the program, as in a build; where it is installed; or else on the library path.

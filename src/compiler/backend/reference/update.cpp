@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
-
 #include <numeric>
+
 #include "compiler/backend/reference/reference_ops.h"
 
 namespace convoy::reference {
@@ -15,8 +15,13 @@ void run(const Blend& op, const Memory& memory) {
   }
   Values values = memory.read(op.from);
   const Values old = memory.read(op.to);
-  for (std::size_t i = 0; i < values.size() && step.updates != 1; ++i) {
-    values[i] = op.gain * values[i] + (op.keep == 0 ? 0 : op.keep * old[i]);
+  const double age = step.updates - std::max(op.warm_up_after, 0.0);
+  const bool copies = op.step && age <= 1;
+  const bool warms = op.warm_up_after >= 0 && (1 + age) / (10 + age) < op.keep;
+  const double keep = warms ? (1 + age) / (10 + age) : op.keep;
+  const double gain = warms ? 1 - keep : op.gain;
+  for (std::size_t i = 0; i < values.size() && !copies; ++i) {
+    values[i] = gain * values[i] + (keep == 0 ? 0 : keep * old[i]);
   }
   memory.write(op.to, values);
 }

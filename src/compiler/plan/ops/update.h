@@ -21,6 +21,9 @@ struct Blend {
   double keep = 0;
   double gain = 1;
   Tensor step;
+  // The average is a copy for so many updates, and t updates later keeps at most (1 + t) / (10 +
+  // t). Otherwise the first weights would linger for 1 / gain updates. Negative for no warm-up.
+  double warm_up_after = -1;
   Operands operands() {
     return {reads(from), keep == 0 && !step ? writes(to) : updates(to), reads(step)};
   }

@@ -128,10 +128,18 @@ class GlooWorld final : public World, public HeartbeatChannel {
 Connection connect_by_tcp(const RendezvousConfig& rendezvous, int rank, int size, double timeout,
                           Logger& logger) {
   if (size > tcp::kMostRanks) {
+    throw SharedError(
+        kExitBadInput,
+        fmt::format("at most {} ranks can meet without MPI, and there are {}; add "
+                    "--mpi=pmix to srun (for MPICH, --mpi=pmi2), or use that MPI's mpirun",
+                    tcp::kMostRanks, size));
+  }
+  // A socket for each rank, two at rank 0 while they connect, and the files of a run.
+  if (const std::int64_t needed = 3 * size + 32; raise_open_file_limit() < needed) {
     throw SharedError(kExitBadInput,
-                      fmt::format("at most {} ranks can meet without PMIx, and there are {}; add "
-                                  "--mpi=pmix to srun, or use mpirun",
-                                  tcp::kMostRanks, size));
+                      fmt::format("{} ranks over TCP need {} open files each, and the limit is {}; "
+                                  "raise `ulimit -Hn`, or start fewer",
+                                  size, needed, raise_open_file_limit()));
   }
   std::signal(SIGPIPE, SIG_IGN);  // Gloo writes to a dead peer's socket without guarding against it
   tcp::Connections connections =

@@ -8,6 +8,7 @@
 #include "base/agreement.h"
 #include "base/stopwatch.h"
 #include "run/comm/tcp/handshake.h"
+#include "run/comm/tcp/notices.h"
 #include "run/comm/tcp/rendezvous.h"
 
 namespace convoy::tcp {
@@ -21,7 +22,7 @@ class Guest {
   Guest(const RendezvousConfig& rendezvous, int rank, int size)
       : rendezvous_(rendezvous),
         host_(rendezvous.host.empty() ? "127.0.0.1" : rendezvous.host),
-        credentials_(rendezvous),
+        credentials_(rendezvous.job, rendezvous.secret),
         rank_(rank),
         size_(size) {}
 
@@ -31,22 +32,27 @@ class Guest {
   }
   const std::string& obstacle() const { return obstacle_; }
   bool knows_host() const { return knows_host_; }
+  // Why a listener that claimed to be this job's could not be trusted; empty if none has.
+  const std::string& mistrust() const { return mistrust_; }
 
   // Tries each place once. The socket is open if rank 0 has welcomed this rank.
   Socket call() {
+    mistrust_.clear();
+    if (rendezvous_.host_is_a_guess) {
+      host_ = read_host(rendezvous_).value_or(host_);
+    }
     for (const std::string& address : resolve(host_)) {
       knows_host_ = true;
       for (const int port : rendezvous_.ports) {
         Greeting greeting{};
+        Dialled dialled{port};
         Socket socket = reach(address, port, greeting);
         if (const std::string wanted = greeting.address.text();
             socket && !wanted.empty() && wanted != address) {
+          dialled.address = greeting.address;
           socket = reach(wanted, port, greeting);
-          if (!socket) {
-            return {};
-          }
         }
-        if (socket && introduce(socket, greeting)) {
+        if (socket && introduce(socket, greeting, dialled)) {
           return socket;
         }
       }
@@ -66,16 +72,39 @@ class Guest {
     return socket;
   }
 
-  bool introduce(const Socket& socket, const Greeting& greeting) const {
-    const Hello hello = credentials_.hello(greeting, rank_, size_);
+  bool learn_secret(const Greeting& greeting) {
+    if (!rendezvous_.secret.empty()) {
+      return true;
+    }
+    if (greeting.secret_number == 0) {
+      mistrust_ = "has a token; give all ranks of a job the same CONVOY_TOKEN";
+      return false;
+    }
+    const std::optional<std::string> secret = read_secret(rendezvous_, greeting.secret_number);
+    if (!secret) {
+      mistrust_ = fmt::format(
+          "has left the job's secret where this rank cannot read it; run all ranks as one user who "
+          "shares {}, or set CONVOY_TOKEN to the same long random text for all",
+          rendezvous_.folders.empty() ? "a folder" : rendezvous_.folders.front().string());
+      return false;
+    }
+    credentials_ = Credentials(rendezvous_.job, *secret);
+    return true;
+  }
+
+  bool introduce(const Socket& socket, const Greeting& greeting, const Dialled& dialled) {
+    if (!learn_secret(greeting)) {
+      return false;
+    }
+    const Hello hello = credentials_.hello(greeting, rank_, size_, dialled);
     Answer answer{};
     if (!socket.send_record(hello, kReplySeconds) ||
         !socket.receive_record(answer, kReplySeconds)) {
       return false;
     }
     if (!credentials_.is_genuine(hello, answer)) {
-      throw InputError("{} has another token; give all ranks of a job the same CONVOY_TOKEN",
-                       destination());
+      mistrust_ = "has another token; give all ranks of a job the same CONVOY_TOKEN";
+      return false;
     }
     if (answer.verdict == Verdict::wrong_size) {
       throw InputError("{} does not count {} ranks; give all the same WORLD_SIZE and --nproc",
@@ -94,6 +123,7 @@ class Guest {
   int rank_;
   int size_;
   bool knows_host_ = false;
+  std::string mistrust_;
   std::string obstacle_ = "the name is unknown";
 };
 
@@ -105,6 +135,9 @@ Connections join_rendezvous(const RendezvousConfig& rendezvous, int rank, int si
   Connections connections{.address = choose_address(rendezvous.interfaces, list_interfaces())};
   Guest guest(rendezvous, rank, size);
   bool quiet = true;
+  // Among several ports, a stranger may hold one, and rank 0 come to the next a little later.
+  const double doubt = std::min(rendezvous.ports.size() > 1 ? 30.0 : 2.0, timeout / 2);
+  Stopwatch mistrusting;
   for (const Stopwatch watch;; std::this_thread::sleep_for(watch.seconds() < 1 ? 10ms : 200ms)) {
     // Once a guest is in, rank 0 keeps the time: it alone knows who is missing.
     Socket socket = guest.call();
@@ -119,6 +152,11 @@ Connections join_rendezvous(const RendezvousConfig& rendezvous, int rank, int si
       }
       connections.links.push_back(std::move(socket));
       return connections;
+    }
+    if (guest.mistrust().empty()) {
+      mistrusting.lap();
+    } else if (mistrusting.seconds() >= doubt) {
+      throw InputError("{} {}", guest.destination(), guest.mistrust());
     }
     const bool hopeless =
         !guest.knows_host() && !rendezvous.host_may_be_late && watch.seconds() >= kNameSeconds;

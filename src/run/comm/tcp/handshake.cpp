@@ -27,7 +27,8 @@ Digest random_digest() {
 bool equal(const Digest& a, const Digest& b) { return crypto_verify_32(a.data(), b.data()) == 0; }
 
 std::string claim(const Hello& hello) {
-  return fmt::format("hello {} {} ", hello.rank, hello.size);
+  return fmt::format("hello {} {} {} {} ", hello.rank, hello.size, hello.dialled.port,
+                     hello.dialled.address.text());
 }
 
 }  // namespace
@@ -40,24 +41,25 @@ Name Name::of(const std::string& text) {
 
 std::string Name::text() const { return {letters.begin(), std::ranges::find(letters, '\0')}; }
 
-Credentials::Credentials(const RendezvousConfig& rendezvous) {
+Credentials::Credentials(const std::string& job, const std::string& secret) {
   if (sodium_init() < 0) {
     throw Error("libsodium cannot start; check that /dev/urandom can be read");
   }
-  job_ = digest_of("convoy rendezvous 1 " + rendezvous.job);
-  key_ = digest_of(rendezvous.secret, job_);
+  job_ = digest_of("convoy rendezvous 2 " + job);
+  key_ = digest_of(secret, job_);
 }
 
 Digest Credentials::sign(const std::string& purpose, const Digest& challenge) const {
   return digest_of(purpose + std::string(challenge.begin(), challenge.end()), key_);
 }
 
-Greeting Credentials::greet(const std::string& address) const {
-  return {job_, random_digest(), Name::of(address)};
+Greeting Credentials::greet(const std::string& address, std::uint64_t secret_number) const {
+  return {job_, random_digest(), Name::of(address), secret_number};
 }
 
-Hello Credentials::hello(const Greeting& greeting, int rank, int size) const {
-  Hello hello{rank, size, random_digest()};
+Hello Credentials::hello(const Greeting& greeting, int rank, int size,
+                         const Dialled& dialled) const {
+  Hello hello{rank, size, dialled, random_digest()};
   hello.proof = sign(claim(hello), greeting.challenge);
   return hello;
 }

@@ -23,12 +23,21 @@ struct Name {
 struct Greeting {
   Digest job;
   Digest challenge;
-  Name address;  // where to come instead, if rank 0 wants a certain interface
+  Name address;                     // where to come instead, if rank 0 wants a certain interface
+  std::uint64_t secret_number = 0;  // as Notices has it
+};
+
+// Where a guest believes rank 0 to be. It is signed, or a stranger who held one of the job's other
+// ports could pass the handshake on, and stay in the middle.
+struct Dialled {
+  std::int32_t port = 0;
+  Name address;  // only if a greeting sent it there
 };
 
 struct Hello {
   std::int32_t rank = 0;
   std::int32_t size = 0;
+  Dialled dialled;
   Digest challenge;
   Digest proof;
 };
@@ -48,11 +57,11 @@ struct Start {
 
 class Credentials {
  public:
-  explicit Credentials(const RendezvousConfig& rendezvous);
+  Credentials(const std::string& job, const std::string& secret);
 
-  Greeting greet(const std::string& address) const;
+  Greeting greet(const std::string& address, std::uint64_t secret_number) const;
   bool is_ours(const Greeting& greeting) const { return greeting.job == job_; }
-  Hello hello(const Greeting& greeting, int rank, int size) const;
+  Hello hello(const Greeting& greeting, int rank, int size, const Dialled& dialled) const;
   bool is_genuine(const Greeting& greeting, const Hello& hello) const;
   Answer answer(const Hello& hello, Verdict verdict) const;
   bool is_genuine(const Hello& hello, const Answer& answer) const;

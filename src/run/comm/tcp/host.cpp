@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "run/comm/tcp/handshake.h"
+#include "run/comm/tcp/notices.h"
 #include "run/comm/tcp/rendezvous.h"
 
 namespace convoy::tcp {
@@ -17,24 +18,40 @@ namespace {
 // Beyond these and one for each rank, the oldest unknown caller makes room for the next.
 constexpr std::size_t kSpareCallers = 64;
 
-Socket open_listener(const RendezvousConfig& rendezvous) {
+// A host's own name may stand for a loopback address there, and for another one elsewhere.
+std::string address_to_listen_at(const RendezvousConfig& rendezvous) {
+  const std::string& host = rendezvous.host_is_a_guess ? rendezvous.own_host : rendezvous.host;
+  if (host.empty() ||
+      (host == "localhost" && !rendezvous.host_is_a_guess && rendezvous.interfaces.empty())) {
+    return "127.0.0.1";
+  }
+  const bool is_numeric = host.find_first_not_of("0123456789.:") == std::string::npos;
+  return is_numeric && is_loopback(host) && rendezvous.interfaces.empty() ? host : "";
+}
+
+// Sets `chosen` to the port, if there was a choice. The only one may be reached through another.
+Socket open_listener(const RendezvousConfig& rendezvous, std::optional<int>& chosen) {
   for (const int port : rendezvous.ports) {
-    if (Socket socket = Socket::listen(rendezvous.host.empty() ? "127.0.0.1" : "", port)) {
+    if (Socket socket = Socket::listen(address_to_listen_at(rendezvous), port)) {
+      chosen = rendezvous.ports.size() > 1 ? std::optional(port) : std::nullopt;
       return socket;
     }
   }
-  throw InputError(
-      "rank 0 cannot listen on port {}: {}; choose another with --rendezvous HOST:PORT",
-      fmt::join(rendezvous.ports, ", "), std::generic_category().message(errno));
+  const std::string message =
+      fmt::format("rank 0 cannot listen on port {}: {}; choose another with --rendezvous HOST:PORT",
+                  fmt::join(rendezvous.ports, ", "), std::generic_category().message(errno));
+  // Ports that follow from the job are others at its next start.
+  rendezvous.ports.size() > 1 ? throw Error("{}", message) : throw InputError("{}", message);
 }
 
 // Nothing here waits for any one caller, so a silent or babbling one holds nobody up.
 class Reception {
  public:
   Reception(const RendezvousConfig& rendezvous, int size)
-      : credentials_(rendezvous),
+      : notices_(rendezvous),
+        credentials_(rendezvous.job, notices_.secret()),
         wanted_address_(choose_address(rendezvous.interfaces, list_interfaces())),
-        listener_(open_listener(rendezvous)),
+        listener_(open_listener(rendezvous, port_)),
         guests_(size) {}
 
   std::vector<int> missing() const {
@@ -58,6 +75,8 @@ class Reception {
     for (Caller& caller : callers_) {
       if (const std::optional<Hello> hello = caller.inbox.read(caller.socket)) {
         answer(caller, *hello);
+      } else if (!caller.socket) {
+        ++turned_away_;
       }
     }
     std::erase_if(callers_, [](const Caller& caller) { return !caller.socket; });
@@ -96,7 +115,7 @@ class Reception {
   }
 
   void greet(Socket socket) {
-    const Greeting greeting = credentials_.greet(wanted_address_);
+    const Greeting greeting = credentials_.greet(wanted_address_, notices_.number());
     if (socket.send_record(greeting, 0)) {
       callers_.push_back({std::move(socket), greeting});
     }
@@ -106,7 +125,10 @@ class Reception {
   }
 
   Verdict judge(const Greeting& greeting, const Hello& hello) const {
-    if (!credentials_.is_genuine(greeting, hello)) {
+    const std::string address = hello.dialled.address.text();
+    if (!credentials_.is_genuine(greeting, hello) ||
+        hello.dialled.port != port_.value_or(hello.dialled.port) ||
+        (!address.empty() && address != wanted_address_)) {
       return Verdict::wrong_secret;
     }
     if (hello.size != std::ssize(guests_)) {
@@ -126,8 +148,10 @@ class Reception {
     }
   }
 
+  Notices notices_;
   Credentials credentials_;
   std::string wanted_address_;
+  std::optional<int> port_;
   Socket listener_;
   std::vector<Socket> guests_;
   std::deque<Caller> callers_;
@@ -147,7 +171,10 @@ Connections host_rendezvous(const RendezvousConfig& rendezvous, int size, double
       throw Error(
           "waited {:.0f} s for the others, at step 0, in the phase 'start-up': there is no sign of "
           "{}; look at its node, its messages and the firewall{}, or raise --timeout",
-          timeout, missing, reception.turned_away() > 0 ? " (some callers were turned away)" : "");
+          timeout, missing,
+          reception.turned_away() > 0
+              ? " (some callers were turned away: ranks that share no --out need one CONVOY_TOKEN)"
+              : "");
     }
     if (quiet && watch.seconds() >= kQuietWait) {
       logger.info("rank 0 is waiting for " + missing);

@@ -2,6 +2,7 @@
 
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
+
 #include <map>
 
 #include "base/error.h"
@@ -82,7 +83,8 @@ std::shared_ptr<gloo::Context> connect_all(const Connections& connections, int r
   try {
     auto device = gloo::transport::tcp::CreateDevice(connections.address.c_str());
     auto context = std::make_shared<gloo::rendezvous::Context>(rank, size);
-    context->setTimeout(std::chrono::milliseconds(static_cast<std::int64_t>(1000 * timeout)));
+    context->setTimeout(
+        std::chrono::milliseconds(static_cast<std::int64_t>(1000 * std::min(timeout, 1e6))));
     ConnectionStore store(connections, rank, size, timeout);
     context->connectFullMesh(store, device);
     return context;
