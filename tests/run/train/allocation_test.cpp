@@ -85,6 +85,11 @@ int posix_memalign(void** memory, std::size_t alignment, std::size_t bytes) {
 namespace convoy {
 namespace {
 
+// The words that close a run depend on its timings, and so does what they allocate.
+struct StopsCountingAtTheEnd : Observer {
+  void end_progress() override { counting = false; }
+};
+
 // On one rank, but planned for two, so that the communication lane is at work too.
 // Returns how often we allocated, and how many bytes oneDNN did.
 std::pair<std::int64_t, std::int64_t> allocations_in(int steps, const std::string& model,
@@ -108,7 +113,7 @@ std::pair<std::int64_t, std::int64_t> allocations_in(int steps, const std::strin
                            .transforms = Transforms::of(data.image(), {}, {}),
                            .normalisation = data.normalisation()};
   RunFolder run(folder / "run", {}, silent_logger());
-  Observer observer;
+  StopsCountingAtTheEnd observer;
   Trainer trainer(config, {.workers = 2}, data, *backend, *world,
                   step_for(config, config.step, data, *backend),
                   {.progress = RunLength(config, data).beginning()}, &run);
@@ -116,7 +121,7 @@ std::pair<std::int64_t, std::int64_t> allocations_in(int steps, const std::strin
   allocations.ours = allocations.onednn_bytes = 0;
   counting = true;
   trainer.run();
-  counting = false;
+  EXPECT_FALSE(counting.exchange(false));
   return {allocations.ours, allocations.onednn_bytes};
 }
 
