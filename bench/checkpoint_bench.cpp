@@ -18,7 +18,7 @@ namespace {
 void save_resnet50(benchmark::State& state) {
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 1);
-  const Network network = build_model("resnet50", {1, 224, 224, 3}, 1000);
+  const Graph network = build_model("resnet50", {1, 224, 224, 3}, 1000);
   Engine engine(*backend, {*backend, network, {.optimizer = {.momentum = 0.9}}}, 1);
   start_synthetic(engine, network, 0);
 

@@ -16,8 +16,8 @@ namespace {
 constexpr int kBatch = 32;
 constexpr int kChannels = 64;
 constexpr Shape kFilter{kChannels, 3, 3, kChannels};
-constexpr ConvGeometry kSame{.stride = 1, .pad = 1};
-constexpr Window kPool{3, 3, 2, 1};
+constexpr ConvGeometry kSame{Window::of(3, 3, 1, 1)};
+constexpr Window kPool = Window::of(3, 3, 2, 1);
 
 using Build = Op (*)(CaseBuilder&, Shape);
 

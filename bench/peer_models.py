@@ -84,6 +84,10 @@ def build(name: str, channels: int, height: int, width: int, classes: int) -> nn
         return ResNet9(channels, classes)
     if match := re.fullmatch(r"resnet(20|32|44|56|110)", name):
         return CifarResNet(int(match[1]), channels, classes)
+    if not re.match(r"(wide_)?resnex?t\d+(-cifar|_32x4d|_2)?$", name):
+        import timm  # type: ignore[import-not-found]
+
+        return timm.create_model(name, in_chans=channels, num_classes=classes)
     small = name.endswith("-cifar")
     model = torchvision.models.get_model(name.removesuffix("-cifar"), num_classes=classes)
     size, stride = (3, 1) if small else (7, 2)

@@ -8,7 +8,7 @@ include(GoogleTest)
 # Optimising test code costs far more time than it saves.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-add_library(convoy_test_support STATIC support/devices.cpp support/fixtures.cpp)
+add_library(convoy_test_support STATIC support/devices.cpp support/fixtures.cpp support/random_graphs.cpp)
 target_link_libraries(convoy_test_support PUBLIC convoy_cli GTest::gmock GTest::gtest_main)
 
 function(convoy_test_program name label)

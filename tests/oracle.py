@@ -71,6 +71,26 @@ def samples(data, split, run=None):
         return images.permute(0, 3, 1, 2), torch.tensor(shard["labels"][:]).long()
 
 
+def splitmix(key, counter):
+    z = (key + (counter + 1) * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def drawn_for_dropout(stream, counter):
+    """The 64 bits that Convoy draws in the first epoch, with seed 0."""
+    return splitmix(splitmix(splitmix(splitmix(0, 0), 4), 1 << 16 | stream), counter)
+
+
+def assert_same_distribution(ours, theirs, name):
+    """The two-sample Kolmogorov-Smirnov test, at a level of about one in a million."""
+    a, b = (x.detach().flatten()[:20000].double().sort().values for x in (ours, theirs))
+    points = torch.cat([a, b])
+    below_a, below_b = (torch.searchsorted(x, points, right=True) / len(x) for x in (a, b))
+    assert (below_a - below_b).abs().max() < 2.7 * (2 / len(a)) ** 0.5, name
+
+
 def spare_vectors(model):
     parameters = list(model.parameters())
     return [

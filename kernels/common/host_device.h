@@ -6,3 +6,6 @@
 #else
 #define CONVOY_HOST_DEVICE
 #endif
+
+// For the arithmetic of one element, which must dissolve into a driver's loop to be vectorised.
+#define CONVOY_ELEMENTWISE CONVOY_HOST_DEVICE __attribute__((always_inline)) inline

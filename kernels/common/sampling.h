@@ -1,7 +1,7 @@
 // Sampling and augmentation draws, the same on the loader's threads and on a device.
 #pragma once
 
-#include "kernels/common/args.h"
+#include "base/step_data.h"
 #include "kernels/common/random.h"
 
 namespace convoy::kernels {
@@ -31,29 +31,6 @@ CONVOY_HOST_DEVICE inline Pick pick_for(const Cursor& cursor, std::int64_t sampl
   const std::uint64_t first = sample * kDrawsPerSample;
   return {row, random.below(first, 2 * kCropPadding + 1) - kCropPadding,
           random.below(first + 1, 2 * kCropPadding + 1) - kCropPadding, random.below(first + 2, 2)};
-}
-
-// One position of the Sample operation.
-CONVOY_HOST_DEVICE inline void sample_position(const SampleArgs& args, int position) {
-  const Cursor cursor = *args.cursor;
-  const std::int64_t sample = sample_at(cursor, position);
-  const auto row = static_cast<int>(sample == kNoSample ? 0 : cursor.first_row + sample);
-  args.picks[position] = pick_for(cursor, sample, row);
-  args.labels[position] = sample == kNoSample ? kNoLabel : args.all_labels[row];
-}
-
-// One byte of the DrawMask operation.
-CONVOY_HOST_DEVICE inline void draw_mask_byte(const DrawMaskArgs& args, std::int64_t at) {
-  const Cursor& cursor = *args.cursor;
-  const Random random(cursor.seed, Purpose::dropout,
-                      static_cast<std::uint64_t>(cursor.epoch) << 16 | args.layer);
-  const std::uint64_t byte = (cursor.place + args.first_position) * args.sample_bytes + at;
-  unsigned bits = 0;
-  for (int i = 0; i < 8; ++i) {
-    bits |= ((random.bits(2 * byte + i / 4) >> 16 * (i % 4) & 0xffff) >= args.threshold ? 1U : 0U)
-            << i;
-  }
-  args.mask[at] = static_cast<std::uint8_t>(bits);
 }
 
 }  // namespace convoy::kernels

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "kernels/common/args.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/ops/tensor.h"
 
 namespace convoy::kernels::cpu {
 
@@ -22,19 +22,18 @@ class ChannelSums {
 
   std::size_t scratch_bytes() const { return width_ * (sizeof(double) + chunks_ * sizeof(float)); }
 
-  // kernel(args, begin, end, sums) adds rows [begin, end) to sums[term][channel].
-  template <class Kernel, class Args>
-  void compute(Kernel kernel, const Args& args) {
+  // kernel(op, begin, end, sums) adds rows [begin, end) to sums[term][channel].
+  template <class Kernel, class Op>
+  void compute(Kernel kernel, const Op& op) {
     auto* partials = reinterpret_cast<float*>(totals_ + width_);
-    parallel_ranges(chunks_, chunk_rows_ * size_.channels,
-                    [&](std::int64_t begin, std::int64_t end) {
-                      for (std::int64_t chunk = begin; chunk < end; ++chunk) {
-                        float* sums = partials + chunk * width_;
-                        std::fill_n(sums, width_, 0.0F);
-                        kernel(args, chunk * chunk_rows_,
-                               std::min((chunk + 1) * chunk_rows_, size_.rows), sums);
-                      }
-                    });
+    parallel_ranges(
+        chunks_, chunk_rows_ * size_.channels, [&](std::int64_t begin, std::int64_t end) {
+          for (std::int64_t chunk = begin; chunk < end; ++chunk) {
+            float* sums = partials + chunk * width_;
+            std::fill_n(sums, width_, 0.0F);
+            kernel(op, chunk * chunk_rows_, std::min((chunk + 1) * chunk_rows_, size_.rows), sums);
+          }
+        });
     std::fill_n(totals_, width_, 0.0);
     for (std::int64_t chunk = 0; chunk < chunks_; ++chunk) {
       for (std::int64_t i = 0; i < width_; ++i) {

@@ -4,33 +4,21 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/common/half.h"
-#include "kernels/common/sampling.h"
-#include "kernels/common/window_math.h"
+#include "kernels/cpu/floats-inl.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/ops/input.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
-template <class From, class To, To (*Function)(From)>
-void convert_as(const ConvertArgs& args, std::int64_t begin, std::int64_t end) {
-  const auto* from = static_cast<const From*>(args.from);
-  auto* to = static_cast<To*>(args.to);
-  for (std::int64_t i = begin; i < end; ++i) {
-    to[i] = Function(from[i]);
-  }
-}
-
-void convert_range(const ConvertArgs& args, std::int64_t begin, std::int64_t end) {
-  if (args.from_type == DType::bf16) {
-    convert_as<std::uint16_t, float, bf16_to_float>(args, begin, end);
-  } else if (args.from_type == DType::f16) {
-    convert_as<std::uint16_t, float, f16_to_float>(args, begin, end);
-  } else if (args.to_type == DType::bf16) {
-    convert_as<float, std::uint16_t, float_to_bf16>(args, begin, end);
+void convert_range(const Convert& op, std::int64_t begin, std::int64_t end) {
+  if (op.to.type == DType::f32) {
+    read_floats(op.from.type, op.from.data, begin, end - begin,
+                static_cast<float*>(op.to.data) + begin);
   } else {
-    convert_as<float, std::uint16_t, float_to_f16>(args, begin, end);
+    write_floats(static_cast<const float*>(op.from.data) + begin, end - begin, op.to.type,
+                 op.to.data, begin);
   }
 }
 
@@ -49,21 +37,21 @@ void accumulate_range(DType type, void* sum, const void* term, std::int64_t begi
   }
 }
 
-void augment_images(AugmentArgs args, std::int64_t begin, std::int64_t end) {
-  const Shape shape = args.shape;
+void augment_images(Augment op, std::int64_t begin, std::int64_t end) {
+  const Shape shape = op.y.shape;
   for (auto n = static_cast<int>(begin); n < end; ++n) {
-    float* out = static_cast<float*>(args.y) + shape.index(n, 0, 0);
+    float* out = static_cast<float*>(op.y.data) + shape.index(n, 0, 0);
     for (int y = 0; y < shape.h; ++y) {
       for (int x = 0; x < shape.w; ++x, out += shape.c) {
-        const Shown own = shown_at(args, n, y, x);
+        const Shown own = shown_at(op, n, y, x);
         for (int c = 0; c < shape.c; ++c) {
-          out[c] = c < args.image_channels ? own.value(c, args.scale[c], args.shift[c]) : 0;
+          out[c] = c < op.images.shape.c ? own.value(c, op.scale[c], op.shift[c]) : 0;
         }
-        if (args.terms != nullptr) {
-          const Shown partner = shown_at(args, n + 1, y, x);
-          const float share = own_share(*args.terms, y, x);
-          for (int c = 0; c < args.image_channels; ++c) {
-            out[c] = share * out[c] + (1 - share) * partner.value(c, args.scale[c], args.shift[c]);
+        if (op.terms) {
+          const Shown partner = shown_at(op, n + 1, y, x);
+          const float share = own_share(*op.terms, y, x);
+          for (int c = 0; c < op.images.shape.c; ++c) {
+            out[c] = share * out[c] + (1 - share) * partner.value(c, op.scale[c], op.shift[c]);
           }
         }
       }
@@ -86,28 +74,27 @@ HWY_EXPORT(accumulate_range);
 HWY_EXPORT(augment_images);
 HWY_EXPORT(target_name);
 
-void run(const ConvertArgs& args) {
-  parallel_kernel(args.count, 1, HWY_DYNAMIC_DISPATCH(convert_range), args);
+void run(const Convert& op) {
+  parallel_kernel(op.from.elements(), 1, HWY_DYNAMIC_DISPATCH(convert_range), op);
 }
 
-void run(const SampleArgs& args) {
-  for (int position = 0; position < args.positions; ++position) {
-    sample_position(args, position);
+void run(const Sample& op) {
+  for (int position = 0; position < op.labels.shape.n; ++position) {
+    sample_position(op, position);
   }
 }
 
-void run(const DrawMaskArgs& args) {
-  parallel_ranges(args.samples * args.sample_bytes, kChannelGroup,
-                  [&](std::int64_t begin, std::int64_t end) {
-                    for (std::int64_t at = begin; at < end; ++at) {
-                      draw_mask_byte(args, at);
-                    }
-                  });
+void run(const DrawMask& op) {
+  parallel_ranges(op.mask.elements(), kChannelGroup, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t at = begin; at < end; ++at) {
+      draw_mask_byte(op, at);
+    }
+  });
 }
 
-void run(const AugmentArgs& args) {
-  parallel_kernel(args.shape.n, args.shape.elements() / args.shape.n,
-                  HWY_DYNAMIC_DISPATCH(augment_images), args);
+void run(const Augment& op) {
+  parallel_kernel(op.y.shape.n, op.y.shape.elements() / op.y.shape.n,
+                  HWY_DYNAMIC_DISPATCH(augment_images), op);
 }
 
 void accumulate(DType type, void* sum, const void* term, std::int64_t count) {

@@ -1,44 +1,49 @@
-// The CPU's kernels. They take fp32 activations alone, and give the same bits at any thread count.
+// The CPU's kernels. They give the same bits at any thread count. The drivers, Splice and Resample
+// take activations of any type, and the others fp32 alone.
 #pragma once
 
 #include <cstddef>
 
-#include "kernels/common/args.h"
+#include "kernels/ops/all.h"
 
 namespace convoy::kernels::cpu {
 
 // A kernel that needs scratch memory has an overload of this, and takes the memory as a pointer.
-std::size_t scratch_bytes(const BnStatsArgs& args);
-std::size_t scratch_bytes(const BnGradReduceArgs& args);
-std::size_t scratch_bytes(const BnGradApplyArgs& args);
-std::size_t scratch_bytes(const BiasGradArgs& args);
-std::size_t scratch_bytes(const SumSquaresArgs& args);
+std::size_t scratch_bytes(const DrivenOp& op);
+std::size_t scratch_bytes(const BnStats& op);
+std::size_t scratch_bytes(const BnGradReduce& op);
+std::size_t scratch_bytes(const BnGradApply& op);
+std::size_t scratch_bytes(const BiasGrad& op);
+std::size_t scratch_bytes(const SumSquares& op);
 
-void run(const BnStatsArgs& args, void* scratch);
-void run(const BnGradReduceArgs& args, void* scratch);
-void run(const BnGradApplyArgs& args, void* scratch);
-void run(const BiasGradArgs& args, void* scratch);
-void run(const SumSquaresArgs& args, void* scratch);
+void run(const DrivenOp& op, void* scratch);
+void run(const BnStats& op, void* scratch);
+void run(const BnGradReduce& op, void* scratch);
+void run(const BnGradApply& op, void* scratch);
+void run(const BiasGrad& op, void* scratch);
+void run(const SumSquares& op, void* scratch);
 
-void run(const SampleArgs& args);
-void run(const AugmentArgs& args);
-void run(const BnFinalizeArgs& args);
-void run(const BnFoldArgs& args);
-void run(const BnApplyArgs& args);
-void run(const MaxPoolArgs& args);
-void run(const MaxPoolGradArgs& args);
-void run(const AvgPoolArgs& args);
-void run(const AvgPoolGradArgs& args);
-void run(const CrossEntropyArgs& args);
-void run(const ScoreArgs& args);
-void run(const ConvertArgs& args);
-void run(const FindOverflowArgs& args);
-void run(const DecideStepArgs& args);
-void run(const UpdateArgs& args);
-void run(const CommitStatsArgs& args);
-void run(const DrawMaskArgs& args);
-void run(const ScaleArgs& args);
-void run(const BlendArgs& args);
+void run(const Sample& op);
+void run(const Augment& op);
+void run(const BnFinalize& op);
+void run(const BnFold& op);
+void run(const BnApply& op);
+void run(const MaxPool& op);
+void run(const MaxPoolGrad& op);
+void run(const AvgPool& op);
+void run(const AvgPoolGrad& op);
+void run(const CrossEntropy& op);
+void run(const Score& op);
+void run(const Convert& op);
+void run(const FindOverflow& op);
+void run(const DecideStep& op);
+void run(const Update& op);
+void run(const CommitStats& op);
+void run(const DrawMask& op);
+void run(const Scale& op);
+void run(const Blend& op);
+void run(const Splice& op);
+void run(const Resample& op);
 
 // sum += term, elementwise, for any count of fp32 or bf16.
 void accumulate(DType type, void* sum, const void* term, std::int64_t count);

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <span>
 
-#include "kernels/common/target.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/ops/loss.h"
 
 namespace convoy::kernels::cpu {
 namespace {
@@ -12,9 +12,8 @@ namespace {
 // One sample's logits, without the padding.
 class Softmax {
  public:
-  Softmax(const LogitsArgs& logits, std::int64_t sample)
-      : row_(static_cast<const float*>(logits.values) + sample * logits.size.channels,
-             logits.classes),
+  Softmax(const Tensor& logits, int classes, std::int64_t sample)
+      : row_(static_cast<const float*>(logits.data) + sample * logits.shape.c, classes),
         peak_(std::ranges::max(row_)) {
     double total = 0;
     for (const float logit : row_) {
@@ -41,36 +40,37 @@ class Softmax {
 
 }  // namespace
 
-void run(const CrossEntropyArgs& args) {
-  const auto& [size, classes, values, labels] = args.logits;
-  const auto weight = static_cast<float>(args.step->loss_scale * sample_share(args));
+void run(const CrossEntropy& op) {
+  const Matrix size = matrix_of(op.logits);
+  const int classes = op.classes;
+  const auto weight = static_cast<float>(op.step->loss_scale * sample_share(op));
   double loss = 0;
   for (std::int64_t n = 0; n < size.rows; ++n) {
-    const Softmax softmax(args.logits, n);
-    const Target target(args, n);
+    const Softmax softmax(op.logits, op.classes, n);
+    const Target target(op, n);
     double total = 0;
     for (int c = 0; c < classes; ++c) {
       total += target(c);
       loss -= target(c) == 0 ? 0 : target(c) * softmax.log_probability(c);
     }
-    float* gradient = static_cast<float*>(args.dlogits) + n * size.channels;
+    float* gradient = static_cast<float*>(op.dlogits.data) + n * size.channels;
     for (int c = 0; c < classes; ++c) {
       gradient[c] =
           (std::exp(softmax.log_probability(c)) * static_cast<float>(total) - target(c)) * weight;
     }
     std::fill(gradient + classes, gradient + size.channels, 0.0F);
   }
-  *args.loss = static_cast<float>(loss * sample_share(args));
+  *op.loss = static_cast<float>(loss * sample_share(op));
 }
 
-void run(const ScoreArgs& args) {
-  EvalTotals& totals = *args.totals;
-  for (std::int64_t n = 0; n < args.logits.size.rows; ++n) {
-    const int label = args.logits.labels[n];
+void run(const Score& op) {
+  EvalTotals& totals = *op.totals;
+  for (std::int64_t n = 0; n < op.logits.shape.n; ++n) {
+    const int label = op.labels[n];
     if (label == kNoLabel) {
       continue;
     }
-    const Softmax softmax(args.logits, n);
+    const Softmax softmax(op.logits, op.classes, n);
     const float loss = -softmax.log_probability(label);
     const int ahead = softmax.classes_ahead_of(label);
     totals.loss += loss;

@@ -3,43 +3,43 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/norm_apply.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/common/norm_math.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/simd-inl.h"
+#include "kernels/ops/norm.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // Arguments come by value, so that the compiler knows that no store changes them.
-void apply_rows(BnApplyArgs args, std::int64_t begin, std::int64_t end) {
-  const int channels = args.size.channels;
+void apply_rows(BnApply op, std::int64_t begin, std::int64_t end) {
+  const int channels = op.size().channels;
   for (std::int64_t row = begin; row < end; ++row) {
     for (int c = 0; c < channels; c += lanes()) {
       const std::int64_t at = row * channels + c;
-      Floats y = load_affine(args.main, at, c);
-      if (args.residual.x != nullptr) {
-        y = hn::Add(y, load_affine(args.residual, at, c));
+      Floats y = load_affine(op.main, at, c);
+      if (op.residual.x) {
+        y = hn::Add(y, load_affine(op.residual, at, c));
       }
-      if (args.relu) {
+      if (op.relu) {
         const Mask passes = hn::Not(hn::Le(y, splat(0)));  // NaN passes
         y = hn::IfThenElseZero(passes, y);
-        if (args.mask != nullptr) {
-          store_mask(passes, args.mask, at);
+        if (op.mask) {
+          store_mask(passes, op.mask, at);
         }
       }
-      store(y, args.y, at);
+      store(y, op.y, at);
     }
   }
 }
 
-void scale_rows(ScaleArgs args, std::int64_t begin, std::int64_t end) {
-  for (std::int64_t at = begin * args.size.channels; at < end * args.size.channels; at += lanes()) {
-    store(hn::Mul(load_masked(args.x, args.mask, at), splat(args.factor)), args.y, at);
+void scale_rows(Scale op, std::int64_t begin, std::int64_t end) {
+  for (std::int64_t at = begin * op.size().channels; at < end * op.size().channels; at += lanes()) {
+    store(hn::Mul(load_masked(op.x, op.mask, at), splat(static_cast<float>(op.factor))), op.y, at);
   }
 }
 
-HWY_INLINE void store_norm_gradient(const NormGradArgs& norm, const float* slopes, int channels,
+HWY_INLINE void store_norm_gradient(const NormGrad& norm, const float* slopes, int channels,
                                     Floats gradient, std::int64_t at, int c) {
   const Floats centred = hn::Sub(load(norm.x, at), load(norm.mean, c));
   const Floats correction = hn::MulAdd(centred, load(slopes, c), load(slopes, channels + c));
@@ -47,20 +47,20 @@ HWY_INLINE void store_norm_gradient(const NormGradArgs& norm, const float* slope
 }
 
 // `coefficients` is [norm][slope, offset][channel].
-void gradient_rows(BnGradApplyArgs args, const float* coefficients, std::int64_t begin,
+void gradient_rows(BnGradApply op, const float* coefficients, std::int64_t begin,
                    std::int64_t end) {
-  const int channels = args.size.channels;
+  const int channels = op.size().channels;
   const float* second = coefficients + std::int64_t{2} * channels;
   for (std::int64_t row = begin; row < end; ++row) {
     for (int c = 0; c < channels; c += lanes()) {
       const std::int64_t at = row * channels + c;
-      const Floats gradient = load_masked(args.dy, args.mask, at);
-      store_norm_gradient(args.norms[0], coefficients, channels, gradient, at, c);
-      if (args.norms[1].x != nullptr) {
-        store_norm_gradient(args.norms[1], second, channels, gradient, at, c);
+      const Floats gradient = load_masked(op.dy, op.mask, at);
+      store_norm_gradient(op.norms[0], coefficients, channels, gradient, at, c);
+      if (op.norms[1].x) {
+        store_norm_gradient(op.norms[1], second, channels, gradient, at, c);
       }
-      if (args.dresidual != nullptr) {
-        store(gradient, args.dresidual, at);
+      if (op.dresidual) {
+        store(gradient, op.dresidual, at);
       }
     }
   }
@@ -76,45 +76,43 @@ HWY_EXPORT(apply_rows);
 HWY_EXPORT(scale_rows);
 HWY_EXPORT(gradient_rows);
 
-void run(const BnFinalizeArgs& args) {
-  for (int c = 0; c < args.norm.channels; ++c) {
-    finalize_channel(args, c);
+void run(const BnFinalize& op) {
+  for (int c = 0; c < op.mean.shape.c; ++c) {
+    finalize_channel(op, c);
   }
 }
 
-void run(const BnFoldArgs& args) {
-  for (int c = 0; c < args.channels; ++c) {
-    fold_channel(args, c);
+void run(const BnFold& op) {
+  for (int c = 0; c < op.scale.shape.c; ++c) {
+    fold_channel(op, c);
   }
 }
 
-void run(const BnApplyArgs& args) {
-  parallel_kernel(args.size.rows, args.size.channels, HWY_DYNAMIC_DISPATCH(apply_rows), args);
+void run(const BnApply& op) {
+  parallel_kernel(op.size().rows, op.size().channels, HWY_DYNAMIC_DISPATCH(apply_rows), op);
 }
 
-void run(const ScaleArgs& args) {
-  parallel_kernel(args.size.rows, args.size.channels, HWY_DYNAMIC_DISPATCH(scale_rows), args);
+void run(const Scale& op) {
+  parallel_kernel(op.size().rows, op.size().channels, HWY_DYNAMIC_DISPATCH(scale_rows), op);
 }
 
-std::size_t scratch_bytes(const BnGradApplyArgs& args) {
-  return sizeof(float) * 4 * args.size.channels;
-}
+std::size_t scratch_bytes(const BnGradApply& op) { return sizeof(float) * 4 * op.size().channels; }
 
-void run(const BnGradApplyArgs& args, void* scratch) {
-  const std::int64_t channels = args.size.channels;
+void run(const BnGradApply& op, void* scratch) {
+  const std::int64_t channels = op.size().channels;
   auto* coefficients = static_cast<float*>(scratch);
   float* next = coefficients;
-  for (const NormGradArgs& norm : args.norms) {
-    for (int c = 0; norm.x != nullptr && c < channels; ++c) {
+  for (const NormGrad& norm : op.norms) {
+    for (int c = 0; norm.x && c < channels; ++c) {
       const auto [slope, offset] = norm_backward(norm.scale[c], norm.inv_std[c], norm.dgamma[c],
-                                                 norm.dbeta[c], args.inverse_count);
+                                                 norm.dbeta[c], op.inverse_count());
       next[c] = slope;
       next[channels + c] = offset;
     }
     next += 2 * channels;
   }
-  parallel_ranges(args.size.rows, channels, [&](std::int64_t begin, std::int64_t end) {
-    HWY_DYNAMIC_DISPATCH(gradient_rows)(args, coefficients, begin, end);
+  parallel_ranges(op.size().rows, channels, [&](std::int64_t begin, std::int64_t end) {
+    HWY_DYNAMIC_DISPATCH(gradient_rows)(op, coefficients, begin, end);
   });
 }
 

@@ -26,10 +26,10 @@ void parallel_ranges(std::int64_t count, std::int64_t weight, const Body& body) 
 }
 
 // The same for a kernel that takes its arguments and a range.
-template <class Args, class Kernel>
-void parallel_kernel(std::int64_t count, std::int64_t weight, Kernel kernel, const Args& args) {
+template <class Op, class Kernel>
+void parallel_kernel(std::int64_t count, std::int64_t weight, Kernel kernel, const Op& op) {
   parallel_ranges(count, weight,
-                  [&](std::int64_t begin, std::int64_t end) { kernel(args, begin, end); });
+                  [&](std::int64_t begin, std::int64_t end) { kernel(op, begin, end); });
 }
 
 }  // namespace convoy::kernels::cpu

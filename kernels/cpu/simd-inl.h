@@ -9,7 +9,7 @@
 
 #include <hwy/highway.h>
 
-#include "kernels/common/args.h"
+#include "kernels/ops/norm.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
@@ -33,16 +33,22 @@ HWY_INLINE void store(Floats values, void* floats, std::int64_t at) {
   hn::StoreU(values, Tag(), static_cast<float*>(floats) + at);
 }
 
-HWY_INLINE Floats load_affine(const AffineArgs& affine, std::int64_t at, int channel) {
+HWY_INLINE Floats load(const Tensor& tensor, std::int64_t at) { return load(tensor.data, at); }
+
+HWY_INLINE void store(Floats values, const Tensor& tensor, std::int64_t at) {
+  store(values, tensor.data, at);
+}
+
+HWY_INLINE Floats load_affine(const Affine& affine, std::int64_t at, int channel) {
   const Floats x = load(affine.x, at);
-  if (affine.scale != nullptr) {
+  if (affine.scale) {
     return hn::MulAdd(x, load(affine.scale, channel), load(affine.shift, channel));
   }
-  return affine.shift != nullptr ? hn::Add(x, load(affine.shift, channel)) : x;
+  return affine.shift ? hn::Add(x, load(affine.shift, channel)) : x;
 }
 
 // The bits of one byte must be stored in order.
-HWY_INLINE void store_mask(Mask mask, std::uint8_t* bits, std::int64_t at) {
+HWY_INLINE void store_mask(Mask mask, const Bits& bits, std::int64_t at) {
   std::uint8_t packed[8];
   hn::StoreMaskBits(Tag(), mask, packed);
   const int first = lanes() == kChannelGroup ? 0 : static_cast<int>(at & 7);
@@ -51,8 +57,8 @@ HWY_INLINE void store_mask(Mask mask, std::uint8_t* bits, std::int64_t at) {
 }
 
 // dy where the mask, if there is one, is set.
-HWY_INLINE Floats load_masked(const void* dy, const std::uint8_t* bits, std::int64_t at) {
-  if (bits == nullptr) {
+HWY_INLINE Floats load_masked(const Tensor& dy, const Bits& bits, std::int64_t at) {
+  if (!bits) {
     return load(dy, at);
   }
   const int first = lanes() == kChannelGroup ? 0 : static_cast<int>(at & 7);

@@ -7,54 +7,54 @@
 #include <atomic>
 #include <numeric>
 
-#include "kernels/common/step_math.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/simd-inl.h"
+#include "kernels/ops/update.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // Advances the moments, and returns the direction in which to descend.
-HWY_INLINE Floats direction(const UpdateArgs& args, const UpdateCoefficients& k, Floats gradient,
+HWY_INLINE Floats direction(const Update& op, const UpdateCoefficients& k, Floats gradient,
                             std::int64_t at) {
-  if (args.first == nullptr) {
+  if (!op.first) {
     return gradient;
   }
   const Floats first =
-      hn::MulAdd(load(args.first, at), splat(k.first_keep), hn::Mul(gradient, splat(k.first_gain)));
-  store(first, args.first, at);
-  if (args.second == nullptr) {
-    return args.optimizer.nesterov ? hn::MulAdd(first, splat(k.first_keep), gradient) : first;
+      hn::MulAdd(load(op.first, at), splat(k.first_keep), hn::Mul(gradient, splat(k.first_gain)));
+  store(first, op.first, at);
+  if (!op.second) {
+    return op.optimizer.nesterov ? hn::MulAdd(first, splat(k.first_keep), gradient) : first;
   }
-  const Floats second = hn::MulAdd(load(args.second, at), splat(k.second_keep),
+  const Floats second = hn::MulAdd(load(op.second, at), splat(k.second_keep),
                                    hn::Mul(hn::Mul(gradient, splat(k.second_gain)), gradient));
-  store(second, args.second, at);
+  store(second, op.second, at);
   return hn::Div(first, hn::MulAdd(hn::Sqrt(second), splat(k.second_correction), splat(k.eps)));
 }
 
 // Ranges count channel groups.
-void update_groups(UpdateArgs args, std::int64_t begin, std::int64_t end) {
-  const UpdateCoefficients k = update_coefficients(args);
+void update_groups(Update op, std::int64_t begin, std::int64_t end) {
+  const UpdateCoefficients k = update_coefficients(op);
   for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += lanes()) {
-    const Floats weight = load(args.weights, at);
+    const Floats weight = load(op.weights, at);
     const Floats gradient = hn::MulAdd(weight, splat(k.coupled_decay),
-                                       hn::Mul(load(args.gradients, at), splat(k.unscale)));
-    const Floats updated = hn::NegMulAdd(direction(args, k, gradient, at), splat(k.rate),
+                                       hn::Mul(load(op.gradients, at), splat(k.unscale)));
+    const Floats updated = hn::NegMulAdd(direction(op, k, gradient, at), splat(k.rate),
                                          hn::Mul(weight, splat(k.keep)));
-    store(updated, args.weights, at);
-    if (args.copy != nullptr) {
-      store(updated, args.copy, at);
+    store(updated, op.weights, at);
+    if (op.copy) {
+      store(updated, op.copy, at);
     }
   }
 }
 
-void blend_groups(BlendArgs args, std::int64_t begin, std::int64_t end) {
-  const BlendCoefficients k = blend_coefficients(args);
+void blend_groups(Blend op, std::int64_t begin, std::int64_t end) {
+  const BlendCoefficients k = blend_coefficients(op);
   for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup && !k.skipped;
        at += lanes()) {
-    const Floats term = hn::Mul(load(args.from, at), splat(k.gain));
-    store(k.keep == 0 ? term : hn::MulAdd(load(args.to, at), splat(k.keep), term), args.to, at);
+    const Floats term = hn::Mul(load(op.from, at), splat(k.gain));
+    store(k.keep == 0 ? term : hn::MulAdd(load(op.to, at), splat(k.keep), term), op.to, at);
   }
 }
 
@@ -89,53 +89,53 @@ HWY_EXPORT(sum_of_squares);
 
 constexpr std::int64_t kSquaresChunk = 1 << 13;
 
-std::size_t scratch_bytes(const SumSquaresArgs& args) {
-  return sizeof(double) * ceil_div(args.count, kSquaresChunk);
+std::size_t scratch_bytes(const SumSquares& op) {
+  return sizeof(double) * ceil_div(op.values.elements(), kSquaresChunk);
 }
 
-void run(const SumSquaresArgs& args, void* scratch) {
+void run(const SumSquares& op, void* scratch) {
   auto* partials = static_cast<double*>(scratch);
-  const std::int64_t chunks = ceil_div(args.count, kSquaresChunk);
+  const std::int64_t chunks = ceil_div(op.values.elements(), kSquaresChunk);
   parallel_ranges(chunks, kSquaresChunk, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t chunk = begin; chunk < end; ++chunk) {
       const std::int64_t first = chunk * kSquaresChunk;
       partials[chunk] = HWY_DYNAMIC_DISPATCH(sum_of_squares)(
-          args.values + first, std::min(kSquaresChunk, args.count - first));
+          op.values.get() + first, std::min(kSquaresChunk, op.values.elements() - first));
     }
   });
-  *args.sum = std::accumulate(partials, partials + chunks, 0.0);
+  *op.sum = std::accumulate(partials, partials + chunks, 0.0);
 }
 
-void run(const BlendArgs& args) {
-  parallel_kernel(args.count / kChannelGroup, kChannelGroup, HWY_DYNAMIC_DISPATCH(blend_groups),
-                  args);
+void run(const Blend& op) {
+  parallel_kernel(op.to.elements() / kChannelGroup, kChannelGroup,
+                  HWY_DYNAMIC_DISPATCH(blend_groups), op);
 }
 
-void run(const FindOverflowArgs& args) {
+void run(const FindOverflow& op) {
   std::atomic<bool> overflow = false;
-  parallel_ranges(args.count / kChannelGroup, kChannelGroup,
+  parallel_ranges(op.gradients.elements() / kChannelGroup, kChannelGroup,
                   [&](std::int64_t begin, std::int64_t end) {
-                    if (!HWY_DYNAMIC_DISPATCH(groups_are_finite)(args.gradients, begin, end)) {
+                    if (!HWY_DYNAMIC_DISPATCH(groups_are_finite)(op.gradients.get(), begin, end)) {
                       overflow = true;
                     }
                   });
   if (overflow) {
-    args.step->overflow = 1;
+    op.step->overflow = 1;
   }
 }
 
-void run(const DecideStepArgs& args) { decide_step(args); }
+void run(const DecideStep& op) { decide_step(op); }
 
-void run(const UpdateArgs& args) {
-  if (args.step->skipped == 0) {
-    parallel_kernel(args.count / kChannelGroup, kChannelGroup, HWY_DYNAMIC_DISPATCH(update_groups),
-                    args);
+void run(const Update& op) {
+  if (op.step->skipped == 0) {
+    parallel_kernel(op.weights.elements() / kChannelGroup, kChannelGroup,
+                    HWY_DYNAMIC_DISPATCH(update_groups), op);
   }
 }
 
-void run(const CommitStatsArgs& args) {
-  if (args.step->skipped == 0) {
-    std::copy_n(args.pending, args.count, args.running);
+void run(const CommitStats& op) {
+  if (op.step->skipped == 0) {
+    std::copy_n(op.pending.get(), op.running.elements(), op.running.get());
   }
 }
 

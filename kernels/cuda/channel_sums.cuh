@@ -3,9 +3,9 @@
 // A Sum says what to add up:
 //   kTerms                                  sums for each channel
 //   kRowsTogether                           for for_each_row
-//   Sum(args, channel)                      a thread's coefficients
-//   void add(args, at, Group* sums)         adds the group at element `at`
-//   static void finish(args, c, totals)     writes channel c's results
+//   Sum(op, channel)                      a thread's coefficients
+//   void add(op, at, Group* sums)         adds the group at element `at`
+//   static void finish(op, c, totals)     writes channel c's results
 #pragma once
 
 #include "kernels/cuda/group.cuh"
@@ -19,25 +19,17 @@ inline std::size_t partial_sum_bytes(const Matrix& size, int terms) {
   return sizeof(float) * sum_grid(size).blocks.y * terms * size.channels;
 }
 
-// A sum_grid. `partials` is [block row][term][channel].
-template <class Sum, class Args>
-__global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Args args, float* partials) {
-  const int channels = args.size.channels;
-  const int channel = thread_channel();
-  Group sums[Sum::kTerms] = {};
-  if (channel < channels) {
-    const Sum sum(args, channel);
-    for_each_row<Sum::kRowsTogether>(args.size, channel,
-                                     [&](std::int64_t at) { sum.add(args, at, sums); });
-  }
-
+// Adds up the sums of a block's rows of threads, into totals[term][channel]. All threads call it.
+template <int Terms>
+__device__ __forceinline__ void sum_down_block(const Group* sums, int first_channel, int channels,
+                                               float* totals) {
   // The block's threads, as rows of `width` channels; then each of `width` threads sums a column.
   alignas(16) __shared__ float shared[kBlockThreads * kChannelGroup];
   const int width = static_cast<int>(blockDim.x) * kChannelGroup;
   const auto thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
-  const int column = static_cast<int>(blockIdx.x) * width + thread;
+  const int column = first_channel + thread;
 #pragma unroll
-  for (int term = 0; term < Sum::kTerms; ++term) {
+  for (int term = 0; term < Terms; ++term) {
     store<float>(sums[term], shared, std::int64_t{thread} * kChannelGroup);
     __syncthreads();
     if (thread < width && column < channels) {
@@ -45,19 +37,35 @@ __global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Args args, flo
       for (int at = thread; at < kBlockThreads * kChannelGroup; at += width) {
         total += shared[at];
       }
-      partials[(blockIdx.y * Sum::kTerms + term) * channels + column] = total;
+      totals[term * channels + column] = total;
     }
     __syncthreads();
   }
 }
 
+// A sum_grid. `partials` is [block row][term][channel].
+template <class Sum, class Op>
+__global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Op op, float* partials) {
+  const int channels = op.size().channels;
+  const int channel = thread_channel();
+  Group sums[Sum::kTerms] = {};
+  if (channel < channels) {
+    const Sum sum(op, channel);
+    for_each_row<Sum::kRowsTogether>(op.size(), channel,
+                                     [&](std::int64_t at) { sum.add(op, at, sums); });
+  }
+  sum_down_block<Sum::kTerms>(sums, static_cast<int>(blockIdx.x * blockDim.x) * kChannelGroup,
+                              channels,
+                              partials + std::int64_t{blockIdx.y} * Sum::kTerms * channels);
+}
+
 inline constexpr int kSumSlices = kBlockThreads / kChannelGroup;
 
 // A block for each channel group: x runs over its channels, and y over slices of the partial sums.
-template <class Sum, class Args>
+template <class Sum, class Op>
 __global__ void __launch_bounds__(kBlockThreads)
-    sum_across_blocks(Args args, const float* partials, int count) {
-  const int channels = args.size.channels;
+    sum_across_blocks(Op op, const float* partials, int count) {
+  const int channels = op.size().channels;
   const int c = first_item();
   double totals[Sum::kTerms] = {};
 #pragma unroll 4
@@ -80,17 +88,17 @@ __global__ void __launch_bounds__(kBlockThreads)
         totals[term] += shared[term][slice][threadIdx.x];
       }
     }
-    Sum::finish(args, c, totals);
+    Sum::finish(op, c, totals);
   }
 }
 
-template <class Sum, class Args>
-void sum_channels(const Args& args, void* scratch, cudaStream_t stream) {
+template <class Sum, class Op>
+void sum_channels(const Op& op, void* scratch, cudaStream_t stream) {
   auto* partials = static_cast<float*>(scratch);
-  const Grid grid = sum_grid(args.size);
-  launch(sum_in_blocks<Sum, Args>, grid, stream, args, partials);
-  launch(sum_across_blocks<Sum, Args>,
-         {dim3(args.size.channels / kChannelGroup), dim3(kChannelGroup, kSumSlices)}, stream, args,
+  const Grid grid = sum_grid(op.size());
+  launch(sum_in_blocks<Sum, Op>, grid, stream, op, partials);
+  launch(sum_across_blocks<Sum, Op>,
+         {dim3(op.size().channels / kChannelGroup), dim3(kChannelGroup, kSumSlices)}, stream, op,
          partials, static_cast<int>(grid.blocks.y));
 }
 

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/common/args.h"
+#include "kernels/ops/tensor.h"
 
 namespace convoy::kernels::cuda {
 

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "kernels/common/args.h"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/ops/norm.h"
 
 namespace convoy::kernels::cuda {
 
@@ -70,9 +70,14 @@ __device__ __forceinline__ Group load(const void* base, std::int64_t at) {
   }
 }
 
+template <class T>
+__device__ __forceinline__ Group load(const Tensor& tensor, std::int64_t at) {
+  return load<T>(tensor.data, at);
+}
+
 // From memory that the kernel updates in place.
-__device__ __forceinline__ Group load_for_update(const float* base, std::int64_t at) {
-  const auto* words = reinterpret_cast<const uint4*>(base + at);
+__device__ __forceinline__ Group load_for_update(const Vector& values, std::int64_t at) {
+  const auto* words = reinterpret_cast<const uint4*>(values.get() + at);
   return unpack(Packed<float>{{words[0], words[1]}});
 }
 
@@ -98,23 +103,38 @@ __device__ __forceinline__ void store(const Group& group, void* base, std::int64
   }
 }
 
+template <class T>
+__device__ __forceinline__ void store(const Group& group, const Tensor& tensor, std::int64_t at) {
+  store<T>(group, tensor.data, at);
+}
+
+__device__ __forceinline__ void store_as(DType type, const Group& group, void* base,
+                                         std::int64_t at) {
+  if (type == DType::f32) {
+    store<float>(group, base, at);
+  } else if (type == DType::bf16) {
+    store<__nv_bfloat16>(group, base, at);
+  } else {
+    store<__half>(group, base, at);
+  }
+}
+
 // dy where the mask, if there is one, is set.
 template <class T>
-__device__ __forceinline__ Group load_masked(const void* dy, const std::uint8_t* mask,
-                                             std::int64_t at) {
-  const unsigned bits = mask != nullptr ? __ldg(mask + (at >> 3)) : 0xffU;
+__device__ __forceinline__ Group load_masked(const Tensor& dy, const Bits& mask, std::int64_t at) {
+  const unsigned bits = mask ? __ldg(mask.get() + (at >> 3)) : 0xffU;
   const Group gradient = load<T>(dy, at);
   return make_group([&](int i) { return (bits >> i & 1) != 0 ? gradient[i] : 0.0F; });
 }
 
-// An AffineArgs with one group's coefficients at hand.
+// An Affine with one group's coefficients at hand.
 template <class T>
 class AffineReader {
  public:
-  __device__ AffineReader(const AffineArgs& affine, int channel)
-      : x_(affine.x),
-        scale_(affine.scale != nullptr ? load<float>(affine.scale, channel) : splat(1)),
-        shift_(affine.shift != nullptr ? load<float>(affine.shift, channel) : splat(0)) {}
+  __device__ AffineReader(const Affine& affine, int channel)
+      : x_(affine.x.data),
+        scale_(affine.scale ? load<float>(affine.scale, channel) : splat(1)),
+        shift_(affine.shift ? load<float>(affine.shift, channel) : splat(0)) {}
 
   __device__ __forceinline__ Group operator()(std::int64_t at) const {
     const Group x = load<T>(x_, at);

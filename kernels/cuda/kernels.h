@@ -6,51 +6,55 @@
 
 #include <cstddef>
 
-#include "kernels/common/args.h"
 #include "kernels/common/trial_data.h"
+#include "kernels/ops/all.h"
 
 namespace convoy::kernels::cuda {
 
 // A kernel that needs scratch memory has an overload of this, and takes the memory as a pointer.
-std::size_t scratch_bytes(const BnStatsArgs& args);
-std::size_t scratch_bytes(const BnGradReduceArgs& args);
-std::size_t scratch_bytes(const BiasGradArgs& args);
-std::size_t scratch_bytes(const CrossEntropyArgs& args);
-std::size_t scratch_bytes(const ScoreArgs& args);
-std::size_t scratch_bytes(const SumSquaresArgs& args);
+std::size_t scratch_bytes(const DrivenOp& op);
+std::size_t scratch_bytes(const BnStats& op);
+std::size_t scratch_bytes(const BnGradReduce& op);
+std::size_t scratch_bytes(const BiasGrad& op);
+std::size_t scratch_bytes(const CrossEntropy& op);
+std::size_t scratch_bytes(const Score& op);
+std::size_t scratch_bytes(const SumSquares& op);
 
-void run(const BnStatsArgs& args, void* scratch, cudaStream_t stream);
-void run(const BnGradReduceArgs& args, void* scratch, cudaStream_t stream);
-void run(const BiasGradArgs& args, void* scratch, cudaStream_t stream);
-void run(const CrossEntropyArgs& args, void* scratch, cudaStream_t stream);
-void run(const ScoreArgs& args, void* scratch, cudaStream_t stream);
-void run(const SumSquaresArgs& args, void* scratch, cudaStream_t stream);
+void run(const DrivenOp& op, void* scratch, cudaStream_t stream);
+void run(const BnStats& op, void* scratch, cudaStream_t stream);
+void run(const BnGradReduce& op, void* scratch, cudaStream_t stream);
+void run(const BiasGrad& op, void* scratch, cudaStream_t stream);
+void run(const CrossEntropy& op, void* scratch, cudaStream_t stream);
+void run(const Score& op, void* scratch, cudaStream_t stream);
+void run(const SumSquares& op, void* scratch, cudaStream_t stream);
 
-void run(const SampleArgs& args, cudaStream_t stream);
-void run(const AugmentArgs& args, cudaStream_t stream);
-void run(const BnFinalizeArgs& args, cudaStream_t stream);
-void run(const BnFoldArgs& args, cudaStream_t stream);
-void run(const BnApplyArgs& args, cudaStream_t stream);
-void run(const BnGradApplyArgs& args, cudaStream_t stream);
-void run(const MaxPoolArgs& args, cudaStream_t stream);
-void run(const MaxPoolGradArgs& args, cudaStream_t stream);
-void run(const AvgPoolArgs& args, cudaStream_t stream);
-void run(const AvgPoolGradArgs& args, cudaStream_t stream);
-void run(const ConvertArgs& args, cudaStream_t stream);
-void run(const FindOverflowArgs& args, cudaStream_t stream);
-void run(const DecideStepArgs& args, cudaStream_t stream);
-void run(const UpdateArgs& args, cudaStream_t stream);
-void run(const CommitStatsArgs& args, cudaStream_t stream);
-void run(const DrawMaskArgs& args, cudaStream_t stream);
-void run(const ScaleArgs& args, cudaStream_t stream);
-void run(const BlendArgs& args, cudaStream_t stream);
+void run(const Sample& op, cudaStream_t stream);
+void run(const Augment& op, cudaStream_t stream);
+void run(const BnFinalize& op, cudaStream_t stream);
+void run(const BnFold& op, cudaStream_t stream);
+void run(const BnApply& op, cudaStream_t stream);
+void run(const BnGradApply& op, cudaStream_t stream);
+void run(const MaxPool& op, cudaStream_t stream);
+void run(const MaxPoolGrad& op, cudaStream_t stream);
+void run(const AvgPool& op, cudaStream_t stream);
+void run(const AvgPoolGrad& op, cudaStream_t stream);
+void run(const Convert& op, cudaStream_t stream);
+void run(const FindOverflow& op, cudaStream_t stream);
+void run(const DecideStep& op, cudaStream_t stream);
+void run(const Update& op, cudaStream_t stream);
+void run(const CommitStats& op, cudaStream_t stream);
+void run(const DrawMask& op, cudaStream_t stream);
+void run(const Scale& op, cudaStream_t stream);
+void run(const Blend& op, cudaStream_t stream);
+void run(const Splice& op, cudaStream_t stream);
+void run(const Resample& op, cudaStream_t stream);
 
 void stamp(StepClock* clock, Spent spent, cudaStream_t stream);
 
-// Takes the fp32 sums of a convolution with statistics, laid out as `args.sums`, to the fp64 that
+// Takes the fp32 sums of a convolution with statistics, laid out as `op.sums`, to the fp64 that
 // BnFinalize reads. Having no pivot, they lose the variance of a channel whose mean lies far from
-// zero, so such a channel is summed again from `args.x`.
-void adopt_sums(const float* raw, const BnStatsArgs& args, cudaStream_t stream);
+// zero, so such a channel is summed again from `op.x`.
+void adopt_sums(const float* raw, const BnStats& op, cudaStream_t stream);
 
 // For trials. Counts are whole channel groups.
 void fill(DType type, void* values, std::int64_t count, const TrialData& data, cudaStream_t stream);

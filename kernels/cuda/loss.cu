@@ -1,10 +1,10 @@
 // Softmax cross-entropy and accuracy: a warp for each sample, then one warp that sums the samples.
 #include <cmath>
 
-#include "kernels/common/target.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"
+#include "kernels/ops/loss.h"
 
 namespace convoy::kernels::cuda {
 namespace {
@@ -13,9 +13,8 @@ constexpr int kSamplesPerBlock = 4;
 constexpr int kScores = sizeof(EvalTotals) / sizeof(double);
 
 // x runs over a warp's lanes, and y over samples.
-Grid sample_grid(const LogitsArgs& logits) {
-  const auto blocks =
-      static_cast<unsigned>(ceil_div<std::int64_t>(logits.size.rows, kSamplesPerBlock));
+Grid sample_grid(const Tensor& logits) {
+  const auto blocks = static_cast<unsigned>(ceil_div(logits.shape.n, kSamplesPerBlock));
   return {dim3(blocks), dim3(kWarpThreads, kSamplesPerBlock)};
 }
 
@@ -25,10 +24,10 @@ __device__ int warp_sample() { return static_cast<int>(blockIdx.x * blockDim.y +
 template <class T>
 class Softmax {
  public:
-  __device__ Softmax(const LogitsArgs& logits, int sample)
-      : row_(static_cast<const T*>(logits.values) + std::int64_t{sample} * logits.size.channels),
-        channels_(logits.size.channels),
-        classes_(logits.classes) {
+  __device__ Softmax(const Tensor& logits, int classes, int sample)
+      : row_(static_cast<const T*>(logits.data) + std::int64_t{sample} * logits.shape.c),
+        channels_(logits.shape.c),
+        classes_(classes) {
     float peak = -INFINITY;
     for_each_class([&](int /*c*/, float logit) { peak = fmaxf(peak, logit); });
     peak_ = across_warp(peak, [](float a, float b) { return fmaxf(a, b); });
@@ -71,13 +70,13 @@ class Softmax {
 
 // A sample_grid. `losses` gets each sample's.
 template <class T>
-__global__ void cross_entropy(CrossEntropyArgs args, float* losses) {
+__global__ void cross_entropy(CrossEntropy op, float* losses) {
   const int sample = warp_sample();
-  if (sample >= args.logits.size.rows) {
+  if (sample >= op.logits.shape.n) {
     return;
   }
-  const Softmax<T> softmax(args.logits, sample);
-  const Target target(args, sample);
+  const Softmax<T> softmax(op.logits, op.classes, sample);
+  const Target target(op, sample);
   float total = 0;
   float loss = 0;
   softmax.for_each_class([&](int c, float logit) {
@@ -87,14 +86,14 @@ __global__ void cross_entropy(CrossEntropyArgs args, float* losses) {
   });
   total = warp_sum(total);
   loss = warp_sum(loss);
-  const auto weight = static_cast<float>(args.step->loss_scale * sample_share(args));
+  const auto weight = static_cast<float>(op.step->loss_scale * sample_share(op));
   softmax.for_each_group([&](int first, const Group& logits) {
     const Group gradient = make_group([&](int i) {
-      return first + i < args.logits.classes
+      return first + i < op.classes
                  ? (expf(softmax.log_probability(logits[i])) * total - target(first + i)) * weight
                  : 0.0F;
     });
-    store<T>(gradient, args.dlogits, std::int64_t{sample} * args.logits.size.channels + first);
+    store<T>(gradient, op.dlogits, std::int64_t{sample} * op.logits.shape.c + first);
   });
   if (threadIdx.x == 0) {
     losses[sample] = loss;
@@ -103,17 +102,17 @@ __global__ void cross_entropy(CrossEntropyArgs args, float* losses) {
 
 // A sample_grid. `scores` gets each sample's, as [field of EvalTotals][sample].
 template <class T>
-__global__ void score(ScoreArgs args, float* scores) {
-  const std::int64_t samples = args.logits.size.rows;
+__global__ void score(Score op, float* scores) {
+  const std::int64_t samples = op.logits.shape.n;
   const int sample = warp_sample();
   if (sample >= samples) {
     return;
   }
-  const int label = args.logits.labels[sample];
+  const int label = op.labels[sample];
   float loss = 0;
   int ahead = 0;
   if (label != kNoLabel) {
-    const Softmax<T> softmax(args.logits, sample);
+    const Softmax<T> softmax(op.logits, op.classes, sample);
     const float own = softmax.logit(label);
     softmax.for_each_class(
         [&](int c, float logit) { ahead += logit > own || (logit == own && c < label) ? 1 : 0; });
@@ -130,51 +129,47 @@ __global__ void score(ScoreArgs args, float* scores) {
 }
 
 // One warp.
-__global__ void total_loss(CrossEntropyArgs args, const float* losses) {
-  const double sum = sum_in_warp(losses, args.logits.size.rows);
+__global__ void total_loss(CrossEntropy op, const float* losses) {
+  const double sum = sum_in_warp(losses, op.logits.shape.n);
   if (threadIdx.x == 0) {
-    *args.loss = static_cast<float>(sum * sample_share(args));
+    *op.loss = static_cast<float>(sum * sample_share(op));
   }
 }
 
 // One warp.
-__global__ void total_scores(ScoreArgs args, const float* scores) {
-  const std::int64_t samples = args.logits.size.rows;
+__global__ void total_scores(Score op, const float* scores) {
+  const std::int64_t samples = op.logits.shape.n;
   const EvalTotals batch{sum_in_warp(scores, samples), sum_in_warp(scores + samples, samples),
                          sum_in_warp(scores + 2 * samples, samples),
                          sum_in_warp(scores + 3 * samples, samples)};
   if (threadIdx.x == 0) {
-    args.totals->loss += batch.loss;
-    args.totals->top1 += batch.top1;
-    args.totals->top5 += batch.top5;
-    args.totals->samples += batch.samples;
+    op.totals->loss += batch.loss;
+    op.totals->top1 += batch.top1;
+    op.totals->top5 += batch.top5;
+    op.totals->samples += batch.samples;
   }
 }
 
 }  // namespace
 
-std::size_t scratch_bytes(const CrossEntropyArgs& args) {
-  return sizeof(float) * args.logits.size.rows;
-}
+std::size_t scratch_bytes(const CrossEntropy& op) { return sizeof(float) * op.logits.shape.n; }
 
-void run(const CrossEntropyArgs& args, void* scratch, cudaStream_t stream) {
+void run(const CrossEntropy& op, void* scratch, cudaStream_t stream) {
   auto* losses = static_cast<float*>(scratch);
-  with_element_type(args.logits.size.type, [&]<class T>(T) {
-    launch(cross_entropy<T>, sample_grid(args.logits), stream, args, losses);
+  with_element_type(op.logits.type, [&]<class T>(T) {
+    launch(cross_entropy<T>, sample_grid(op.logits), stream, op, losses);
   });
-  launch(total_loss, one_warp(), stream, args, losses);
+  launch(total_loss, one_warp(), stream, op, losses);
 }
 
-std::size_t scratch_bytes(const ScoreArgs& args) {
-  return sizeof(float) * kScores * args.logits.size.rows;
-}
+std::size_t scratch_bytes(const Score& op) { return sizeof(float) * kScores * op.logits.shape.n; }
 
-void run(const ScoreArgs& args, void* scratch, cudaStream_t stream) {
+void run(const Score& op, void* scratch, cudaStream_t stream) {
   auto* scores = static_cast<float*>(scratch);
-  with_element_type(args.logits.size.type, [&]<class T>(T) {
-    launch(score<T>, sample_grid(args.logits), stream, args, scores);
+  with_element_type(op.logits.type, [&]<class T>(T) {
+    launch(score<T>, sample_grid(op.logits), stream, op, scores);
   });
-  launch(total_scores, one_warp(), stream, args, scores);
+  launch(total_scores, one_warp(), stream, op, scores);
 }
 
 }  // namespace convoy::kernels::cuda

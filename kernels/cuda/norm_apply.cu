@@ -1,7 +1,7 @@
 // Batch norm and bias, the elementwise halves of forward and backward.
-#include "kernels/common/norm_math.h"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/kernels.h"
+#include "kernels/ops/norm.h"
 
 namespace convoy::kernels::cuda {
 namespace {
@@ -10,52 +10,52 @@ namespace {
 constexpr int kRowsEach = 4;
 
 // A flat_grid over channels.
-__global__ void finalize(BnFinalizeArgs args) {
-  for (int c = first_item(); c < args.norm.channels; c += item_step()) {
-    finalize_channel(args, c);
+__global__ void finalize(BnFinalize op) {
+  for (int c = first_item(); c < op.mean.shape.c; c += item_step()) {
+    finalize_channel(op, c);
   }
 }
 
 // A flat_grid over channels.
-__global__ void fold(BnFoldArgs args) {
-  for (int c = first_item(); c < args.channels; c += item_step()) {
-    fold_channel(args, c);
+__global__ void fold(BnFold op) {
+  for (int c = first_item(); c < op.scale.shape.c; c += item_step()) {
+    fold_channel(op, c);
   }
 }
 
 // A matrix_grid.
 template <class T, bool Residual>
-__global__ void __launch_bounds__(kBlockThreads, 2) apply(BnApplyArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 2) apply(BnApply op) {
   const int channel = thread_channel();
-  if (channel >= args.size.channels) {
+  if (channel >= op.size().channels) {
     return;
   }
-  const AffineReader<T> main(args.main, channel);
-  const AffineReader<T> residual(args.residual, channel);
-  for_each_row<Residual ? 2 : 4>(args.size, channel, [&](std::int64_t at) {
+  const AffineReader<T> main(op.main, channel);
+  const AffineReader<T> residual(op.residual, channel);
+  for_each_row<Residual ? 2 : 4>(op.size(), channel, [&](std::int64_t at) {
     const Group sum = main(at);
     const Group bypass = Residual ? residual(at) : Group{};
     unsigned bits = 0;
     const Group y = make_group([&](int i) {
       const float value = Residual ? sum[i] + bypass[i] : sum[i];
-      const bool cut = args.relu && value <= 0;  // NaN passes
+      const bool cut = op.relu && value <= 0;  // NaN passes
       bits |= (cut ? 0U : 1U) << i;
       return cut ? 0.0F : value;
     });
-    store<T>(y, args.y, at);
-    if (args.mask != nullptr) {
-      args.mask[at >> 3] = static_cast<std::uint8_t>(bits);
+    store<T>(y, op.y, at);
+    if (op.mask) {
+      op.mask[at >> 3] = static_cast<std::uint8_t>(bits);
     }
   });
 }
 
 // A matrix_grid.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) scale_masked(ScaleArgs args) {
-  if (const int channel = thread_channel(); channel < args.size.channels) {
-    for_each_row<2>(args.size, channel, [&](std::int64_t at) {
-      const Group x = load_masked<T>(args.x, args.mask, at);
-      store<T>(make_group([&](int i) { return x[i] * args.factor; }), args.y, at);
+__global__ void __launch_bounds__(kBlockThreads) scale_masked(Scale op) {
+  if (const int channel = thread_channel(); channel < op.size().channels) {
+    for_each_row<2>(op.size(), channel, [&](std::int64_t at) {
+      const Group x = load_masked<T>(op.x, op.mask, at);
+      store<T>(make_group([&](int i) { return x[i] * static_cast<float>(op.factor); }), op.y, at);
     });
   }
 }
@@ -65,7 +65,7 @@ template <class T>
 class NormGradient {
  public:
   NormGradient() = default;
-  __device__ NormGradient(const NormGradArgs& norm, int channel, float inverse_count)
+  __device__ NormGradient(const NormGrad& norm, int channel, float inverse_count)
       : scale_(load<float>(norm.scale, channel)) {
     const Group mean = load<float>(norm.mean, channel);
     const Group inv_std = load<float>(norm.inv_std, channel);
@@ -80,7 +80,7 @@ class NormGradient {
     }
   }
 
-  __device__ __forceinline__ void write(const NormGradArgs& norm, const Group& gradient,
+  __device__ __forceinline__ void write(const NormGrad& norm, const Group& gradient,
                                         std::int64_t at) const {
     const Group x = load<T>(norm.x, at);
     const auto dx = [&](int i) {
@@ -97,55 +97,55 @@ class NormGradient {
 
 // A matrix_grid.
 template <class T, int Norms>
-__global__ void __launch_bounds__(kBlockThreads, 2) apply_gradient(BnGradApplyArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 2) apply_gradient(BnGradApply op) {
   const int channel = thread_channel();
-  if (channel >= args.size.channels) {
+  if (channel >= op.size().channels) {
     return;
   }
   NormGradient<T> norms[Norms];
 #pragma unroll
   for (int n = 0; n < Norms; ++n) {
-    norms[n] = {args.norms[n], channel, args.inverse_count};
+    norms[n] = {op.norms[n], channel, op.inverse_count()};
   }
-  for_each_row<Norms == 1 ? 2 : 1>(args.size, channel, [&](std::int64_t at) {
-    const Group gradient = load_masked<T>(args.dy, args.mask, at);
+  for_each_row<Norms == 1 ? 2 : 1>(op.size(), channel, [&](std::int64_t at) {
+    const Group gradient = load_masked<T>(op.dy, op.mask, at);
 #pragma unroll
     for (int n = 0; n < Norms; ++n) {
-      norms[n].write(args.norms[n], gradient, at);
+      norms[n].write(op.norms[n], gradient, at);
     }
-    if (args.dresidual != nullptr) {
-      store<T>(gradient, args.dresidual, at);
+    if (op.dresidual) {
+      store<T>(gradient, op.dresidual, at);
     }
   });
 }
 
 }  // namespace
 
-void run(const BnFinalizeArgs& args, cudaStream_t stream) {
-  launch(finalize, flat_grid(args.norm.channels), stream, args);
+void run(const BnFinalize& op, cudaStream_t stream) {
+  launch(finalize, flat_grid(op.mean.shape.c), stream, op);
 }
 
-void run(const BnFoldArgs& args, cudaStream_t stream) {
-  launch(fold, flat_grid(args.channels), stream, args);
+void run(const BnFold& op, cudaStream_t stream) {
+  launch(fold, flat_grid(op.scale.shape.c), stream, op);
 }
 
-void run(const BnApplyArgs& args, cudaStream_t stream) {
-  with_element_type(args.size.type, [&]<class T>(T) {
-    const auto kernel = args.residual.x != nullptr ? &apply<T, true> : &apply<T, false>;
-    launch(kernel, matrix_grid(args.size, kRowsEach), stream, args);
+void run(const BnApply& op, cudaStream_t stream) {
+  with_element_type(op.size().type, [&]<class T>(T) {
+    const auto kernel = op.residual.x ? &apply<T, true> : &apply<T, false>;
+    launch(kernel, matrix_grid(op.size(), kRowsEach), stream, op);
   });
 }
 
-void run(const ScaleArgs& args, cudaStream_t stream) {
-  with_element_type(args.size.type, [&]<class T>(T) {
-    launch(scale_masked<T>, matrix_grid(args.size), stream, args);
+void run(const Scale& op, cudaStream_t stream) {
+  with_element_type(op.size().type, [&]<class T>(T) {
+    launch(scale_masked<T>, matrix_grid(op.size()), stream, op);
   });
 }
 
-void run(const BnGradApplyArgs& args, cudaStream_t stream) {
-  with_element_type(args.size.type, [&]<class T>(T) {
-    const auto kernel = args.norms[1].x != nullptr ? &apply_gradient<T, 2> : &apply_gradient<T, 1>;
-    launch(kernel, matrix_grid(args.size, kRowsEach), stream, args);
+void run(const BnGradApply& op, cudaStream_t stream) {
+  with_element_type(op.size().type, [&]<class T>(T) {
+    const auto kernel = op.norms[1].x ? &apply_gradient<T, 2> : &apply_gradient<T, 1>;
+    launch(kernel, matrix_grid(op.size(), kRowsEach), stream, op);
   });
 }
 

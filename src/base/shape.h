@@ -36,22 +36,38 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-struct Window {
-  int height = 1;
-  int width = 1;
+// How a window moves along the rows, or along the columns.
+struct Axis {
+  int size = 1;
   int stride = 1;
-  int pad = 0;
+  int before = 0;  // padding
+  int after = 0;
+  int dilation = 1;
 
-  // The map that results from sliding over `input`; empty if the window does not fit.
-  constexpr Shape slide(const Shape& input, int channels) const {
-    return {input.n, positions(input.h, height), positions(input.w, width), channels};
-  }
-
- private:
-  constexpr int positions(int extent, int size) const {
-    const int room = extent + 2 * pad - size;
+  // From its first tap to its last.
+  constexpr int reach() const { return (size - 1) * dilation + 1; }
+  // Where the window of an output position begins; negative in the padding.
+  constexpr int start(int position) const { return position * stride - before; }
+  constexpr int positions(int extent) const {
+    const int room = extent + before + after - reach();
     return room < 0 ? 0 : room / stride + 1;
   }
+  bool operator==(const Axis&) const = default;
+};
+
+struct Window {
+  Axis rows;
+  Axis columns;
+
+  static constexpr Window of(int height, int width, int stride = 1, int pad = 0) {
+    return {{height, stride, pad, pad}, {width, stride, pad, pad}};
+  }
+  constexpr int taps() const { return rows.size * columns.size; }
+  // The map that results from sliding over `input`; empty if the window does not fit.
+  constexpr Shape slide(const Shape& input, int channels) const {
+    return {input.n, rows.positions(input.h), columns.positions(input.w), channels};
+  }
+  bool operator==(const Window&) const = default;
 };
 
 enum class ConvPass : std::uint8_t { forward, dgrad, wgrad };

@@ -118,7 +118,7 @@ void count_arguments(const Command& command, const Words& arguments) {
     throw InputError("unexpected argument '{}'; for example: {}", arguments[wanted.size()],
                      command.example);
   }
-  if (arguments.size() < wanted.size()) {
+  if (arguments.size() < wanted.size() && !wanted[arguments.size()].starts_with('[')) {
     throw InputError("{} is missing; for example: {}", wanted[arguments.size()], command.example);
   }
 }

@@ -129,6 +129,12 @@ int run_report(const Session& session, ReportSpec& spec, const Invocation& line)
   return 0;
 }
 
+int run_model(const Session& /*session*/, BuiltInModelSpec& spec, const Invocation& line) {
+  spec.name = line.arguments.empty() ? "" : line.arguments[0];
+  print_result("{}", model(spec));
+  return 0;
+}
+
 int run_plan(const Session& /*session*/, PlanSpec& spec, const Invocation& /*line*/) {
   print_text(plan(spec));
   return 0;
@@ -218,6 +224,11 @@ std::vector<Command> all_commands() {
            "convoy report runs/first runs/second --csv",
            {"RUN..."},
            invoking(run_report, kCsv)},
+          {"model",
+           "List the built-in models, or print one as a model file to start your own from",
+           "convoy model efficientnet_b0",
+           {"[NAME]"},
+           invoking(run_model)},
           {"plan",
            "Print a step's operations, memory and buckets without running it",
            "convoy plan --model resnet50 --batch-size 256 --device cuda --precision bf16 --ranks 8",

@@ -49,7 +49,7 @@ std::string bash_completion() {
     }
     offer(fmt::format("\"{}\",*,-*", command.name), options);
   }
-  offer("*,--model,*", model_names());
+  offer("*,--model,* | model,model,*", model_names());
   const auto line = [](const auto& words) { return join(Words(words.begin(), words.end()), " "); };
   return fmt::format(kScript, line(names[0]), line(names[1]), cases);
 }

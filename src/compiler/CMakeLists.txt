@@ -1,7 +1,7 @@
-foreach(folder model plan runtime check bench backend backend/host backend/reference)
+foreach(folder graph plan nodes lower model runtime check bench backend/host backend/reference)
   convoy_module(compiler/${folder})
 endforeach()
-convoy_optimise_lightly(compiler_check compiler_model)
+convoy_optimise_lightly(compiler_check compiler_graph compiler_nodes compiler_lower compiler_model)
 
 if(CONVOY_HAS_ONEDNN)
   convoy_module(compiler/backend/cpu LINKS DNNL::DNNL)
@@ -24,7 +24,7 @@ target_include_directories(convoy_cuda_objects SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 # It alone is compiled again for each commit.
 set_source_files_properties(backend/cuda/module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-foreach(name base compiler_model compiler_plan compiler_runtime compiler_backend cuda_objects kernels_cuda)
+foreach(name base compiler_graph compiler_plan compiler_nodes compiler_lower compiler_runtime cuda_objects kernels_cuda)
   set_target_properties(convoy_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(convoy_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 endforeach()

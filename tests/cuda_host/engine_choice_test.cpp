@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/backend/reference/case_builder.h"
 #include "compiler/check/blocks.h"
-#include "compiler/check/case_builder.h"
 #include "tests/support/fixtures.h"
 
 namespace convoy {
@@ -37,9 +37,9 @@ class EngineChoice : public testing::Test {
   EngineChoice() {
     const Shape x{2, 8, 8, 64};
     const Tensor w = builder_.activation({64, 3, 3, 64});
-    conv = {builder_.activation(x), w, builder_.result(x), {1, 1}};
-    accumulating = {conv.x, w, builder_.activation(x), {1, 1}, true};
-    depthwise = {conv.x, builder_.activation({64, 3, 3, 1}), conv.y, {1, 1}};
+    conv = {builder_.activation(x), w, builder_.result(x), {Window::of(3, 3, 1, 1)}};
+    accumulating = {conv.x, w, builder_.activation(x), {Window::of(3, 3, 1, 1)}, true};
+    depthwise = {conv.x, builder_.activation({64, 3, 3, 1}), conv.y, {Window::of(3, 3, 1, 1)}};
     with_statistics = {conv, builder_.output(DType::f64, {.n = 2, .c = 64})};
     ::setenv("STAND_IN_TRACE", (folder / "trace").c_str(), 1);
   }

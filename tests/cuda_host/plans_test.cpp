@@ -3,8 +3,8 @@
 
 #include "compiler/backend/cuda/cudnn_plans.h"
 #include "compiler/backend/cuda/libraries.h"
+#include "compiler/lower/programs.h"
 #include "compiler/model/zoo.h"
-#include "compiler/plan/programs.h"
 #include "tests/cuda_host/stand_in/gpu_models.h"
 #include "tests/support/fixtures.h"
 
@@ -30,7 +30,7 @@ std::map<std::string, ConvProblem> convolutions(Precision precision,
   for (const std::string& name : models) {
     const bool large = imagenet.contains(name);
     const Shape small = name == "simple-cnn" ? Shape{1, 28, 28, 1} : Shape{1, 32, 32, 3};
-    const Network network =
+    const Graph network =
         build_model(name, large ? Shape{1, 224, 224, 3} : small, large ? 1000 : 10);
     const StepConfig config = on_a_gpu(large ? 256 : 128, precision);
     for (const Instruction& instruction :
@@ -118,7 +118,8 @@ TEST_F(OnAnH100, CompiledEnginesAreCandidatesForDepthwiseConvolutionsAlone) {
   const Tensor map{kStateBuffer, 0, DType::bf16, {256, 56, 56, 144}};
   for (const int depth : {1, 144}) {
     for (const ConvPass pass : {ConvPass::forward, ConvPass::dgrad, ConvPass::wgrad}) {
-      const cuda::ConvTask task{{pass, map, map.view(0, {144, 3, 3, depth}), map, {1, 1}}};
+      const cuda::ConvTask task{
+          {pass, map, map.view(0, {144, 3, 3, depth}), map, {Window::of(3, 3, 1, 1)}}};
       EXPECT_EQ(std::ranges::any_of(cuda::list_candidates(task, target, false),
                                     &cuda::Candidate::compiled),
                 depth == 1)

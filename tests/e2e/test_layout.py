@@ -66,9 +66,8 @@ def test_src_holds_the_wings_and_the_unit_tests_mirror_it():
 def test_the_table_lists_just_the_includes_that_there_are():
     found = {module: set() for _, module in sources()}
     for _, module, included in includes(r'"(.+)/.+"'):
-        if included not in (module, "base", f"{module}/ops") and f"{included}/ops" != module:
-            found[module].add(included.removesuffix("/ops"))
-    found["compiler/plan"] |= found.pop("compiler/plan/ops")
+        if included not in (module, "base"):
+            found[module].add(included)
     assert found == read_table()
 
 

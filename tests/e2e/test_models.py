@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import assert_refused, convoy, read_safetensors, succeed, train, train_line
-from oracle import Comparison, torch
+from oracle import Comparison, drawn_for_dropout, torch
 
 nn = torch.nn
 F = nn.functional
@@ -28,17 +28,9 @@ layers = [
 """
 
 
-def splitmix(key, counter):
-    z = (key + (counter + 1) * 0x9E3779B97F4A7C15) % 2**64
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-    return z ^ z >> 31
-
-
 def kept_by_dropout(place, p):
     """Of the ten features of the sample at that place in the first epoch, with seed 0."""
-    key = splitmix(splitmix(splitmix(0, 0), 4), 1 << 16)
-    draws = [splitmix(key, 4 * place + i // 4) >> 16 * (i % 4) & 0xFFFF for i in range(10)]
+    draws = [drawn_for_dropout(0, 4 * place + i // 4) >> 16 * (i % 4) & 0xFFFF for i in range(10)]
     return [draw >= p * 2**16 for draw in draws]
 
 
@@ -116,8 +108,8 @@ def test_the_description_travels_with_the_weights(colour, tmp_path):
         ('{ type = "conv", chanels = 8 }', ["did you mean channels?"]),
         ('{ type = "convolution" }', ["unknown type", "conv"]),
         ('{ type = "conv", channels = 0 }', ["channels is 0"]),
-        ('{ type = "conv", channels = 8, size = 41, padding = 0 }', ["41x41", "36x44x8"]),
-        ('{ type = "conv", channels = 12, groups = 4 }', ["36x44x8", "groups"]),
+        ('{ type = "conv", channels = 8, size = 41, padding = 0 }', ["window of conv2", "36x44x8"]),
+        ('{ type = "conv", channels = 12, groups = 8 }', ["36x44x8", "groups"]),
         (
             '{ type = "residual", layers = [{ type = "conv", channels = 8, padding = 0 }] }',
             ["34x42x8", "36x44x8"],

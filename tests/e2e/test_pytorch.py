@@ -7,6 +7,7 @@ from harness import train
 from oracle import (
     BATCH,
     Comparison,
+    assert_same_distribution,
     calm_model,
     load,
     new_model,
@@ -47,11 +48,7 @@ def test_initial_weights_are_distributed_as_pytorchs(colour, tmp_path, name):
     ours = load(untrained(colour, tmp_path, name), name)
     torch.manual_seed(0)
     for (key, a), b in zip(ours.named_parameters(), new_model(name).parameters(), strict=True):
-        # The two-sample Kolmogorov-Smirnov test, at a level of about one in a million.
-        a, b = (x.detach().double().flatten()[:20000].sort().values for x in (a, b))
-        points = torch.cat([a, b])
-        below_a, below_b = (torch.searchsorted(x, points, right=True) / len(x) for x in (a, b))
-        assert (below_a - below_b).abs().max() < 2.7 * (2 / len(a)) ** 0.5, key
+        assert_same_distribution(a, b, key)
 
 
 OPTIMIZERS = {

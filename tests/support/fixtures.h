@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "compiler/model/network.h"
+#include "compiler/graph/graph.h"
 #include "compiler/runtime/engine.h"
 #include "data/pack/source.h"
 
@@ -31,15 +31,17 @@ inline auto refuses(const std::string& words) {
   return testing::ThrowsMessage<InputError>(testing::HasSubstr(words));
 }
 
+// The network of a model file with these layers.
+Graph from_layers(const std::string& layers, Shape image, int classes);
 // Every kind of layer with a norm: a pooled stem, an identity block and a projecting bottleneck.
-Network tiny_resnet();
+Graph tiny_resnet();
 // Every kind of layer with a bias. Neither network's channel counts are multiples of eight.
-Network tiny_cnn();
+Graph tiny_cnn();
 
 // An engine with one slot, started on initial weights.
 class Rig {
  public:
-  Rig(Backend& backend, const Network& network, StepConfig config);
+  Rig(Backend& backend, const Graph& network, StepConfig config);
 
   // Fills the slot with the batch that `seed` stands for.
   void fill(std::uint64_t seed);

@@ -17,7 +17,7 @@ constexpr double kLearningRate = 0.01;
 
 }  // namespace
 
-StepBenchmark::StepBenchmark(Backend& backend, const Network& network, StepPlan step)
+StepBenchmark::StepBenchmark(Backend& backend, const Graph& network, StepPlan step)
     : backend_(backend),
       network_(network),
       engine_(backend, std::move(step), backend.traits().steps_in_flight) {}

@@ -10,7 +10,7 @@ namespace convoy {
 class StepBenchmark {
  public:
   // Like the Trainer's, this constructor communicates with nobody.
-  StepBenchmark(Backend& backend, const Network& network, StepPlan step);
+  StepBenchmark(Backend& backend, const Graph& network, StepPlan step);
 
   // Loads the weights and takes the first, slow steps.
   void warm_up();
@@ -23,7 +23,7 @@ class StepBenchmark {
 
  private:
   Backend& backend_;
-  Network network_;
+  Graph network_;
   Engine engine_;
 };
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/check/cases.h"
+#include "compiler/backend/reference/cases.h"
 #include "compiler/runtime/backend.h"
 
 namespace convoy {

@@ -13,7 +13,7 @@ constexpr double kRates[] = {0.05, 0, 0.01, 0.02};
 
 // The weights after each step.
 std::vector<std::vector<std::byte>> train_briefly(Backend& backend, const StepConfig& config) {
-  const Network network = build_model("resnet20", {1, 8, 8, 3}, 10);
+  const Graph network = build_model("resnet20", {1, 8, 8, 3}, 10);
   StepPlan step(backend, network, config);
   backend.choose(step.operations(), 0);
   Engine engine(backend, std::move(step), 1);

@@ -1,15 +1,22 @@
-// A user's own network, from a TOML file. docs/models.md describes the format.
+// A graph from its text form, the model file. docs/models.md describes the format.
 #pragma once
 
 #include <string>
 
-#include "compiler/model/network.h"
+#include "compiler/graph/graph.h"
 
 namespace convoy {
 
-// `source` names the text. A mistake is an InputError with its line.
-Network read_description(const std::string& text, const std::string& source, Shape image,
-                         int classes);
+struct Description {
+  std::string text;
+  std::string name;
+  bool is_file = true;   // whether a mistake is given with its line
+  double dropout = 0;    // to add before the classifier
+  double drop_path = 0;  // to add to the residual blocks, rising from none to this
+};
+
+// A mistake is an InputError.
+Graph read_description(const Description& description, Shape image, int classes);
 
 // Whether two descriptions differ in no more than comments and layout.
 bool same_description(const std::string& a, const std::string& b);

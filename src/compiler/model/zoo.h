@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/model/network.h"
+#include "compiler/graph/graph.h"
 
 namespace convoy {
 
@@ -13,7 +13,8 @@ struct ModelSpec {
   std::string name;                 // of a built-in model, or the path of a TOML file
   std::string description;          // that file's text
   double dropout = 0;               // before the classifier
-  std::vector<std::string> frozen;  // stages, for Network::freeze_through
+  double drop_path = 0;             // in the residual blocks
+  std::vector<std::string> frozen;  // stages, for Graph::freeze_through
 
   // Reads the file, if the name is one's.
   static ModelSpec named(const std::string& name);
@@ -21,8 +22,10 @@ struct ModelSpec {
 
 bool is_model_file(const std::string& name);
 std::vector<std::string> model_names();
+// A built-in model as a model file.
+std::string model_text(const std::string& name);
 
-Network build_model(const std::string& name, Shape image, int classes);
-Network build_network(const ModelSpec& spec, Shape image, int classes);
+Graph build_model(const std::string& name, Shape image, int classes);
+Graph build_network(const ModelSpec& spec, Shape image, int classes);
 
 }  // namespace convoy

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/plan/forward.h"
+#include "compiler/plan/lowering.h"
 
 namespace convoy {
 

@@ -16,7 +16,7 @@ struct ConvProblem {
 
   // A linear layer: the window is the whole map, so the convolution is one matrix product.
   bool is_linear() const {
-    return geometry.pad == 0 && w.shape.h == x.shape.h && w.shape.w == x.shape.w && groups() == 1;
+    return geometry.window == Window::of(x.shape.h, x.shape.w) && groups() == 1;
   }
   int groups() const { return x.shape.c / w.shape.c; }
 };

@@ -1,6 +1,7 @@
 #include "compiler/plan/cost.h"
 
 #include "compiler/plan/conv_problem.h"
+#include "kernels/ops/walk.h"
 
 namespace convoy {
 
@@ -23,6 +24,10 @@ Cost cost_of(const Op& op) {
   }
   if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score, SumSquares>(op)) {
     cost.launches = 2;  // sums have two stages
+  }
+  if (const auto sums = []<class Kind>(const Kind&) { return kernels::Sums<Kind>; };
+      std::visit(sums, op)) {
+    cost.launches = 2;
   }
   if (const auto* augment = std::get_if<Augment>(&op)) {  // it reads only the images that it picks
     const Shape& stored = augment->images.shape;

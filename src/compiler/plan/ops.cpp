@@ -7,7 +7,12 @@ const char* name_of(const Op& op) {
 }
 
 Operands operands_of(Op& op) {
-  Operands all = std::visit([](auto& kind) { return kind.operands(); }, op);
+  Operands all = std::visit(
+      [](auto& kind) {
+        const auto own = kind.operands();
+        return Operands(own.begin(), own.end());
+      },
+      op);
   std::erase_if(all, [](const Operand& operand) { return !*operand.tensor; });
   return all;
 }

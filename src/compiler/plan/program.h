@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/plan/ops.h"
@@ -38,6 +39,13 @@ struct Program {
   }
   Tensor add_tensor(DType type, Shape shape) {
     return {add_buffer(shape.elements() * size_of(type)), 0, type, shape};
+  }
+  // With its channels padded to a multiple.
+  Tensor add_padded(DType type, Shape shape, int multiple = kChannelGroup) {
+    const int channels = std::exchange(shape.c, round_up(shape.c, multiple));
+    Tensor tensor = add_tensor(type, shape);
+    tensor.padding = shape.c - channels;
+    return tensor;
   }
   void add(const std::string& label, Op op) { instructions.push_back({op, label, phase}); }
 };

@@ -1,24 +1,16 @@
 #include "compiler/plan/recompute.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 namespace convoy {
 namespace {
 
-// The activation that an operation makes, if it makes one.
-Tensor activation_of(const Op& op) {
-  return std::visit(
-      [](const auto& kind) -> Tensor {
-        if constexpr (requires { kind.conv; }) {
-          return kind.conv.y;
-        } else if constexpr (requires { kind.y; }) {
-          return kind.y;
-        } else {
-          return {};
-        }
-      },
-      op);
+bool yields_any_of(Op op, const std::set<int>& needed) {
+  return std::ranges::any_of(operands_of(op), [&](const Operand& operand) {
+    return operand.is_activation && needed.contains(operand.tensor->buffer);
+  });
 }
 
 void note_inputs(const Op& op, std::set<int>& needed) {
@@ -39,7 +31,7 @@ void recompute_for(Program& program, std::size_t backward, std::size_t begin, st
   }
   std::map<int, int> replacements;
   for (std::size_t i = end; i-- > begin;) {
-    if (const Tensor y = activation_of(all[i].op); y && needed.contains(y.buffer)) {
+    if (yields_any_of(all[i].op, needed)) {
       Instruction again = all[i];
       again.phase = program.phase;
       note_inputs(again.op, needed);

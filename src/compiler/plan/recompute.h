@@ -6,7 +6,7 @@
 namespace convoy {
 
 // The instructions from `backward` on are the backward pass of those in [begin, end). This repeats
-// before them what they need of that forward pass. Norms' coefficients, dropout's masks and
+// before them what they need of that forward pass. Norms' statistics, dropout's masks and
 // the block's input are kept, so the same kernels see the same values and give the same bits.
 void recompute_for(Program& program, std::size_t backward, std::size_t begin, std::size_t end);
 

@@ -1,8 +1,9 @@
 #include "compiler/plan/state_layout.h"
 
-#include <limits>
-
 #include <algorithm>
+#include <limits>
+#include <numeric>
+
 #include "base/error.h"
 
 namespace convoy {
@@ -19,6 +20,21 @@ Tensor state_bytes(std::size_t begin, std::size_t end) {
           {.n = static_cast<int>(ceil_div(end - begin, kAlignment)), .c = kAlignment}};
 }
 
+// A filter in groups gets further groups, until it has whole channel groups on both sides.
+Shape padded_filter(const Parameter& filter, const StepConfig& config) {
+  Shape padded = filter.shape;
+  if (filter.groups > 1) {
+    const int each = padded.n / filter.groups;
+    const int multiple = kChannelGroup / std::gcd(std::gcd(each, padded.c), kChannelGroup);
+    padded.n = each * round_up(filter.groups, multiple);
+  } else {
+    padded.n = round_up(padded.n, kChannelGroup);
+    padded.c =
+        round_up(padded.c, filter.takes_bare_image ? config.image_channel_multiple : kChannelGroup);
+  }
+  return padded;
+}
+
 }  // namespace
 
 MicroBatch MicroBatch::of(const StepConfig& config, int index) {
@@ -31,7 +47,7 @@ MicroBatch MicroBatch::of(const StepConfig& config, int index) {
           spare * part_of(even + 1) + (config.ranks - spare) * part_of(even)};
 }
 
-StateLayout::StateLayout(const Network& network, const StepConfig& config)
+StateLayout::StateLayout(const Graph& network, const StepConfig& config)
     : micro_batches_(config.micro_batches) {
   const std::vector<Parameter> parameters = parameters_of(network);
   first_trained_ = round_up(add_parameters(parameters, true, 0, config), kFilterAlignment);
@@ -79,12 +95,7 @@ std::int64_t StateLayout::add_parameters(const std::vector<Parameter>& all, bool
                                          std::int64_t end, const StepConfig& config) {
   for (std::size_t i = all.size(); i-- > 0;) {
     if (all[i].role == Role::filter && all[i].frozen == frozen) {
-      Shape padded = all[i].shape;
-      padded.n = round_up(padded.n, kChannelGroup);
-      if (!all[i].grouped) {
-        padded.c = round_up(padded.c, i == 0 ? config.image_channel_multiple : kChannelGroup);
-      }
-      end = round_up(add_slot(all[i], padded, end), kFilterAlignment);
+      end = round_up(add_slot(all[i], padded_filter(all[i], config), end), kFilterAlignment);
     }
   }
   filter_elements_ = end;
@@ -118,10 +129,10 @@ void StateLayout::reserve_for_training(const StepConfig& config) {
 }
 
 // A classifier that takes the image itself has no features to speak of.
-void StateLayout::reserve_outputs(const Network& network, const StepConfig& config) {
+void StateLayout::reserve_outputs(const Graph& network, const StepConfig& config) {
   logits =
       reserve(filters.type, {.n = config.batch, .c = round_up(network.classes(), kChannelGroup)});
-  if (const Shape& shape = network.features(); network.classifier() > 0 && !config.trains) {
+  if (const Shape& shape = network.features(); network.has_features() && !config.trains) {
     features =
         reserve(filters.type, {config.batch, shape.h, shape.w, round_up(shape.c, kChannelGroup)});
   }
@@ -143,7 +154,7 @@ Tensor StateLayout::reserve(DType type, Shape shape) {
 Tensor StateLayout::reserve_flat(DType type, std::int64_t elements) {
   if (elements > std::numeric_limits<int>::max()) {
     throw InputError(
-        "the model has {} parameters, and the limit is 2^31; use smaller images or a ResNet",
+        "the model has {} parameters, and the limit is 2^31; use smaller images or a smaller model",
         elements);
   }
   return elements == 0 ? Tensor{} : reserve(type, {.c = static_cast<int>(elements)});
@@ -173,12 +184,9 @@ void StateLayout::reserve_batch(Shape image, const StepConfig& config) {
 
 Tensor StateLayout::part(const Tensor& flat, const std::string& name) const {
   const Slot& slot = slots_[slot_by_name_.at(name)];
-  return flat.view(slot.first, slot.padded);
-}
-
-NormState StateLayout::norm(const std::string& name) const {
-  return {part(weights, name + ".weight"), part(weights, name + ".bias"),
-          part(running, name + ".running_mean"), part(running, name + ".running_var")};
+  Tensor own = flat.view(slot.first, slot.padded);
+  own.padding = slot.padded.c - slot.parameter.shape.c;
+  return own;
 }
 
 }  // namespace convoy

@@ -3,10 +3,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "compiler/model/parameters.h"
+#include "compiler/graph/parameters.h"
 #include "compiler/plan/ops.h"
 
 namespace convoy {
@@ -30,10 +31,12 @@ struct StepConfig {
   std::size_t bucket_bytes = std::size_t{25} << 20;
 
   Fusion fusion = Fusion::automatic;
+  std::set<std::string> barred_rewrites;  // the same on all ranks
   int micro_batches = 1;
   bool recompute = false;
   bool sync_norms = false;
   double classifier_lr_factor = 1;
+  double layer_decay = 1;             // of the learning rate, with each layer below the classifier
   double average_decay = 0;           // of the weights' moving average; 0 for none
   double average_warm_up_after = -1;  // as Blend has it
   double label_smoothing = 0;
@@ -79,7 +82,7 @@ struct BatchTensors {
 // copy.
 class StateLayout {
  public:
-  StateLayout(const Network& network, const StepConfig& config);
+  StateLayout(const Graph& network, const StepConfig& config);
 
   std::size_t bytes() const { return bytes_; }
   // The state starts with all that a checkpoint needs: weights, moments, averages and so on.
@@ -93,7 +96,6 @@ class StateLayout {
 
   // The part of a flat buffer that belongs to the named parameter.
   Tensor part(const Tensor& flat, const std::string& name) const;
-  NormState norm(const std::string& name) const;
 
   Tensor weights;
   // `loss` and `stop_votes` are stored at its end, so the last all-reduce sums them too.
@@ -119,7 +121,7 @@ class StateLayout {
   std::int64_t add_parameters(const std::vector<Parameter>& all, bool frozen, std::int64_t end,
                               const StepConfig& config);
   void reserve_for_training(const StepConfig& config);
-  void reserve_outputs(const Network& network, const StepConfig& config);
+  void reserve_outputs(const Graph& network, const StepConfig& config);
   Tensor reserve(DType type, Shape shape);
   Tensor reserve_flat(DType type, std::int64_t elements);
   void reserve_batch(Shape image, const StepConfig& config);

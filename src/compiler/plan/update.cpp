@@ -1,5 +1,7 @@
 #include "compiler/plan/update.h"
 
+#include <cmath>
+
 namespace convoy {
 namespace {
 
@@ -19,7 +21,8 @@ std::vector<ParameterGroup> parameter_groups(const StepConfig& config, const Sta
       continue;
     }
     const ParameterGroup own{first, first + padded.elements(), parameter.role == Role::filter,
-                             parameter.classifies ? config.classifier_lr_factor : 1};
+                             (parameter.classifies ? config.classifier_lr_factor : 1) *
+                                 std::pow(config.layer_decay, parameter.layers_above)};
     if (all.empty() || all.back().filters != own.filters || all.back().lr_factor != own.lr_factor ||
         (own.filters && config.optimizer.trust > 0)) {
       all.push_back(own);

@@ -1,6 +1,7 @@
 #include "compiler/plan/verify.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "compiler/plan/arena.h"
@@ -99,6 +100,37 @@ void verify(const Program& program) {
   verify_operands(program);
   verify_placement(program);
   verify_lanes(program);
+}
+
+void verify_gradients(const Program& program, std::size_t begin, const StateLayout& state) {
+  std::map<std::size_t, std::pair<Tensor, const Parameter*>> awaited;  // by offset
+  for (const auto& [parameter, first, padded] : state.slots()) {
+    if (parameter.role != Role::statistic && !parameter.frozen) {
+      const Tensor& flat =
+          parameter.role == Role::filter ? state.filter_gradients : state.gradients;
+      const Tensor gradient = flat.view(first, padded);
+      awaited[gradient.offset] = {gradient, &parameter};
+    }
+  }
+  for (std::size_t i = begin; i < program.instructions.size(); ++i) {
+    for (const auto& [tensor, access] : uses_of(program.instructions[i].op)) {
+      if (access == Access::read ||
+          !(tensor.overlaps(state.gradients) || tensor.overlaps(state.filter_gradients))) {
+        continue;
+      }
+      const auto found = awaited.find(tensor.offset);
+      if (found == awaited.end() || access != Access::write ||
+          tensor.bytes() != found->second.first.bytes()) {
+        reject(program, i, "writes a gradient again, in part, or for what does not train");
+      }
+      awaited.erase(found);
+    }
+  }
+  if (!awaited.empty()) {
+    reject(
+        program, program.instructions.size() - 1,
+        "ends a backward pass that gives no gradient to " + awaited.begin()->second.second->name);
+  }
 }
 
 std::string collective_signature(const Program& program) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -66,6 +67,14 @@ struct ReplayProof {
   std::function<std::optional<std::string>(const Work& replay)> find_fault;
 };
 
+// How to tell whether a rewritten block does what its plain twin does.
+struct RewriteProof {
+  std::string rewrite;
+  std::string place;  // for people: the first layer that has such a block
+  std::string block;  // all that the verdict depends on
+  std::function<std::optional<std::string>()> find_fault;
+};
+
 // What was chosen for speed, in lines for people.
 struct FastPaths {
   std::vector<std::string> kept;
@@ -80,6 +89,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Traits traits() const = 0;
+  // The rewrites that the job must do without. A rewrite may change the collectives, so all ranks
+  // get the same answer, and call it together. A back end whose kernels are tested where they are
+  // built needs no proofs.
+  virtual std::set<std::string> disprove(const std::vector<RewriteProof>& /*proofs*/) { return {}; }
   // Settles how to carry out these operations, once for all ranks that can share the answer. Each
   // is listed as often as a step has it, and `steps` says how much timing is worth. All ranks call
   // it together.

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compiler/lower/programs.h"
 #include "compiler/plan/arena.h"
-#include "compiler/plan/programs.h"
 
 namespace convoy {
 
@@ -19,7 +19,7 @@ StepConfig adapted(StepConfig config, const Traits& traits) {
   return config;
 }
 
-std::size_t bytes_needed(Backend& backend, const Network& network, const StepConfig& config) {
+std::size_t bytes_needed(Backend& backend, const Graph& network, const StepConfig& config) {
   const StateLayout state(network, config);
   std::size_t arena = 0;
   for (const auto lower : {training_program, evaluation_program}) {
@@ -33,7 +33,7 @@ std::size_t bytes_needed(Backend& backend, const Network& network, const StepCon
   return arena + state.bytes() + state.batch.sent.bytes();
 }
 
-void require_fit(Backend& backend, const Network& network, const StepConfig& config) {
+void require_fit(Backend& backend, const Graph& network, const StepConfig& config) {
   const std::size_t available = backend.free_bytes();
   const std::size_t needed = bytes_needed(backend, network, config);
   if (needed <= available) {

@@ -10,9 +10,9 @@ namespace convoy {
 StepConfig adapted(StepConfig config, const Traits& traits);
 
 // No less than an Engine would allocate on the device. `config` must be adapted.
-std::size_t bytes_needed(Backend& backend, const Network& network, const StepConfig& config);
+std::size_t bytes_needed(Backend& backend, const Graph& network, const StepConfig& config);
 
 // Throws if the batch cannot fit, naming the largest that would.
-void require_fit(Backend& backend, const Network& network, const StepConfig& config);
+void require_fit(Backend& backend, const Graph& network, const StepConfig& config);
 
 }  // namespace convoy

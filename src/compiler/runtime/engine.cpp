@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "base/elements.h"
-#include "compiler/plan/programs.h"
+#include "compiler/lower/programs.h"
 #include "compiler/runtime/host_state.h"
 #include "compiler/runtime/replay_proof.h"
 
@@ -32,7 +32,7 @@ std::size_t result_bytes(const StateLayout& layout) {
 Engine::Engine(Backend& backend, StepPlan plan, int slots)
     : backend_(backend),
       config_(std::move(plan.config)),
-      classes_(plan.classes),
+      classes_(plan.network.classes()),
       steps_in_flight_(backend.traits().steps_in_flight),
       layout_(std::move(plan.layout)),
       training_(backend, std::move(plan.training)),

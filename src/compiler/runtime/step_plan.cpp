@@ -1,14 +1,12 @@
 #include "compiler/runtime/step_plan.h"
 
-#include "compiler/plan/programs.h"
+#include "compiler/lower/programs.h"
 #include "compiler/runtime/budget.h"
 
 namespace convoy {
 
-StepPlan::StepPlan(Backend& backend, const Network& network, const StepConfig& wanted)
-    : config(adapted(wanted, backend.traits())),
-      classes(network.classes()),
-      layout(network, config) {
+StepPlan::StepPlan(Backend& backend, const Graph& network, const StepConfig& wanted)
+    : network(network), config(adapted(wanted, backend.traits())), layout(network, config) {
   require_fit(backend, network, config);
   training = training_program(network, config, layout);
   evaluation = evaluation_program(network, config, layout);

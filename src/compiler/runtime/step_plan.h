@@ -8,13 +8,13 @@ namespace convoy {
 
 struct StepPlan {
   // Throws if the batch cannot fit.
-  StepPlan(Backend& backend, const Network& network, const StepConfig& wanted);
+  StepPlan(Backend& backend, const Graph& network, const StepConfig& wanted);
 
   // For Backend::choose().
   std::vector<Op> operations() const;
 
+  Graph network;
   StepConfig config;  // adapted
-  int classes;
   StateLayout layout;
   Program training;
   Program evaluation;

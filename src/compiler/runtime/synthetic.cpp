@@ -4,7 +4,7 @@
 
 namespace convoy {
 
-void start_synthetic(Engine& engine, const Network& network, std::uint64_t seed) {
+void start_synthetic(Engine& engine, const Graph& network, std::uint64_t seed) {
   const std::size_t channels = network.image().c;
   engine.start(engine.initial_state(initial_weights(network, seed)),
                {std::vector(channels, 0.5), std::vector(channels, 0.3)});

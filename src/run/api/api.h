@@ -9,6 +9,7 @@
 #include "run/api/evaluate.h"
 #include "run/api/inspect.h"
 #include "run/api/launch.h"
+#include "run/api/model.h"
 #include "run/api/pack.h"
 #include "run/api/plan.h"
 #include "run/api/predict.h"

@@ -48,7 +48,7 @@ class AllReduceBench {
           "an all-reduce takes several ranks; start them with srun, mpirun or --nproc");
     }
     if (*spec_.tune) {
-      network_ = std::make_unique<Network>(synthetic_network(spec_.synthetic));
+      network_ = std::make_unique<Graph>(synthetic_network(spec_.synthetic));
       config_ = synthetic_config(spec_.synthetic, world_.size());
     }
   }
@@ -123,7 +123,7 @@ class AllReduceBench {
   World& world_;
   const AllReduceBenchSpec& spec_;
   OnProgress on_progress_;
-  std::unique_ptr<Network> network_;  // for tuning
+  std::unique_ptr<Graph> network_;  // for tuning
   StepConfig config_;
   Device device_;
   AllReduceBenchResult result_;

@@ -49,9 +49,9 @@ StepBenchResult measure(StepBenchmark& benchmark, int steps) {
 StepBenchResult bench_step(const Session& session, const StepBenchSpec& spec) {
   World& world = session.world();
   StepConfig config;
-  std::unique_ptr<Network> network;
+  std::unique_ptr<Graph> network;
   together(world, [&] {
-    network = std::make_unique<Network>(synthetic_network(spec.synthetic));
+    network = std::make_unique<Graph>(synthetic_network(spec.synthetic));
     config = synthetic_config(spec.synthetic, world.size());
   });
   const Device device = open_device(session, spec.device);

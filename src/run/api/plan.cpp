@@ -2,10 +2,10 @@
 
 #include "compiler/backend/cpu/cpu_backend.h"
 #include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/lower/programs.h"
 #include "compiler/plan/arena.h"
 #include "compiler/plan/buckets.h"
 #include "compiler/plan/printer.h"
-#include "compiler/plan/programs.h"
 #include "compiler/plan/verify.h"
 #include "compiler/runtime/budget.h"
 #include "run/setup/synthetic_step.h"
@@ -13,7 +13,7 @@
 namespace convoy {
 
 PlanResult plan(const PlanSpec& spec) {
-  const Network network = synthetic_network(spec.synthetic);
+  const Graph network = synthetic_network(spec.synthetic);
   StepConfig config = synthetic_config(spec.synthetic, *spec.ranks);
   config.precision = *spec.precision;
   config.scaling.dynamic = config.precision == Precision::fp16;

@@ -222,8 +222,8 @@ class TrainJob {
     together(world_, [&] { steps = static_cast<double>(RunLength(run.config, *data_).steps); });
     return settle_step(world_, *device.backend, steps, [&] {
       record.platform = device.platform;
-      const Network network = network_for(run.config, *data_);
-      record.platform.network = hash_of(network);
+      const Graph network = network_for(run.config, *data_);
+      record.platform.graph = hash_of(network);
       record.cache = opened_.cached;
       record.source = opened_.cached.empty() ? "" : real_path(opened_.given);
       if (point_ && point_->fork) {

@@ -13,7 +13,7 @@ namespace convoy {
 // what that release did. The checksum, not the parser, is what notices damage.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Platform, ranks, threads, processor, precision,
                                                 repeatable, transport, fusion, version, libraries,
-                                                instruction_set, network)
+                                                instruction_set, graph)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, steps_per_epoch, horizon, evaluated,
                                                 result, best_top1, best_step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunRecord, settings, data, parent, platform,

@@ -18,7 +18,7 @@ struct Platform {
   std::string version;  // Convoy's, with its commit
   std::string libraries;
   std::string instruction_set;
-  std::string network;  // a hash of its layers, since a built-in model is stored by name alone
+  std::string graph;  // a hash of its nodes, since a built-in model is stored by name alone
 };
 
 // How far the run has come. Order and augmentation follow from the step.

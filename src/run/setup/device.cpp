@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compiler/backend/cpu/cpu_backend.h"
 #include "compiler/backend/reference/reference_backend.h"
+#include "compiler/runtime/rewrite_proof.h"
 #include "run/launch/cores.h"
 #include "run/launch/device_choice.h"
 #include "run/launch/host_facts.h"
@@ -185,6 +186,16 @@ StepPlan settle_step(World& world, Backend& backend, double steps,
                      const std::function<StepPlan()>& plan) {
   std::unique_ptr<StepPlan> planned;
   together(world, [&] { planned = std::make_unique<StepPlan>(plan()); });
+  std::set<std::string> barred;
+  or_abort(world, [&] {
+    barred = backend.disprove(rewrite_proofs(backend, planned->network, planned->config));
+  });
+  if (!barred.empty()) {
+    StepConfig config = planned->config;
+    config.barred_rewrites = barred;
+    together(world,
+             [&] { planned = std::make_unique<StepPlan>(backend, planned->network, config); });
+  }
   or_abort(world, [&] { backend.choose(planned->operations(), steps); });
   return std::move(*planned);
 }

@@ -2,7 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "compiler/model/network.h"
+#include "compiler/graph/graph.h"
 #include "run/setup/pack_choices.h"
 #include "run/setup/pack_settings.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/model/parameters.h"
+#include "compiler/graph/parameters.h"
 #include "run/spec/effects.h"
 
 namespace convoy {

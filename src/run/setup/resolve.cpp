@@ -28,6 +28,7 @@ ModelSpec resolve_model(TrainSpec& spec, const RunStart& start) {
   const bool is_file_here = is_model_file(model.name) && name.given();
   name.settle(is_file_here ? std::filesystem::absolute(model.name).string() : model.name);
   model.dropout = *spec.model.dropout;
+  model.drop_path = *spec.model.drop_path;
   model.frozen = spec.model.freeze.value_or({});
   return model;
 }
@@ -140,6 +141,7 @@ StepConfig resolve_step(TrainSpec& spec, const RunStart& start) {
   step.scaling.initial = *spec.optimizer.loss_scale;
   step.average_decay = *spec.optimizer.ema;
   step.classifier_lr_factor = classifier_lr_factor(spec.optimizer);
+  step.layer_decay = *spec.optimizer.layer_decay;
   step.label_smoothing = *spec.model.label_smoothing;
   step.mixes = *spec.augmentation.mixup > 0 || *spec.augmentation.cutmix > 0;
   step.erases = *spec.augmentation.random_erasing > 0;

@@ -61,8 +61,8 @@ std::vector<std::string> software_changes(const Platform& before, const Platform
   for (const auto& [subject, field] : {std::pair{"Convoy was", &Platform::version},
                                        {"the libraries were", &Platform::libraries},
                                        {"the instruction set was", &Platform::instruction_set},
-                                       {"the network's layers had the hash", &Platform::network}}) {
-    if (before.*field != now.*field) {
+                                       {"the network's layers had the hash", &Platform::graph}}) {
+    if (before.*field != now.*field && !(before.*field).empty()) {
       found.push_back(fmt::format("{} {} (now {})", subject, before.*field, now.*field));
     }
   }
@@ -144,7 +144,7 @@ void require_forked_from(const ResumePoint& point, const Path& asked) {
   }
 }
 
-std::string hash_of(const Network& network) {
+std::string hash_of(const Graph& network) {
   const std::string text = network.definition();
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }

@@ -24,8 +24,8 @@ void require_same_precision(const ResumePoint& point, const Platform& now);
 // Throws if the point is in a run that was not forked from `asked`, a checkpoint or a run.
 void require_forked_from(const ResumePoint& point, const Path& asked);
 
-// For Platform::network.
-std::string hash_of(const Network& network);
+// For Platform::graph.
+std::string hash_of(const Graph& network);
 
 // In lines for people. `lr` is that of the next step.
 std::string describe_resuming(const ResumePoint& point, const RunRecord& now, double lr);

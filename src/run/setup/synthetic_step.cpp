@@ -6,7 +6,7 @@
 
 namespace convoy {
 
-Network synthetic_network(const SyntheticOptions& options) {
+Graph synthetic_network(const SyntheticOptions& options) {
   const Shape image{1, *options.image_size, *options.image_size, *options.channels};
   return build_network(ModelSpec::named(*options.model), image, *options.classes);
 }
@@ -22,8 +22,8 @@ StepConfig synthetic_config(const SyntheticOptions& options, int ranks) {
   return config;
 }
 
-std::unique_ptr<StepBenchmark> make_benchmark(World& world, Backend& backend,
-                                              const Network& network, const StepConfig& config) {
+std::unique_ptr<StepBenchmark> make_benchmark(World& world, Backend& backend, const Graph& network,
+                                              const StepConfig& config) {
   StepPlan step = settle_step(world, backend, kEndlessSteps,
                               [&] { return StepPlan(backend, network, config); });
   std::unique_ptr<StepBenchmark> benchmark;

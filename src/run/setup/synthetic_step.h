@@ -8,13 +8,13 @@
 
 namespace convoy {
 
-Network synthetic_network(const SyntheticOptions& options);
+Graph synthetic_network(const SyntheticOptions& options);
 
 // SGD with momentum, on equal shares. Leaves out what the device decides.
 StepConfig synthetic_config(const SyntheticOptions& options, int ranks);
 
 // With the fastest engines, as a long run would have. All ranks call it together.
-std::unique_ptr<StepBenchmark> make_benchmark(World& world, Backend& backend,
-                                              const Network& network, const StepConfig& config);
+std::unique_ptr<StepBenchmark> make_benchmark(World& world, Backend& backend, const Graph& network,
+                                              const StepConfig& config);
 
 }  // namespace convoy

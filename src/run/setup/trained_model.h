@@ -21,7 +21,7 @@ struct TrainedModel {
   std::string describe() const;
 
   WeightsFile weights;  // its card as the options leave it
-  Network network;
+  Graph network;
   std::vector<std::string> classes;  // 0, 1 and so on where they have no names
 };
 

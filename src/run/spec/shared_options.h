@@ -48,7 +48,7 @@ struct FastPathOptions final : OptionGroup {
       "auto takes the fusions that prove right and faster, all those that prove right, and none "
       "the plain program", kFree};
   Option<std::vector<std::string>> bar_engine{this, "--bar-engine ID,...", "", syntax::engines(),
-      "leave out these cuDNN engines, named as in the log: dgrad-25",
+      "leave out these cuDNN engines or rewrites on a GPU, named as in the log: dgrad-25",
       {.on_resume = OnResume::free, .accumulates = true}};
 };
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "compiler/lower/rewrites.h"
 
 namespace convoy::syntax {
 namespace {
@@ -189,11 +190,16 @@ Syntax<std::vector<std::string>> engines() {
     std::vector<std::string> all;
     for (const std::string& word : split(lower_case(text), ", ")) {
       const std::vector<std::string> parts = split(word, "-");
+      if (std::ranges::count(rewrite_names(), word) > 0) {
+        all.push_back(word);
+        continue;
+      }
       const auto index = parts.size() == 2 ? parse_number<unsigned>(parts[1]) : std::nullopt;
       if (!index || std::ranges::count(kKinds, parts[0]) == 0) {
         throw InputError(
-            "{} has '{}'; name an engine as the log does: forward-N, dgrad-N, wgrad-N or fused-N",
-            where, printable(word));
+            "{} has '{}'; name an engine as the log does: forward-N, dgrad-N, wgrad-N or fused-N, "
+            "or one of {}",
+            where, printable(word), join(rewrite_names(), ", "));
       }
       all.push_back(fmt::format("{}-{}", parts[0], *index));
     }

@@ -16,7 +16,7 @@ enum class OptimizerName : std::uint8_t { sgd, adam, adamw, lars };
 struct ModelOptions final : OptionGroup {
   explicit ModelOptions(OptionGroup* parent) : OptionGroup(parent, "Model") {}
   Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
-      join(model_names(), ", ") + ", or a .toml file"};
+      "a built-in model, such as resnet50 (`convoy model` lists them), or a .toml file"};
   Option<Path> init{this, "--init FILE", "", syntax::path(),
       "start from these safetensors weights, with their model and preprocessing"};
   Option<std::vector<std::string>> freeze{this, "--freeze STAGE", "", syntax::words(),
@@ -28,6 +28,8 @@ struct ModelOptions final : OptionGroup {
       "start each residual block's last norm at zero", {.needs = "!init,resume-from"}};
   Option<double> dropout{this, "--dropout P", "0", syntax::number(kBelowOne),
       "before the classifier"};
+  Option<double> drop_path{this, "--drop-path P", "0", syntax::number(kBelowOne),
+      "skip residual blocks at random, from never at the first to this often at the last"};
   Option<double> label_smoothing{this, "--label-smoothing X", "0", syntax::number(kUpToOne),
       "the part of a target that all classes share"};
   Option<ClassWeights> class_weights{this, "--class-weights balanced|X,...", "",
@@ -48,6 +50,8 @@ struct OptimizerOptions final : OptionGroup {
       "the batch that the rates are meant for; they grow in proportion to the global batch"};
   Option<double> head_lr{this, "--head-lr X", "", syntax::number(kNotNegative),
       "the classifier's peak rate (default: --lr)"};
+  Option<double> layer_decay{this, "--layer-decay X", "1", syntax::number({0.01, 1}),
+      "each layer learns at this multiple of the rate of the one after it, such as 0.8"};
   Option<double> momentum{this, "--momentum X", "0.9", syntax::number(kBelowOne),
       "for sgd and lars", {.needs = "optimizer=sgd,lars"}};
   Flag nesterov{this, "--nesterov", "false", syntax::flag(), "Nesterov momentum",

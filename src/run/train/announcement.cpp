@@ -6,7 +6,7 @@
 
 namespace convoy {
 
-void announce(const Network& network, const Dataset& data, const Engine& engine,
+void announce(const Graph& network, const Dataset& data, const Engine& engine,
               const std::string& device, Logger& logger) {
   const StepConfig& step = engine.config();
   logger.info(fmt::format("model  {}, {} parameters, {}", network.name(),

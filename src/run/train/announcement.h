@@ -8,7 +8,7 @@
 namespace convoy {
 
 // The model, the data and the ranks.
-void announce(const Network& network, const Dataset& data, const Engine& engine,
+void announce(const Graph& network, const Dataset& data, const Engine& engine,
               const std::string& device, Logger& logger);
 // What was dropped has had its warning.
 void announce(const FastPaths& paths, Logger& logger);

@@ -49,7 +49,7 @@ std::string thumbnail(const Split& split, std::int64_t sample, Transform transfo
 
 }  // namespace
 
-void Predictions::take(const Engine& engine, const Network& network, const ScoredBatch& batch) {
+void Predictions::take(const Engine& engine, const Graph& network, const ScoredBatch& batch) {
   for (int i = 0; i < batch.count; ++i) {
     const Prediction own = prediction_of(engine, network, batch.slot, i);
     values_[2 * (batch.first + i)] = static_cast<float>(own.top_class);

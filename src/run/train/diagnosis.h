@@ -10,7 +10,7 @@ class Predictions {
  public:
   explicit Predictions(const Split& split) : split_(split), values_(2 * split.size()) {}
 
-  void take(const Engine& engine, const Network& network, const ScoredBatch& batch);
+  void take(const Engine& engine, const Graph& network, const ScoredBatch& batch);
   // All ranks call it together, once each has taken its batches.
   void gather(World& world) { world.sum(values_.data(), values_.size(), DType::f32); }
   Diagnosis diagnose(const EvalRecord& record, const Transform& transform) const;

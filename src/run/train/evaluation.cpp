@@ -35,7 +35,7 @@ EvalTotals evaluate_all(Engine& engine, BatchSource& batches, World& world,
   return totals;
 }
 
-Prediction prediction_of(const Engine& engine, const Network& network, int slot, int position) {
+Prediction prediction_of(const Engine& engine, const Graph& network, int slot, int position) {
   std::vector<double> logits = engine.output(slot, engine.layout().logits, position);
   logits.resize(network.classes());
   const auto top = std::ranges::max_element(logits);

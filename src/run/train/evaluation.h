@@ -29,6 +29,6 @@ struct Prediction {
   int top_class = 0;  // of tied logits the first, as the Score operation has it
   double probability = 0;
 };
-Prediction prediction_of(const Engine& engine, const Network& network, int slot, int position);
+Prediction prediction_of(const Engine& engine, const Graph& network, int slot, int position);
 
 }  // namespace convoy

@@ -16,7 +16,7 @@ bool holds_saved_outputs(const Path& path) try {
 
 }  // namespace
 
-Outputs Outputs::of(const Engine& engine, const Network& network, int slot, int count) {
+Outputs Outputs::of(const Engine& engine, const Graph& network, int slot, int count) {
   const StateLayout& layout = engine.layout();
   const Shape& shape = network.features();
   Outputs outputs;
@@ -46,7 +46,7 @@ Path OutputsFile::claim(const Path& path, std::span<const Path> inputs) {
 }
 
 OutputsFile::OutputsFile(const Path& path, const Heading& heading, const Engine& engine,
-                         const Network& network)
+                         const Graph& network)
     : pending_(path), file_(Hdf5File::create(pending_.temporary())), classes_(network.classes()) {
   using Dims = std::vector<std::uint64_t>;
   const std::uint64_t samples = heading.names.size();

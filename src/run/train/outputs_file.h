@@ -11,7 +11,7 @@ struct Outputs {
   std::vector<float> logits;
   std::vector<float> features;
 
-  static Outputs of(const Engine& engine, const Network& network, int slot, int count);
+  static Outputs of(const Engine& engine, const Graph& network, int slot, int count);
 };
 
 // The file appears under its name when it is finished.
@@ -27,8 +27,7 @@ class OutputsFile {
   // Throws unless the path may be written. Returns the path to give the constructor.
   static Path claim(const Path& path, std::span<const Path> inputs);
 
-  OutputsFile(const Path& path, const Heading& heading, const Engine& engine,
-              const Network& network);
+  OutputsFile(const Path& path, const Heading& heading, const Engine& engine, const Graph& network);
 
   void append(const Outputs& outputs);
   void finish();

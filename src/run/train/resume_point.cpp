@@ -60,7 +60,7 @@ std::vector<std::string> ResumePoint::classes() const {
   return ModelCard::from_metadata(checkpoint.description).classes;
 }
 
-void ResumePoint::match_fork(const Network& network, const std::vector<std::string>& data,
+void ResumePoint::match_fork(const Graph& network, const std::vector<std::string>& data,
                              ClassMatching matching) {
   const std::vector<std::string> own = classes();
   const auto outputs = match_classes(data, own, static_cast<int>(own.size()), matching);
@@ -114,7 +114,7 @@ std::vector<std::byte> ResumePoint::state_for(const Engine& engine,
   return bytes;
 }
 
-NamedTensors first_weights(const Network& network, const Dataset& data, const TrainConfig& config,
+NamedTensors first_weights(const Graph& network, const Dataset& data, const TrainConfig& config,
                            const WeightsFile* init, const World& world) {
   NamedTensors weights = initial_weights(network, config.sampling.seed, config.zero_gamma);
   if (init != nullptr) {

@@ -17,7 +17,7 @@ struct ResumePoint {
   ModelSpec model() const;
   std::vector<std::string> classes() const;
   // Puts a fork's classifier into the order of the `data`'s classes, or throws.
-  void match_fork(const Network& network, const std::vector<std::string>& data,
+  void match_fork(const Graph& network, const std::vector<std::string>& data,
                   ClassMatching matching);
   // Where it lies in a run of this length. Throws if it cannot be continued there.
   Progress progress_on(const RunLength& length) const;
@@ -30,7 +30,7 @@ struct ResumePoint {
 std::optional<ResumePoint> find_resume_point(World& world, RunFolder* folder, const Path& parent);
 
 // For a job without a resume point: drawn from the seed, or from `init` unless that is null.
-NamedTensors first_weights(const Network& network, const Dataset& data, const TrainConfig& config,
+NamedTensors first_weights(const Graph& network, const Dataset& data, const TrainConfig& config,
                            const WeightsFile* init, const World& world);
 
 }  // namespace convoy

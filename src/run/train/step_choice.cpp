@@ -10,8 +10,8 @@ namespace {
 
 // Evaluation runs the same weights, so only a network that pools its whole map may see another
 // size.
-void require_any_size(const TrainConfig& config, const Network& network) {
-  const Network other =
+void require_any_size(const TrainConfig& config, const Graph& network) {
+  const Graph other =
       build_network(config.model, config.transforms.evaluation.image, network.classes());
   if (count_parameters(other) != count_parameters(network)) {
     throw InputError(
@@ -21,7 +21,7 @@ void require_any_size(const TrainConfig& config, const Network& network) {
   }
 }
 
-StepConfig with_resident_data(StepConfig config, const Dataset& data, const Network& network,
+StepConfig with_resident_data(StepConfig config, const Dataset& data, const Graph& network,
                               Backend& backend) {
   const std::int64_t samples =
       data.train().size() + (data.val() != nullptr ? data.val()->size() : 0);
@@ -35,14 +35,14 @@ StepConfig with_resident_data(StepConfig config, const Dataset& data, const Netw
 
 }  // namespace
 
-Network network_for(const TrainConfig& config, const Dataset& data) {
+Graph network_for(const TrainConfig& config, const Dataset& data) {
   return build_network(config.model, config.transforms.training.image,
                        static_cast<int>(data.classes().size()));
 }
 
 StepPlan step_for(const TrainConfig& config, StepConfig step, const Dataset& data,
                   Backend& backend) {
-  const Network network = network_for(config, data);
+  const Graph network = network_for(config, data);
   const auto& [training, evaluation] = config.transforms;
   step.pixels = training.output();
   step.keeps_outputs = data.val() != nullptr;

@@ -7,7 +7,7 @@
 
 namespace convoy {
 
-Network network_for(const TrainConfig& config, const Dataset& data);
+Graph network_for(const TrainConfig& config, const Dataset& data);
 
 // `step` is the run's, completed for this rank and its device.
 // The dataset is resident if the back end likes that, it needs no transform, and there is room.

@@ -46,7 +46,7 @@ class Trainer {
   Activity& activity_;
   Share share_;
   RunLength length_;
-  Network network_;
+  Graph network_;
   Engine engine_;
   DivergenceGuard guard_;
   StopRequest stop_;

@@ -16,7 +16,7 @@ void share_running_statistics(Engine& engine, World& world) {
 
 }  // namespace
 
-std::optional<Validation> validate(Engine& engine, const Network& network, const Dataset& data,
+std::optional<Validation> validate(Engine& engine, const Graph& network, const Dataset& data,
                                    const TrainConfig& config, int workers, World& world,
                                    std::int64_t step, std::int64_t epoch,
                                    const std::function<bool()>& gives_up) {

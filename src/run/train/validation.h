@@ -16,7 +16,7 @@ struct Validation {
 };
 
 // All ranks call it together. Nothing if any rank gave up.
-std::optional<Validation> validate(Engine& engine, const Network& network, const Dataset& data,
+std::optional<Validation> validate(Engine& engine, const Graph& network, const Dataset& data,
                                    const TrainConfig& config, int workers, World& world,
                                    std::int64_t step, std::int64_t epoch,
                                    const std::function<bool()>& gives_up);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "compiler/model/parameters.h"
+#include "compiler/graph/parameters.h"
 
 namespace convoy {
 namespace {
@@ -30,7 +30,7 @@ std::string reason_for_new_classifier(const WeightsFile& file,
 }
 
 // Moves the classifier's rows to the data's order, or returns why it cannot.
-std::string match_classifier(const ModelCard& card, const Network& network,
+std::string match_classifier(const ModelCard& card, const Graph& network,
                              const std::vector<std::string>& classes, ClassMatching matching,
                              NamedTensors& tensors) {
   if (reorder_classifier(network, match_classes(classes, card.classes, network.classes(), matching),
@@ -45,7 +45,7 @@ std::string match_classifier(const ModelCard& card, const Network& network,
 
 }  // namespace
 
-std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& network,
+std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& network,
                                        const std::vector<std::string>& classes,
                                        ClassMatching matching, NamedTensors& weights) {
   const std::vector<Parameter> parameters = parameters_of(network);

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "compiler/model/parameters.h"
+#include "compiler/graph/parameters.h"
 #include "run/weights/model_card.h"
 
 namespace convoy {
@@ -83,7 +83,7 @@ Outputs match_classes(const std::vector<std::string>& data, const std::vector<st
   return ambiguous ? Outputs() : numbers;
 }
 
-bool reorder_classifier(const Network& network, const Outputs& outputs, NamedTensors& tensors) {
+bool reorder_classifier(const Graph& network, const Outputs& outputs, NamedTensors& tensors) {
   Outputs sorted = outputs;
   std::ranges::sort(sorted);
   if (sorted != in_order(network.classes())) {
@@ -92,8 +92,7 @@ bool reorder_classifier(const Network& network, const Outputs& outputs, NamedTen
   if (sorted == outputs) {
     return true;
   }
-  const auto* layer = std::get_if<Layer>(&network.blocks()[network.classifier()]);
-  if (layer == nullptr || !layer->convolves() || layer->groups != 1) {
+  if (!network.has_a_row_for_each_class()) {
     return false;
   }
   for (const Parameter& parameter : parameters_of(network)) {

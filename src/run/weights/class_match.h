@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/safetensors.h"
-#include "compiler/model/network.h"
+#include "compiler/graph/graph.h"
 
 namespace convoy {
 
@@ -21,7 +21,7 @@ std::vector<std::int32_t> match_classes(const std::vector<std::string>& data,
 
 // Puts the classifier's rows, in weights or in optimizer state, into the data's order. False, and
 // nothing changes, unless `outputs` has each row once and the network's rows can be moved.
-bool reorder_classifier(const Network& network, const std::vector<std::int32_t>& outputs,
+bool reorder_classifier(const Graph& network, const std::vector<std::int32_t>& outputs,
                         NamedTensors& tensors);
 
 // Throws if `names`, which are to name a model's outputs, put one of its `own` elsewhere.

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "compiler/model/parameters.h"
+#include "compiler/graph/parameters.h"
 #include "run/checkpoint/checkpoint.h"
 #include "run/weights/foreign_names.h"
 
@@ -134,9 +134,9 @@ const ModelSpec& WeightsFile::model() const {
   return card.model;
 }
 
-Network WeightsFile::network() const {
+Graph WeightsFile::network() const {
   const Shape& image = card.transform.image;
-  Network network = build_network(model(), image,
+  Graph network = build_network(model(), image,
                                   card.classes.empty() ? count_classes(model(), image, tensors)
                                                        : static_cast<int>(card.classes.size()));
   std::size_t expected = 0;

@@ -26,7 +26,7 @@ struct WeightsFile {
   static WeightsFile parse(const WeightsSource& source);
 
   // The network of which these are the weights, for the card's image. Throws if they do not fit.
-  Network network() const;
+  Graph network() const;
   // Throws if the file does not tell.
   const ModelSpec& model() const;
 };

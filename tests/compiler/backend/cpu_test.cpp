@@ -10,8 +10,8 @@
 #include "compiler/backend/reference/reference_backend.h"
 #include "compiler/check/blocks.h"
 #include "compiler/check/checker.h"
+#include "compiler/lower/programs.h"
 #include "compiler/model/zoo.h"
-#include "compiler/plan/programs.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "tests/support/fixtures.h"
@@ -39,18 +39,19 @@ TEST(CpuKernels, MatchTheReferenceOnEveryInstructionSet) {
 TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
   const OneDnn direct;
   std::set<std::string> compared;
-  for (const auto& [x, filters, window] : {std::tuple{Shape{6, 30, 27, 32}, 32, Window{3, 3, 1, 1}},
-                                           {{13, 14, 14, 256}, 320, {3, 3, 1, 1}},
-                                           {{9, 7, 7, 512}, 512, {3, 3, 1, 1}},
-                                           {{3, 13, 13, 384}, 512, {3, 3, 2, 1}},
-                                           {{5, 9, 9, 2048}, 1024, {1, 1, 1, 0}},
-                                           {{3, 61, 47, 3}, 64, {7, 7, 2, 3}}}) {
+  for (const auto& [x, filters, window] :
+       {std::tuple{Shape{6, 30, 27, 32}, 32, Window::of(3, 3, 1, 1)},
+        {{13, 14, 14, 256}, 320, Window::of(3, 3, 1, 1)},
+        {{9, 7, 7, 512}, 512, Window::of(3, 3, 1, 1)},
+        {{3, 13, 13, 384}, 512, Window::of(3, 3, 2, 1)},
+        {{5, 9, 9, 2048}, 1024, Window::of(1, 1, 1, 0)},
+        {{3, 61, 47, 3}, 64, Window::of(7, 7, 2, 3)}}) {
     CaseBuilder builder(Precision::fp32, 1);
     ConvProblem problem{ConvPass::forward,
                         builder.activation(x),
-                        builder.activation({filters, window.height, window.width, x.c}),
+                        builder.activation({filters, window.rows.size, window.columns.size, x.c}),
                         builder.activation(window.slide(x, filters)),
-                        {window.stride, window.pad}};
+                        {window}};
     for (const auto& [pass, output] : {std::pair{ConvPass::forward, problem.y},
                                        {ConvPass::dgrad, problem.x},
                                        {ConvPass::wgrad, problem.w}}) {
@@ -89,7 +90,8 @@ std::vector<double> sums_around(float centre, int threads) {
     x[i] = centre + (i / kChannelGroup % 2 == 0 ? 0.1F : -0.1F);
   }
   std::vector<double> sums(std::size_t{2} * kChannelGroup);
-  const kernels::BnStatsArgs args{{DType::f32, kRows, kChannelGroup}, x.data(), sums.data()};
+  const BnStats args{{0, 0, DType::f32, {.n = kRows, .c = kChannelGroup}, 0, x.data()},
+                     Tensor{.buffer = 0, .data = sums.data()}};
   std::vector<std::byte> scratch(cpu::scratch_bytes(args));
   cpu::set_threads(threads);
   cpu::run(args, scratch.data());
@@ -129,7 +131,7 @@ TEST(CpuBackend, UsesNoneOfOneDnnsReferenceCode) {
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 2);
   for (const char* name : {"simple-cnn", "resnet20", "resnet50", "resnext50_32x4d"}) {
-    const Network network = build_model(name, {1, 64, 64, 3}, 10);
+    const Graph network = build_model(name, {1, 64, 64, 3}, 10);
     const StepConfig config{.batch = 4, .global_batch = 4};
     for (const Instruction& instruction :
          training_program(network, config, {network, config}).instructions) {

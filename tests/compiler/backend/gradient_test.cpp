@@ -1,27 +1,33 @@
-// The reference's backward pass against finite differences of its forward pass, in fp64.
+// The reference's backward pass against finite differences of its forward pass, and rewritten
+// programs against plain ones, in fp64.
 #include <cmath>
+#include <set>
 
 #include "compiler/backend/reference/reference_backend.h"
-#include "compiler/plan/programs.h"
+#include "compiler/lower/programs.h"
+#include "compiler/nodes/kinds.h"
 #include "kernels/common/random.h"
 #include "tests/support/devices.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/random_graphs.h"
 
 namespace convoy {
 namespace {
 
-// Runs forward and backward on the rig's state, watching the ReLU masks and pooling winners.
+// Runs forward and backward on the rig's state, watching the ReLU masks, the pooling winners, and
+// which side of their kinks other activations are on.
 class Probe {
  public:
-  Probe(Backend& backend, const Network& network)
-      : rig_(backend, network, kConfig),
-        executor_(backend, training_program(network, kConfig, layout())),
+  Probe(Backend& backend, const Graph& network, const StepConfig& config)
+      : rig_(backend, network, config),
+        executor_(backend, training_program(network, rig_.engine.config(), layout())),
         arena_(backend.allocate(executor_.program().arena_bytes, Place::device)) {
     rig_.step(0);  // leaves the batch and a learning rate of zero on the device
     executor_.bind(state().base(), arena_.get());
   }
 
   const StateLayout& layout() const { return rig_.engine.layout(); }
+  std::size_t length() const { return executor_.program().instructions.size(); }
   DeviceState& state() { return rig_.engine.state(); }
 
   struct Outcome {
@@ -34,6 +40,9 @@ class Probe {
     const Program& program = executor_.program();
     std::vector<std::byte> decisions;
     for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+      if (const auto* op = std::get_if<Activate>(&program.instructions[i].op)) {
+        note_sides(*op, decisions);
+      }
       executor_.launch(i);
       for (const auto& [tensor, access] : uses_of(program.instructions[i].op)) {
         if (access == Access::write && tensor.type == DType::u8) {
@@ -46,8 +55,23 @@ class Probe {
   }
 
  private:
-  static inline const StepConfig kConfig{
-      .batch = 3, .global_batch = 3, .precision = Precision::fp64};
+  std::vector<double> read(const Tensor& tensor, double if_absent = 0) {
+    if (!tensor) {
+      return {if_absent};
+    }
+    const std::byte* base = tensor.buffer == kStateBuffer ? state().base() : arena_.get() + executor_.program().buffers[tensor.buffer].offset;
+    return read_elements(tensor.type, base + tensor.offset, tensor.elements());
+  }
+
+  void note_sides(const Activate& op, std::vector<std::byte>& decisions) {
+    const std::vector<double> scale = read(op.scale, 1);
+    const std::vector<double> shift = read(op.shift);
+    for (std::size_t i = 0; const double x : read(op.x)) {
+      const double z = x * scale[i % scale.size()] + shift[i % shift.size()];
+      decisions.push_back(static_cast<std::byte>(std::ranges::count_if(std::array{-3, 0, 3, 6}, [&](int kink) { return z > kink; })));
+      ++i;
+    }
+  }
 
   test::Rig rig_;
   Executor executor_;
@@ -63,27 +87,37 @@ void for_each_real(const Slot& slot, Visit visit) {
   }
 }
 
-// Each parameter is moved along several random directions.
-void check_gradients(const Network& network) {
+StepConfig in_fp64(Fusion fusion) {
+  return {.batch = 3, .global_batch = 3, .precision = Precision::fp64, .fusion = fusion};
+}
+
+// Away from gamma = 1 and beta = 0, where some mistakes would not show.
+std::vector<double> shaken_weights(Probe& probe) {
+  const kernels::Random random(4, kernels::Purpose::synthetic, 0);
+  std::vector<double> weights = test::read_values(probe.state(), probe.layout().weights);
+  for (const Slot& slot : probe.layout().slots()) {
+    for_each_real(slot, [&](std::int64_t i) { weights[i] += 0.4 * (random.uniform(i) - 0.5); });
+  }
+  return weights;
+}
+
+// Each parameter is moved along several random directions. Returns those for which fewer than two
+// had a slope to speak of, and crossed no kink.
+std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, int attempts = 4) {
   constexpr double kStep = 1e-6;
   const auto world = solo_world();
   const auto backend = make_reference_backend(*world);
-  Probe probe(*backend, network);
+  Probe probe(*backend, network, in_fp64(fusion));
   const kernels::Random random(5, kernels::Purpose::synthetic, 0);
   std::uint64_t counter = 0;
-
-  // Away from gamma = 1 and beta = 0, where some mistakes would not show.
-  std::vector<double> weights = test::read_values(probe.state(), probe.layout().weights);
-  for (const Slot& slot : probe.layout().slots()) {
-    for_each_real(slot,
-                  [&](std::int64_t i) { weights[i] += 0.4 * (random.uniform(counter++) - 0.5); });
-  }
+  const std::vector<double> weights = shaken_weights(probe);
   const Probe::Outcome centre = probe.at(weights);
   const std::vector<double> gradients = test::read_values(probe.state(), probe.layout().gradients);
 
+  std::vector<std::string> doubtful;
   for (const Slot& slot : probe.layout().slots()) {
     int accepted = 0;
-    for (int attempt = 0; attempt < 4 && slot.parameter.role != Role::statistic; ++attempt) {
+    for (int attempt = 0; attempt < attempts && slot.parameter.role != Role::statistic; ++attempt) {
       std::vector<double> above = weights;
       std::vector<double> below = weights;
       double slope = 0;
@@ -96,21 +130,84 @@ void check_gradients(const Network& network) {
       const Probe::Outcome high = probe.at(above);
       const Probe::Outcome low = probe.at(below);
       if (high.decisions == centre.decisions && low.decisions == centre.decisions) {
-        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope, 1e-9 + 1e-7 * std::abs(slope))
+        // The difference carries the rounding of the loss, over the step.
+        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope,
+                    1e-9 * std::max(centre.loss, 1.0) + 1e-7 * std::abs(slope))
             << slot.parameter.name;
         accepted += std::abs(slope) > 1e-5 ? 1 : 0;
       }
     }
-    EXPECT_TRUE(accepted >= 2 || slot.parameter.role == Role::statistic) << slot.parameter.name;
+    if (accepted < 2 && slot.parameter.role != Role::statistic) {
+      doubtful.push_back(slot.parameter.name);
+    }
   }
+  return doubtful;
 }
 
 TEST(Reference, GradientsOfLayersWithBiasesMatchFiniteDifferences) {
-  check_gradients(test::tiny_cnn());
+  EXPECT_THAT(check_gradients(test::tiny_cnn(), Fusion::all), testing::IsEmpty());
 }
 
 TEST(Reference, GradientsOfResidualBlocksMatchFiniteDifferences) {
-  check_gradients(test::tiny_resnet());
+  EXPECT_THAT(check_gradients(test::tiny_resnet(), Fusion::all), testing::IsEmpty());
+}
+
+constexpr int kGraphs = 60;
+
+TEST(RandomGraphs, HaveEveryTypeOfLayer) {
+  std::string all;
+  for (int seed = 0; seed < kGraphs; ++seed) {
+    all += test::RandomGraph(seed).spec.description;
+  }
+  for (const LayerKind& kind : kLayerKinds) {
+    EXPECT_THAT(all, testing::HasSubstr(std::string("type=\"") + kind.type + '"'));
+  }
+}
+
+// A few parameters have no slope, such as a bias before a norm.
+TEST(RandomGraphs, MatchFiniteDifferencesFusedAndPlain) {
+  std::size_t parameters = 0;
+  std::size_t doubtful = 0;
+  for (int seed = 0; seed < kGraphs; ++seed) {
+    const test::RandomGraph random(seed);
+    SCOPED_TRACE(random.spec.description);
+    const Graph network = random.build();
+    for (const Fusion fusion : {Fusion::all, Fusion::none}) {
+      doubtful += check_gradients(network, fusion, 2).size();
+      parameters += parameters_of(network).size();
+    }
+  }
+  EXPECT_LT(doubtful, parameters / 10);
+}
+
+TEST(RandomGraphs, GiveTheSameGradientsFusedAndPlainAndWhenRecomputing) {
+  const auto world = solo_world();
+  const auto backend = make_reference_backend(*world);
+  int shortened = 0;
+  for (int seed = 0; seed < 3 * kGraphs; ++seed) {
+    const test::RandomGraph random(seed);
+    SCOPED_TRACE(random.spec.description);
+    const Graph network = random.build();
+    std::set<std::size_t> lengths;
+    const auto gradients_with = [&](Fusion fusion, bool recompute) {
+      StepConfig config = in_fp64(fusion);
+      config.recompute = recompute;
+      Probe probe(*backend, network, config);
+      probe.at(shaken_weights(probe));
+      lengths.insert(recompute ? *lengths.begin() : probe.length());
+      return test::read_values(probe.state(), probe.layout().gradients);
+    };
+    const std::vector<double> plain = gradients_with(Fusion::none, false);
+    const std::vector<double> fused = gradients_with(Fusion::all, false);
+    const double largest = std::abs(std::ranges::max(plain, {}, [](double g) { return std::abs(g); }));
+    for (std::size_t i = 0; i < plain.size(); ++i) {
+      ASSERT_NEAR(fused[i], plain[i], 1e-11 * largest) << i;
+    }
+    EXPECT_TRUE(gradients_with(Fusion::none, true) == plain);
+    EXPECT_TRUE(gradients_with(Fusion::all, true) == fused);
+    shortened += lengths.size() > 1 ? 1 : 0;
+  }
+  EXPECT_GT(shortened, 2 * kGraphs);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include "compiler/runtime/replay_proof.h"
 
 #include "compiler/backend/cpu/cpu_backend.h"
+#include "compiler/lower/programs.h"
 #include "compiler/model/zoo.h"
-#include "compiler/plan/programs.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/runtime/step_plan.h"
 #include "tests/support/fixtures.h"

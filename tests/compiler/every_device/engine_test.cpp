@@ -1,8 +1,11 @@
 #include <cmath>
+#include <valarray>
 
 #include "compiler/runtime/host_state.h"
+#include "compiler/runtime/rewrite_proof.h"
 #include "tests/support/devices.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/random_graphs.h"
 
 namespace convoy {
 namespace {
@@ -22,7 +25,7 @@ class Training : public test::DeviceTest {
 };
 
 TEST_P(Training, FollowsTheReferenceUnderAChangingLearningRate) {
-  for (const Network& network : {test::tiny_cnn(), test::tiny_resnet()}) {
+  for (const Graph& network : {test::tiny_cnn(), test::tiny_resnet()}) {
     Rig ours(*subject, network, config());
     Rig theirs(*reference, network, config());
     for (int step = 0; step < 6; ++step) {
@@ -40,6 +43,52 @@ TEST_P(Training, FollowsTheReferenceUnderAChangingLearningRate) {
     EXPECT_NEAR(totals.loss / 8, theirs.engine.take_totals().loss / 8, tolerance());
     EXPECT_EQ(totals.samples, 8);
     EXPECT_EQ(ours.engine.take_totals().samples, 0);
+  }
+}
+
+// Against the reference in the same precision, which rounds at the same points.
+TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
+  const int graphs = GetParam().device == "cpu" ? 60 : 8;
+  for (int i = 0; i < graphs; ++i) {
+    const int seed = i + graphs * static_cast<int>(precision());
+    test::RandomGraph random(seed);
+    SCOPED_TRACE(random.spec.description);
+    if (i % 4 == 3 && !parameters_of(random.build()).front().classifies) {
+      const std::string first = parameters_of(random.build()).front().name;
+      random.spec.frozen = {first.substr(0, first.find('.'))};
+    }
+    StepConfig own = config();
+    own.batch = 6;
+    own.micro_batches = i % 4 == 1 ? 2 : 1;
+    own.recompute = i % 4 == 2;
+    own.fusion = i % 3 == 0 ? Fusion::none : Fusion::automatic;
+    const auto gradients_on = [&](Backend& backend) {
+      Rig rig(backend, random.build(), own);
+      rig.step(0);
+      const std::vector<double> all = test::read_values(rig.engine.state(), rig.engine.layout().gradients);
+      return std::valarray<double>(all.data(), all.size());
+    };
+    const std::valarray<double> expected = gradients_on(*reference);
+    const std::valarray<double> error = gradients_on(*subject) - expected;
+    const double allowed = precision() == Precision::fp32 ? 1e-4 : 3e-2;
+    EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), allowed) << seed;
+  }
+}
+
+TEST_P(Training, ProvesItsRewritesAgainstPlainBlocks) {
+  const Graph network = test::from_layers(R"(
+      { type = "conv", channels = 12 }, { type = "relu" }, { type = "maxpool" },
+      { type = "conv", channels = 5 }, { type = "norm" }, { type = "hardswish" },
+      { type = "residual", layers = [{ type = "conv", channels = 9 }, { type = "norm" }] },
+      { type = "linear" })", {1, 9, 7, 3}, 2);
+  for (const bool trains : {true, false}) {
+    StepConfig own = config();
+    own.trains = trains;
+    const std::vector<RewriteProof> proofs = rewrite_proofs(*subject, network, own);
+    EXPECT_EQ(proofs.size(), 3);
+    for (const RewriteProof& proof : proofs) {
+      EXPECT_EQ(proof.find_fault().value_or(""), "") << proof.block;
+    }
   }
 }
 

@@ -52,7 +52,7 @@ TEST(InitialWeights, HavePyTorchsScales) {
 }
 
 TEST(InitialWeights, DependOnTheSeedAndTheLayer) {
-  const Network network = build_model("resnet20", {1, 32, 32, 3}, 10);
+  const Graph network = build_model("resnet20", {1, 32, 32, 3}, 10);
   const auto draw = [&](std::uint64_t seed, const char* name) {
     return initial_weights(network, seed).at(name).bytes;
   };

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "compiler/lower/programs.h"
 #include "compiler/model/zoo.h"
 #include "compiler/plan/arena.h"
 #include "compiler/plan/buckets.h"
-#include "compiler/plan/programs.h"
 #include "compiler/plan/verify.h"
 #include "tests/support/fixtures.h"
 
@@ -14,7 +14,7 @@ constexpr Shape kImageNet{1, 224, 224, 3};
 const StepConfig kFourRanks{
     .batch = 8, .global_batch = 32, .ranks = 4, .precision = Precision::bf16};
 
-Program placed(const Network& network, const StepConfig& config) {
+Program placed(const Graph& network, const StepConfig& config) {
   Program program = training_program(network, config, {network, config});
   place_buffers(program);
   return program;
@@ -33,13 +33,20 @@ TEST(Programs, OfEveryBuiltInModelVerify) {
   }
 }
 
+TEST(Programs, StillDropBeforeTheClassifierOfAFrozenBackbone) {
+  const ModelSpec spec{.name = "resnet20", .dropout = 0.5, .frozen = {"backbone"}};
+  Program program = placed(build_network(spec, {1, 32, 32, 3}, 10), kFourRanks);
+  EXPECT_NE(first_of<DrawMask>(program), program.instructions.end());
+  EXPECT_EQ(first_of<ConvDgrad>(program), program.instructions.end());
+}
+
 TEST(Programs, RefuseToNormaliseASingleValue) {
   EXPECT_THAT([] { placed(build_model("resnet18", {1, 28, 28, 1}, 10), {}); },
               test::refuses("at least two samples"));
 }
 
 TEST(Programs, HaveTheSameCollectivesWhateverTheShare) {
-  const Network network = build_model("resnet18", kImageNet, 1000);
+  const Graph network = build_model("resnet18", kImageNet, 1000);
   StepConfig larger = kFourRanks;
   larger.batch += 1;
   EXPECT_EQ(collective_signature(placed(network, kFourRanks)),
@@ -118,6 +125,25 @@ TEST_F(Verifier, CatchesAnUpdateThatDoesNotWaitForTheSum) {
 TEST_F(Verifier, CatchesASumThatIsLeftInFlight) {
   program.instructions.erase(first_of<DecideStep>(program), program.instructions.end());
   expect_fault("never awaited");
+}
+
+TEST(GradientVerifier, CatchesAGradientThatIsWrittenTwiceInPartOrNever) {
+  const Graph network = test::tiny_cnn();
+  const StepConfig config{.batch = 2, .global_batch = 2};
+  const StateLayout state(network, config);
+  Program whole = training_program(network, config, state);
+  const auto backward = first_of<BiasGrad>(whole) - whole.instructions.begin();
+  whole.instructions.erase(first_of<DecideStep>(whole), whole.instructions.end());
+  EXPECT_NO_THROW(verify_gradients(whole, backward, state));
+
+  const auto expect_fault = [&](const char* words, const auto& plant) {
+    Program program = whole;
+    plant(program.instructions, first_of<ConvWgrad>(program));
+    EXPECT_THAT([&] { verify_gradients(program, backward, state); }, testing::ThrowsMessage<Error>(testing::HasSubstr(words)));
+  };
+  expect_fault("again", [](auto& all, auto wgrad) { all.push_back(Instruction(*wgrad)); });
+  expect_fault("in part", [](auto& /*all*/, auto wgrad) { std::get<ConvWgrad>(wgrad->op).dw.shape.n /= 2; });
+  expect_fault("no gradient to fc2.weight", [](auto& all, auto wgrad) { all.erase(wgrad); });
 }
 
 }  // namespace

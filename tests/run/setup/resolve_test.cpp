@@ -81,7 +81,7 @@ TEST_F(Resolving, SaysWhenSomethingElseComputesTheRunThanDid) {
   now.platform = point.checkpoint.record.platform = platform;
   EXPECT_THAT(describe_resuming(point, now, 0), Not(HasSubstr("bit for bit")));
   for (const auto field :
-       {&Platform::version, &Platform::libraries, &Platform::instruction_set, &Platform::network}) {
+       {&Platform::version, &Platform::libraries, &Platform::instruction_set, &Platform::graph}) {
     now.platform = platform;
     now.platform.*field = "other";
     EXPECT_THAT(describe_resuming(point, now, 0),
@@ -90,15 +90,13 @@ TEST_F(Resolving, SaysWhenSomethingElseComputesTheRunThanDid) {
 }
 
 TEST(NetworkHash, ChangesWithALayerThatHasNoWeights) {
-  const auto hash_with = [](const Layer& first) {
-    Network network("same", {1, 8, 8, 3}, ConvInit::module_default);
-    network.add(first);
-    return hash_of(network);
+  const auto hash_with = [](const std::string& layer) {
+    return hash_of(test::from_layers(layer + R"(, { type = "linear" })", {1, 8, 8, 3}, 2));
   };
-  const Layer plain{.name = "conv", .channels = 8};
+  const std::string plain = R"({ type = "leaky_relu" })";
   EXPECT_EQ(hash_with(plain), hash_with(plain));
-  EXPECT_NE(hash_with(plain), hash_with({.name = "conv", .channels = 8, .relu = true}));
-  EXPECT_NE(hash_with(plain), hash_with({.name = "conv", .channels = 8, .window = {.stride = 2}}));
+  EXPECT_NE(hash_with(plain), hash_with(R"({ type = "relu" })"));
+  EXPECT_NE(hash_with(plain), hash_with(R"({ type = "leaky_relu", slope = 0.2 })"));
 }
 
 }  // namespace

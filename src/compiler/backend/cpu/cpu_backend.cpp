@@ -5,7 +5,7 @@
 #include "compiler/backend/cpu/own_convolutions.h"
 #include "compiler/backend/cpu/widened.h"
 #include "compiler/backend/host/host_backend.h"
-#include "compiler/backend/kernel_args.h"
+#include "compiler/runtime/binding.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 

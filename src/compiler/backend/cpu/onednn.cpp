@@ -62,24 +62,26 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
   const Description x = describe(problem.x, Format::nhwc);
   const Description w = describe_filter(problem, false);
   const Description y = describe(problem.y, Format::nhwc);
-  const dnnl::memory::dims stride(2, problem.geometry.stride);
-  const dnnl::memory::dims pad(2, problem.geometry.pad);
+  const auto& [rows, columns] = problem.geometry.window;
+  const dnnl::memory::dims stride = {rows.stride, columns.stride};
+  const dnnl::memory::dims gaps = {rows.dilation - 1, columns.dilation - 1};
+  const dnnl::memory::dims pad = {rows.before, columns.before};
   const dnnl::primitive_attr attributes = with_our_scratch();
 #if DNNL_VERSION_MAJOR >= 3
-  const Forward forward(engine, kTraining, kDirect, x, w, y, stride, pad, pad, attributes);
+  const Forward forward(engine, kTraining, kDirect, x, w, y, stride, gaps, pad, pad, attributes);
   if (problem.pass == ConvPass::dgrad) {
-    return Dgrad(engine, kDirect, x, w, y, stride, pad, pad, forward, attributes);
+    return Dgrad(engine, kDirect, x, w, y, stride, gaps, pad, pad, forward, attributes);
   }
   if (problem.pass == ConvPass::wgrad) {
-    return Wgrad(engine, kDirect, x, w, y, stride, pad, pad, forward, attributes);
+    return Wgrad(engine, kDirect, x, w, y, stride, gaps, pad, pad, forward, attributes);
   }
 #else
-  const Forward forward({kTraining, kDirect, x, w, y, stride, pad, pad}, attributes, engine);
+  const Forward forward({kTraining, kDirect, x, w, y, stride, gaps, pad, pad}, attributes, engine);
   if (problem.pass == ConvPass::dgrad) {
-    return Dgrad({kDirect, x, w, y, stride, pad, pad}, attributes, engine, forward);
+    return Dgrad({kDirect, x, w, y, stride, gaps, pad, pad}, attributes, engine, forward);
   }
   if (problem.pass == ConvPass::wgrad) {
-    return Wgrad({kDirect, x, w, y, stride, pad, pad}, attributes, engine, forward);
+    return Wgrad({kDirect, x, w, y, stride, gaps, pad, pad}, attributes, engine, forward);
   }
 #endif
   return static_cast<const dnnl::primitive_desc&>(forward);

@@ -29,10 +29,14 @@ bool beats_onednn(const conv::Problem& problem) {
 }  // namespace
 
 std::optional<Kernel> prepare_own_convolution(const ConvProblem& problem, const Tensor& sums) {
-  const conv::Problem shapes{problem.pass,      problem.x.shape,         problem.w.shape,
-                             problem.y.shape,   problem.geometry.stride, problem.geometry.pad,
+  const Window& window = problem.geometry.window;
+  const int stride = window.rows.stride;
+  const int pad = window.rows.before;
+  const conv::Problem shapes{problem.pass,      problem.x.shape, problem.w.shape,
+                             problem.y.shape,   stride,          pad,
                              problem.accumulate};
-  if (!conv::is_supported(shapes) || !beats_onednn(shapes)) {
+  if (window != Window::of(shapes.w.h, shapes.w.w, stride, pad) || !conv::is_supported(shapes) ||
+      !beats_onednn(shapes)) {
     return std::nullopt;
   }
   const conv::Plan plan =

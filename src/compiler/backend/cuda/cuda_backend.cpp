@@ -14,6 +14,7 @@
 #include "compiler/backend/cuda/module.h"
 #include "compiler/backend/cuda/nccl_communicator.h"
 #include "compiler/backend/cuda/own_kernel.h"
+#include "compiler/backend/cuda/rewrite_choice.h"
 
 namespace convoy::cuda {
 namespace {
@@ -49,6 +50,10 @@ class CudaBackend final : public Backend {
   }
 
   Traits traits() const override { return cuda_traits(gpu_.name, deterministic_); }
+
+  std::set<std::string> disprove(const std::vector<RewriteProof>& proofs) override {
+    return disprove_rewrites(trials_, proofs);
+  }
 
   void choose(const std::vector<Op>& ops, double steps) override {
     convolutions_->choose(ops, steps);

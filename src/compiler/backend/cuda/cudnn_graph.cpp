@@ -27,10 +27,11 @@ Descriptor describe_tensor(DType type, const Shape& shape, std::int64_t id) {
       .finalize();
 }
 
-Descriptor describe_window(const ConvGeometry& geometry) {
-  const std::array<std::int64_t, 2> pads = {geometry.pad, geometry.pad};
-  const std::array<std::int64_t, 2> strides = {geometry.stride, geometry.stride};
-  const std::array<std::int64_t, 2> dilations = {1, 1};
+Descriptor describe_window(const Window& window) {
+  const auto& [rows, columns] = window;
+  const std::array<std::int64_t, 2> pads = {rows.before, columns.before};
+  const std::array<std::int64_t, 2> strides = {rows.stride, columns.stride};
+  const std::array<std::int64_t, 2> dilations = {rows.dilation, columns.dilation};
   return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_CROSS_CORRELATION)
@@ -84,7 +85,7 @@ Descriptor describe_convolution(const ConvProblem& problem, const Descriptor& y)
       .set(names.x, describe_tensor(type, x, kTensorIds[0]))
       .set(names.w, describe_tensor(type, w, kTensorIds[1]))
       .set(names.y, y)
-      .set(names.window, describe_window(problem.geometry))
+      .set(names.window, describe_window(problem.geometry.window))
       .set(names.alpha, 1.0F)
       .set(names.beta, problem.accumulate ? 1.0F : 0.0F)
       .finalize();
@@ -127,13 +128,20 @@ std::string ConvTask::signature() const {
   const auto extents = [](const Shape& s) {
     return fmt::format("{}x{}x{}x{}", s.n, s.h, s.w, s.c);
   };
-  return fmt::format(
-      "{}{} {} x={} w={} stride={} pad={}", kPassNames[static_cast<int>(problem.pass)].name,
-      statistics           ? " with statistics"
-      : problem.accumulate ? "+"
-                           : "",
-      problem.geometry.tf32 ? "tf32" : name_of(problem.x.type), extents(problem.x.shape),
-      extents(problem.w.shape), problem.geometry.stride, problem.geometry.pad);
+  const auto both = [&](int Axis::* field) {
+    const int down = problem.geometry.window.rows.*field;
+    const int across = problem.geometry.window.columns.*field;
+    return down == across ? std::to_string(down) : fmt::format("{},{}", down, across);
+  };
+  const std::string dilation = both(&Axis::dilation);
+  return fmt::format("{}{} {} x={} w={} stride={} pad={}{}",
+                     kPassNames[static_cast<int>(problem.pass)].name,
+                     statistics           ? " with statistics"
+                     : problem.accumulate ? "+"
+                                          : "",
+                     problem.geometry.tf32 ? "tf32" : name_of(problem.x.type),
+                     extents(problem.x.shape), extents(problem.w.shape), both(&Axis::stride),
+                     both(&Axis::before), dilation == "1" ? "" : " dilation=" + dilation);
 }
 
 }  // namespace convoy::cuda

@@ -1,6 +1,6 @@
 #include "compiler/backend/cuda/cudnn_kernel.h"
 
-#include "compiler/backend/kernel_args.h"
+#include "compiler/runtime/binding.h"
 #include "kernels/cuda/kernels.h"
 
 namespace convoy::cuda {
@@ -45,14 +45,14 @@ Kernel cudnn_kernel(const ConvPlan& plan, const ConvProblem& problem, const Tens
                     cudnnHandle_t handle, cudaStream_t stream) {
   const std::size_t workspace_bytes = round_up(plan.workspace_bytes, kAlignment);
   const int channels = sums ? sums.shape.c : 0;
-  BoundPlan bound(handle, plan.descriptor, sums ? 5 : 3);
+  BoundPlan ready(handle, plan.descriptor, sums ? 5 : 3);
   const auto run = [=](const Launch& launch) mutable {
     auto* narrow = reinterpret_cast<float*>(launch.scratch + workspace_bytes);
-    bound.execute({launch.at(problem.x), launch.at(problem.w), launch.at(problem.y), narrow,
+    ready.execute({launch.at(problem.x), launch.at(problem.w), launch.at(problem.y), narrow,
                    narrow + channels},
                   launch.scratch);
     if (sums) {
-      kernels::cuda::adopt_sums(narrow, args_of(BnStats{problem.y, sums}, launch), stream);
+      kernels::cuda::adopt_sums(narrow, bound(BnStats{problem.y, sums}, launch), stream);
     }
   };
   return {run, workspace_bytes + sizeof(float) * 2 * channels, plan.name, static_cast<bool>(sums)};

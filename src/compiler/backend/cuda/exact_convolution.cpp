@@ -56,8 +56,9 @@ double ExactConvolution::at(std::int64_t index) const {
 
 double ExactConvolution::input_under(const Place& tap, int n, int row, int column) const {
   const Shape& input = problem_.x.shape;
-  const int in_row = row * problem_.geometry.stride - problem_.geometry.pad + tap.row;
-  const int in_column = column * problem_.geometry.stride - problem_.geometry.pad + tap.column;
+  const auto& [rows, columns] = problem_.geometry.window;
+  const int in_row = rows.start(row) + tap.row * rows.dilation;
+  const int in_column = columns.start(column) + tap.column * columns.dilation;
   if (in_row < 0 || in_row >= input.h || in_column < 0 || in_column >= input.w) {
     return 0;
   }
@@ -89,18 +90,18 @@ double ExactConvolution::wgrad(const Place& tap) const {
 double ExactConvolution::dgrad(const Place& in) const {
   const Shape& filter = problem_.w.shape;
   const Shape& output = problem_.y.shape;
-  const auto [stride, pad, tf32] = problem_.geometry;
+  const auto& [rows, columns] = problem_.geometry.window;
   const int first_filter = in.channel / filter.c * filters_in_group_;
   double sum = 0;
   for (int tap = 0; tap < filter.h * filter.w; ++tap) {
-    const int down = in.row + pad - tap / filter.w;
-    const int across = in.column + pad - tap % filter.w;
-    if (down < 0 || down % stride != 0 || down / stride >= output.h || across < 0 ||
-        across % stride != 0 || across / stride >= output.w) {
+    const int down = in.row + rows.before - tap / filter.w * rows.dilation;
+    const int across = in.column + columns.before - tap % filter.w * columns.dilation;
+    if (down < 0 || down % rows.stride != 0 || down / rows.stride >= output.h || across < 0 ||
+        across % columns.stride != 0 || across / columns.stride >= output.w) {
       continue;
     }
     for (int k = first_filter; k < first_filter + filters_in_group_; ++k) {
-      sum += y.at(output.index(in.n, down / stride, across / stride, k)) *
+      sum += y.at(output.index(in.n, down / rows.stride, across / columns.stride, k)) *
              w.at(filter.index(k, 0, tap, in.channel % filter.c));
     }
   }

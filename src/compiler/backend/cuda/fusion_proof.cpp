@@ -53,10 +53,12 @@ void move_a_channel_far(Testbed& testbed) {
   far.far_mean = problem.x.type == DType::bf16 ? 96 : 768;
   testbed.fill(problem.x, far);
   const Tensor filter = problem.w.samples(0, 1);
-  const Shape& window = filter.shape;
-  const int pad = problem.geometry.pad;
+  const auto tap = [](const Axis& axis) {
+    return std::min(ceil_div(axis.before, axis.dilation), axis.size - 1);
+  };
+  const Window& window = problem.geometry.window;
   Values identity(filter.elements());
-  identity[window.index(0, std::min(pad, window.h - 1), std::min(pad, window.w - 1))] = 1;
+  identity[filter.shape.index(0, tap(window.rows), tap(window.columns))] = 1;
   testbed.write(filter, identity);
 }
 

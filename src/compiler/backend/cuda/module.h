@@ -30,3 +30,5 @@ inline std::string version_text(int number) {
 }
 
 }  // namespace convoy::cuda
+
+extern "C" const convoy::cuda::Module convoy_cuda_module;

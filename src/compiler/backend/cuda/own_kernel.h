@@ -1,7 +1,7 @@
 // Prepares an operation that one of our own GPU kernels carries out.
 #pragma once
 
-#include "compiler/backend/kernel_args.h"
+#include "compiler/runtime/binding.h"
 #include "kernels/cuda/kernels.h"
 
 namespace convoy::cuda {

@@ -8,8 +8,7 @@ namespace {
 template <class Visit>
 void for_each_product(const Shape& x, const Shape& w, const Shape& y, const ConvGeometry& geometry,
                       Visit visit) {
-  const Window window{w.h, w.w, geometry.stride, geometry.pad};
-  for_each_tap(x, window, y, [&](std::int64_t input, int tap, std::int64_t output) {
+  for_each_tap(x, geometry.window, y, [&](std::int64_t input, int tap, std::int64_t output) {
     for (int k = 0; k < w.n; ++k) {
       const std::int64_t weights = w.index(k, tap / w.w, tap % w.w);
       const int group = k / (w.n / (x.c / w.c));

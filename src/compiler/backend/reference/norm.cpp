@@ -46,7 +46,7 @@ void write_coefficients(const NormState& norm, const Values& mean, const Values&
   Values scale = memory.read(norm.gamma);
   Values shift = memory.read(norm.beta);
   for (std::size_t c = 0; c < scale.size(); ++c) {
-    scale[c] /= std::sqrt(variance[c] + kNormEpsilon);
+    scale[c] /= std::sqrt(variance[c] + norm.epsilon);
     shift[c] -= mean[c] * scale[c];
   }
   memory.write(scale_out, scale);
@@ -85,10 +85,10 @@ void run(const BnFinalize& op, const Memory& memory) {
   for (std::size_t c = 0; c < channels; ++c) {
     mean[c] = sums[c] / count;
     variance[c] = std::max(sums[channels + c] / count - mean[c] * mean[c], 0.0);
-    inv_std[c] = 1 / std::sqrt(variance[c] + kNormEpsilon);
+    inv_std[c] = 1 / std::sqrt(variance[c] + op.norm.epsilon);
     const double unbiased = variance[c] * count / (count - 1);
-    running_mean[c] = (1 - kNormMomentum) * running_mean[c] + kNormMomentum * mean[c];
-    running_var[c] = (1 - kNormMomentum) * running_var[c] + kNormMomentum * unbiased;
+    running_mean[c] = (1 - op.norm.momentum) * running_mean[c] + op.norm.momentum * mean[c];
+    running_var[c] = (1 - op.norm.momentum) * running_var[c] + op.norm.momentum * unbiased;
   }
   memory.write(op.pending_mean, running_mean);
   memory.write(op.pending_var, running_var);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "compiler/backend/reference/cases.h"
 #include "compiler/runtime/backend.h"
 
 namespace convoy::reference {
@@ -36,6 +37,17 @@ class Memory {
 
 // The Affine's value at every element.
 Values evaluate(const Affine& affine, const Memory& memory);
+
+// An operation on the drivers has its cases beside it.
+#define CONVOY_DECLARE(Kind)                      \
+  void run(const Kind& op, const Memory& memory); \
+  void add_cases(Cases& cases, const Kind& kind);
+CONVOY_DRIVEN_OPS(CONVOY_DECLARE)
+#undef CONVOY_DECLARE
+
+void run(const Splice& op, const Memory& memory);
+void run(const Resample& op, const Memory& memory);
+void add_rearranging_cases(Cases& cases);
 
 void run(const Conv& op, const Memory& memory);
 void run(const ConvStats& op, const Memory& memory);

@@ -66,16 +66,19 @@ void run(const Sample& op, const Memory& memory) {
   }
 }
 
-// Each element of the epoch's activations has 16 bits of one long sequence.
+// Each element of the epoch's activations has 16 bits of one long sequence. A whole sample has
+// the lowest 16 of a word.
 void run(const DrawMask& op, const Memory& memory) {
   Cursor cursor = memory.record<Cursor>(op.cursor);
   cursor.epoch = cursor.epoch * 65536 + op.layer;
   const Word key = key_for(cursor, 4);
-  const Word first =
-      (cursor.place + op.first_position) * (8 * op.mask.elements() / op.mask.shape.n);
+  const Word each = 8 * op.mask.elements() / op.mask.shape.n;
+  const Word first = (cursor.place + op.first_position) * each;
   Values mask(op.mask.elements());
   for (Word i = 0; i < 8 * mask.size(); ++i) {
-    const auto draw = static_cast<std::uint16_t>(split_mix(key, (first + i) / 4) >> 16 * (i % 4));
+    const auto draw = static_cast<std::uint16_t>(
+        op.whole_samples ? split_mix(key, (first + i) / each)
+                         : split_mix(key, (first + i) / 4) >> 16 * (i % 4));
     mask[i / 8] += draw / 65536.0 >= op.probability ? 1 << (i % 8) : 0;
   }
   memory.write(op.mask, mask);

@@ -94,7 +94,7 @@ void run(const AvgPool& op, const Memory& memory) {
   Values y(op.y.elements());
   for_each_tap(shape, op.window, op.y.shape, [&](auto in, int /*tap*/, auto out) {
     for (int c = 0; c < shape.c; ++c) {
-      y[out + c] += x[in + c] / (op.window.height * op.window.width);
+      y[out + c] += x[in + c] / op.window.taps();
     }
   });
   memory.write(op.y, y);
@@ -106,7 +106,7 @@ void run(const AvgPoolGrad& op, const Memory& memory) {
   Values dx(op.dx.elements());
   for_each_tap(shape, op.window, op.dy.shape, [&](auto in, int /*tap*/, auto out) {
     for (int c = 0; c < shape.c; ++c) {
-      dx[in + c] += dy[out + c] / (op.window.height * op.window.width);
+      dx[in + c] += dy[out + c] / op.window.taps();
     }
   });
   memory.write(op.dx, dx);

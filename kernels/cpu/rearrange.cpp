@@ -1,0 +1,98 @@
+// Splice and Resample, a pixel of the output at a time.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/rearrange.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/floats-inl.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/parallel.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace convoy::kernels::cpu::HWY_NAMESPACE {
+
+// A part of one pixel of y, as a weighted sum of runs of channels.
+class PixelSum {
+ public:
+  PixelSum(const Tensor& y, int channel)
+      : channel_(channel), count_(std::min(y.shape.c - channel, kTileFloats)) {
+    std::fill_n(sums_, count_, 0.0F);
+  }
+
+  void add(const Piece& piece, std::int64_t row, float weight) {
+    const int first = std::max(piece.to, channel_);
+    const int count = std::min(piece.to + piece.count, channel_ + count_) - first;
+    if (count > 0) {
+      const std::int64_t at = row * piece.x.shape.c + piece.from + first - piece.to;
+      add_floats(sums_ + first - channel_, as_floats(piece.x.type, piece.x.data, at, count, spare_),
+                 weight, count);
+    }
+  }
+
+  void write(const Tensor& y, std::int64_t row) const {
+    write_floats(sums_, count_, y.type, y.data, row * y.shape.c + channel_);
+  }
+
+ private:
+  int channel_;
+  int count_;
+  alignas(64) float sums_[kTileFloats];
+  alignas(64) float spare_[kTileFloats];
+};
+
+void splice_rows(const Splice& op, std::int64_t begin, std::int64_t end) {
+  for (std::int64_t row = begin; row < end; ++row) {
+    for (int channel = 0; channel < op.y.shape.c; channel += kTileFloats) {
+      PixelSum sum(op.y, channel);
+      for (const Piece& piece : op.pieces) {
+        sum.add(piece, row, 1);
+      }
+      sum.write(op.y, row);
+    }
+  }
+}
+
+void resample_rows(const Resample& op, std::int64_t begin, std::int64_t end) {
+  const Shape& from = op.x.shape;
+  const Shape& to = op.y.shape;
+  const Piece whole{op.x, 0, 0, from.c};
+  const Taps down(op, op.window.rows, from.h, to.h);
+  const Taps across(op, op.window.columns, from.w, to.w);
+  for (std::int64_t row = begin; row < end; ++row) {
+    const std::int64_t n = row / to.w / to.h;
+    const auto y = static_cast<int>(row / to.w % to.h);
+    const auto x = static_cast<int>(row % to.w);
+    const Range rows = down.sources(y);
+    const Range columns = across.sources(x);
+    for (int channel = 0; channel < to.c; channel += kTileFloats) {
+      PixelSum sum(op.y, channel);
+      for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
+        for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
+          if (const float weight = down.weight(y, in_y) * across.weight(x, in_x); weight != 0) {
+            sum.add(whole, (n * from.h + in_y) * from.w + in_x, weight);
+          }
+        }
+      }
+      sum.write(op.y, row);
+    }
+  }
+}
+
+}  // namespace convoy::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace convoy::kernels::cpu {
+
+HWY_EXPORT(splice_rows);
+HWY_EXPORT(resample_rows);
+
+void run(const Splice& op) {
+  parallel_kernel(op.y.shape.rows(), op.y.shape.c, HWY_DYNAMIC_DISPATCH(splice_rows), op);
+}
+
+void run(const Resample& op) {
+  parallel_kernel(op.y.shape.rows(), op.y.shape.c, HWY_DYNAMIC_DISPATCH(resample_rows), op);
+}
+
+}  // namespace convoy::kernels::cpu
+#endif

@@ -1,0 +1,248 @@
+// The GPU's map and reduce drivers. A thread takes one channel group of a pixel at a time. Element
+// types are looked at as a kernel runs, in branches that all threads take alike, so that an
+// operation is compiled once.
+#include "kernels/cuda/channel_sums.cuh"
+#include "kernels/cuda/kernels.h"
+#include "kernels/cuda/warp.cuh"
+#include "kernels/ops/walk.h"
+
+namespace convoy::kernels::cuda {
+namespace {
+
+// An input's group as it lies in memory. Of one that spreads, only the first element is there.
+struct Fetched {
+  uint4 low;
+  uint4 high;
+};
+
+__device__ __forceinline__ Fetched fetch(const Strided& input, const Place& place, int channel) {
+  Fetched fetched{{bits_as<unsigned>(input.fallback), 0, 0, 0}, {0, 0, 0, 0}};
+  const std::int64_t at = input.offset(place);
+  const bool wide = input.type == DType::f32;
+  if (!input.spreads) {
+    const auto* words = reinterpret_cast<const uint4*>(static_cast<const char*>(input.data) +
+                                                       (at + channel) * (wide ? 4 : 2));
+    fetched.low = __ldg(words);
+    if (wide) {
+      fetched.high = __ldg(words + 1);
+    }
+  } else if (input.data != nullptr) {
+    fetched.low.x = wide ? __ldg(static_cast<const unsigned*>(input.data) + at)
+                         : __ldg(static_cast<const unsigned short*>(input.data) + at);
+  }
+  return fetched;
+}
+
+__device__ __forceinline__ Group widen(const Strided& input, const Fetched& fetched) {
+  const Group group = input.type == DType::f32 ? unpack(Packed<float>{{fetched.low, fetched.high}})
+                      : input.type == DType::bf16 ? unpack(Packed<__nv_bfloat16>{{fetched.low}})
+                                                  : unpack(Packed<__half>{{fetched.low}});
+  return make_group([&](int i) { return input.spreads ? group[0] : group[i]; });
+}
+
+template <int Count>
+struct Groups {
+  Group of[Count];
+};
+
+// The results for one group. All inputs are fetched before any is used, so that their loads are in
+// flight together.
+template <class Arithmetic, std::size_t... Input>
+__device__ __forceinline__ Groups<Form<Arithmetic>::kOutputs> compute(
+    const Arithmetic& arithmetic, const Walk& walk, const Place& place, int channel,
+    std::index_sequence<Input...> /*all*/) {
+  const Fetched fetched[] = {fetch(walk.inputs[Input], place, channel)...};
+  const Group inputs[] = {widen(walk.inputs[Input], fetched[Input])...};
+  Groups<Form<Arithmetic>::kOutputs> results;
+#pragma unroll
+  for (int i = 0; i < kChannelGroup; ++i) {
+    const auto own = Form<Arithmetic>::at(arithmetic, inputs[Input][i]...);
+#pragma unroll
+    for (int output = 0; output < Form<Arithmetic>::kOutputs; ++output) {
+      results.of[output][i] = channel + i < walk.channels ? own[output] : 0.0F;
+    }
+  }
+  return results;
+}
+
+template <class Arithmetic>
+__device__ __forceinline__ void add_terms(const Arithmetic& arithmetic, const Walk& walk, int row,
+                                          int channel, Group* sums) {
+  const auto terms =
+      compute(arithmetic, walk, walk.place(row), channel, typename Form<Arithmetic>::Inputs());
+#pragma unroll
+  for (int term = 0; term < Form<Arithmetic>::kOutputs; ++term) {
+    sums[term] = make_group([&](int i) { return sums[term][i] + terms.of[term][i]; });
+  }
+}
+
+// A matrix_grid.
+template <class Arithmetic>
+__global__ void __launch_bounds__(kBlockThreads, 2) map_groups(Arithmetic arithmetic, Walk walk) {
+  const int channel = thread_channel();
+  const Strided& output = walk.outputs[0];
+  for (std::int64_t row = first_row(); channel < walk.width && row < walk.rows; row += row_step()) {
+    const Place place = walk.place(static_cast<int>(row));
+    const auto results =
+        compute(arithmetic, walk, place, channel, typename Form<Arithmetic>::Inputs());
+    store_as(output.type, results.of[0], output.data, output.offset(place) + channel);
+  }
+}
+
+// Blocks that give each of `items` its own `lanes` adjacent threads.
+Grid grid_of_teams(std::int64_t items, int lanes) {
+  return {dim3(static_cast<unsigned>(ceil_div<std::int64_t>(items * lanes, kBlockThreads))),
+          dim3(kBlockThreads)};
+}
+
+__device__ __forceinline__ std::int64_t team_of(int lanes) {
+  return std::int64_t{blockIdx.x} * (kBlockThreads / lanes) + static_cast<int>(threadIdx.x) / lanes;
+}
+
+// A grid_of_teams over rows. Teams past the end repeat the last row, since they share its warp.
+template <class Arithmetic>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    sum_rows(Arithmetic arithmetic, Walk walk, int lanes) {
+  constexpr int kTerms = Form<Arithmetic>::kOutputs;
+  const std::int64_t team = team_of(lanes);
+  const auto row = static_cast<int>(team < walk.rows ? team : walk.rows - 1);
+  const int lane = static_cast<int>(threadIdx.x) % lanes;
+  Group sums[kTerms] = {};
+  for (int channel = lane * kChannelGroup; channel < walk.width; channel += lanes * kChannelGroup) {
+    add_terms(arithmetic, walk, row, channel, sums);
+  }
+#pragma unroll
+  for (int term = 0; term < kTerms; ++term) {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < kChannelGroup; ++i) {
+      sum += sums[term][i];
+    }
+    sum = warp_sum(sum, lanes);
+    if (lane == 0 && team < walk.rows) {
+      const Strided& output = walk.outputs[term];
+      const std::int64_t at = output.offset(walk.place(row));
+      const float result = Form<Arithmetic>::result(arithmetic, sum, walk.count());
+      if (output.width == 1) {  // a statistic, and so fp32
+        static_cast<float*>(output.data)[at] = result;
+      } else {
+        store_as(output.type, Group{{result}}, output.data, at);
+      }
+    }
+  }
+}
+
+// x of the blocks runs over segments and the chunks of each, and y over channels. A block's threads
+// are as in a matrix_grid.
+Grid column_grid(const Walk& walk) {
+  const int most_blocks = std::max(kMostBlocks / 4 / walk.segments(), 1);
+  const Grid one = matrix_grid({DType::f32, walk.segment_rows, walk.width}, 8, most_blocks);
+  return {dim3(one.blocks.y * walk.segments(), one.blocks.x), one.threads};
+}
+
+// A column_grid. `partials` is [segment][chunk][term][channel].
+template <class Arithmetic>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    sum_columns(Arithmetic arithmetic, Walk walk, int chunks, float* partials) {
+  constexpr int kTerms = Form<Arithmetic>::kOutputs;
+  const int first_channel = static_cast<int>(blockIdx.y * blockDim.x) * kChannelGroup;
+  const int channel = first_channel + static_cast<int>(threadIdx.x) * kChannelGroup;
+  const int first = static_cast<int>(blockIdx.x) / chunks * walk.segment_rows;
+  const auto height = static_cast<int>(blockDim.y);
+  Group sums[kTerms] = {};
+  for (int row = static_cast<int>(blockIdx.x) % chunks * height + static_cast<int>(threadIdx.y);
+       channel < walk.width && row < walk.segment_rows; row += chunks * height) {
+    add_terms(arithmetic, walk, first + row, channel, sums);
+  }
+  sum_down_block<kTerms>(sums, first_channel, walk.width,
+                         partials + std::int64_t{blockIdx.x} * kTerms * walk.width);
+}
+
+template <class T>
+__device__ __forceinline__ void fill_elements(void* data, std::int64_t first, int count,
+                                              float value) {
+  for (int i = 0; i < count; ++i) {
+    static_cast<T*>(data)[first + i] = static_cast<T>(value);
+  }
+}
+
+__device__ __forceinline__ void fill_channels(const Strided& output, std::int64_t first, int count,
+                                              float value) {
+  if (output.type == DType::f32) {
+    fill_elements<float>(output.data, first, count, value);
+  } else if (output.type == DType::bf16) {
+    fill_elements<__nv_bfloat16>(output.data, first, count, value);
+  } else {
+    fill_elements<__half>(output.data, first, count, value);
+  }
+}
+
+// A grid_of_teams over segments and their spans of channels. A team is one thread or a whole warp.
+template <class Arithmetic>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    total_columns(Arithmetic arithmetic, Walk walk, int chunks, const float* partials, int lanes) {
+  constexpr int kTerms = Form<Arithmetic>::kOutputs;
+  const std::int64_t team = team_of(lanes);
+  const auto segment = static_cast<int>(team / walk.spans());
+  if (segment >= walk.segments()) {
+    return;
+  }
+  const int channel = static_cast<int>(team % walk.spans()) * walk.span;
+  const int lane = static_cast<int>(threadIdx.x) % lanes;
+#pragma unroll
+  for (int term = 0; term < kTerms; ++term) {
+    double sum = 0;
+    for (int i = lane; i < chunks * walk.span; i += lanes) {
+      const std::int64_t chunk = std::int64_t{segment} * chunks + i / walk.span;
+      sum += partials[(chunk * kTerms + term) * walk.width + channel + i % walk.span];
+    }
+    sum = warp_sum(sum, lanes);
+    if (lane == 0) {
+      const Strided& output = walk.outputs[term];
+      const std::int64_t at = output.offset(walk.place(segment * walk.segment_rows));
+      fill_channels(output, at + channel, output.spreads ? 1 : walk.span,
+                    Form<Arithmetic>::result(arithmetic, sum, walk.count()));
+      fill_channels(output, at + output.channels, channel == 0 ? output.width - output.channels : 0,
+                    0);
+    }
+  }
+}
+
+template <class Arithmetic>
+void drive(const Arithmetic& arithmetic, const Walk& walk, void* /*scratch*/, cudaStream_t stream) {
+  launch(map_groups<Arithmetic>, matrix_grid({DType::f32, walk.rows, walk.width}), stream,
+         arithmetic, walk);
+}
+
+template <Sums Arithmetic>
+void drive(const Arithmetic& arithmetic, const Walk& walk, void* scratch, cudaStream_t stream) {
+  const Grid grid = column_grid(walk);
+  if (walk.sums_rows()) {
+    const auto lanes = static_cast<int>(grid.threads.x);
+    launch(sum_rows<Arithmetic>, grid_of_teams(walk.rows, lanes), stream, arithmetic, walk, lanes);
+    return;
+  }
+  auto* partials = static_cast<float*>(scratch);
+  const int chunks = static_cast<int>(grid.blocks.x) / walk.segments();
+  const int lanes = chunks * walk.span >= kWarpThreads ? kWarpThreads : 1;
+  launch(sum_columns<Arithmetic>, grid, stream, arithmetic, walk, chunks, partials);
+  launch(total_columns<Arithmetic>,
+         grid_of_teams(std::int64_t{walk.segments()} * walk.spans(), lanes), stream, arithmetic,
+         walk, chunks, partials, lanes);
+}
+
+}  // namespace
+
+std::size_t scratch_bytes(const DrivenOp& op) {
+  const Walk walk = walk_of(op);
+  return walk.sums_rows() ? 0
+                          : sizeof(float) * column_grid(walk).blocks.x * walk.terms * walk.width;
+}
+
+void run(const DrivenOp& op, void* scratch, cudaStream_t stream) {
+  const Walk walk = walk_of(op);
+  const auto launch_for = [&](const auto& arithmetic) { drive(arithmetic, walk, scratch, stream); };
+  std::visit([&](const auto& kind) { with_arithmetic(kind, launch_for); }, op);
+}
+
+}  // namespace convoy::kernels::cuda

@@ -1,0 +1,49 @@
+// The operations that programs are made of.
+#pragma once
+
+#include <variant>
+
+#include "kernels/ops/activation.h"
+#include "kernels/ops/arithmetic.h"
+#include "kernels/ops/convolution.h"
+#include "kernels/ops/group_norm.h"
+#include "kernels/ops/input.h"
+#include "kernels/ops/loss.h"
+#include "kernels/ops/norm.h"
+#include "kernels/ops/pool.h"
+#include "kernels/ops/rearrange.h"
+#include "kernels/ops/update.h"
+
+// Those that the shared drivers run on every device, as walk.h describes. A name here is all that
+// the planner, the kernels and the reference need to know of one.
+// clang-format off
+#define CONVOY_DRIVEN_OPS(X) \
+  X(Activate) X(ActivateGrad) \
+  X(Add) X(Multiply) X(SumProducts) X(Mean) \
+  X(GnInvStd) X(GnApply) X(GnParamGrad) X(GnGradMeans) X(GnGradApply)
+// clang-format on
+
+namespace convoy {
+
+#define CONVOY_AND(Kind) , Kind
+template <class... Kinds>
+using AndDriven = std::variant<Kinds... CONVOY_DRIVEN_OPS(CONVOY_AND)>;
+#undef CONVOY_AND
+
+using DrivenOp = AndDriven<>;
+
+// The others have a kernel of their own on each device, or are a library's.
+using Op =
+    AndDriven<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize, BnFold,
+              BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce, BnGradApply,
+              BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow, DecideStep, Update,
+              CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample>;
+
+template <class Kind, class... Kinds>
+inline constexpr bool kIsOneOf = (std::is_same_v<Kind, Kinds> || ...);
+
+template <class Kind>
+inline constexpr bool kIsLibraryCall =
+    kIsOneOf<Kind, Conv, ConvDgrad, ConvWgrad, ConvStats, AllReduce>;
+
+}  // namespace convoy

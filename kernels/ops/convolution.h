@@ -1,0 +1,48 @@
+// A convolution in its three directions.
+#pragma once
+
+#include "kernels/ops/norm.h"
+
+namespace convoy {
+
+// What the three directions of a convolution share. A filter with fewer channels than the input
+// makes groups.
+struct ConvGeometry {
+  Window window;      // of the filter's size, with as much padding after as before
+  bool tf32 = false;  // fp32 operands may be multiplied with a 10-bit mantissa
+};
+
+struct Conv {
+  static constexpr const char* kName = "Conv";
+  Tensor x, w, y;
+  ConvGeometry geometry;
+  auto operands() { return std::array{reads(x), reads(w), yields(y)}; }
+};
+
+// A Conv and the BnStats of its output, for a back end that may do both in one pass. The sums may
+// then be of the output before it is rounded.
+struct ConvStats {
+  static constexpr const char* kName = "ConvStats";
+  Conv conv;
+  Tensor sums;
+  BnStats statistics() const { return {conv.y, sums}; }
+  auto operands() { return std::array{reads(conv.x), reads(conv.w), yields(conv.y), writes(sums)}; }
+};
+
+struct ConvDgrad {
+  static constexpr const char* kName = "ConvDgrad";
+  Tensor dy, w, dx;
+  ConvGeometry geometry;
+  bool accumulate = false;
+  auto operands() { return std::array{reads(dy), reads(w), accumulate ? updates(dx) : writes(dx)}; }
+};
+
+// `dw` has the compute type: cuDNN offers no other.
+struct ConvWgrad {
+  static constexpr const char* kName = "ConvWgrad";
+  Tensor x, dy, dw;
+  ConvGeometry geometry;
+  auto operands() { return std::array{reads(x), reads(dy), writes(dw)}; }
+};
+
+}  // namespace convoy

@@ -1,0 +1,118 @@
+// The operations that move values to other channels, or to other pixels.
+#pragma once
+
+#include "kernels/ops/pool.h"
+
+namespace convoy {
+
+// So many channels of x from `from` on, seen from channel `to` on, and zero elsewhere.
+struct Piece {
+  Tensor x;
+  int from = 0;
+  int to = 0;
+  int count = 0;
+};
+
+// y is the sum of the pieces that are present. That concatenates and splits, and is the gradient of
+// both.
+struct Splice {
+  static constexpr const char* kName = "Splice";
+  static constexpr int kMostPieces = 4;
+  std::array<Piece, kMostPieces> pieces;
+  Tensor y;
+  auto operands() {
+    auto& [a, b, c, d] = pieces;
+    return std::array{reads(a.x), reads(b.x), reads(c.x), reads(d.x), yields(y)};
+  }
+};
+
+// How a Resample weighs the positions along an axis.
+enum class Filter : std::uint8_t {
+  average,         // over the window, with its padding as zeros. A window of one pads the map
+  average_inside,  // over the part of the window that is no padding
+  adaptive,        // as torch.nn.AdaptiveAvgPool2d, without a window
+  blur             // binomial weights over a map that is mirrored at its edges (Zhang, 2019)
+};
+
+// Each pixel of y is a weighted sum of x's, the weight being the row's times the column's. A window
+// may overhang its padding, as in ceil_mode. As a gradient, x is dy and y is dx.
+struct Resample {
+  static constexpr const char* kName = "Resample";
+  Tensor x, y;
+  Filter filter = Filter::average;
+  Window window;
+  bool is_gradient = false;
+  auto operands() { return std::array{reads(x), yields(y)}; }
+};
+
+}  // namespace convoy
+
+namespace convoy::kernels {
+
+// One axis of a Resample, from x's positions to y's.
+class Taps {
+ public:
+  CONVOY_HOST_DEVICE Taps(const Resample& op, const Axis& axis, int from, int to)
+      : filter_(op.filter),
+        axis_(axis),
+        is_gradient_(op.is_gradient),
+        inputs_(op.is_gradient ? to : from),
+        outputs_(op.is_gradient ? from : to) {}
+
+  // No position outside these has a weight.
+  CONVOY_HOST_DEVICE Range sources(int at) const {
+    if (filter_ == Filter::adaptive) {
+      return is_gradient_ ? share_of(at, inputs_, outputs_) : share_of(at, outputs_, inputs_);
+    }
+    const Range range =
+        is_gradient_ ? windows_over(at, axis_, outputs_) : positions_under(at, axis_, inputs_);
+    const int extent = is_gradient_ ? outputs_ : inputs_;
+    const Range wider{range.begin - axis_.size, range.end + axis_.size};
+    if (filter_ != Filter::blur || (wider.begin >= 0 && wider.end <= extent)) {
+      return range;
+    }
+    return {wider.begin < 0 ? 0 : wider.begin, wider.end < extent ? wider.end : extent};
+  }
+
+  // For one of sources(at).
+  CONVOY_HOST_DEVICE float weight(int at, int source) const {
+    const int output = is_gradient_ ? source : at;
+    if (filter_ == Filter::blur) {
+      return blur_weight(output, is_gradient_ ? at : source);
+    }
+    const int start = axis_.start(output);
+    const int padded = inputs_ + axis_.after;
+    const Range range =
+        filter_ == Filter::adaptive ? share_of(output, outputs_, inputs_)
+        : filter_ == Filter::average_inside
+            ? positions_under(output, axis_, inputs_)
+            : Range{start, start + axis_.size < padded ? start + axis_.size : padded};
+    return 1 / static_cast<float>(range.end - range.begin);
+  }
+
+ private:
+  // The positions of `others` that one of `own` overlaps, when both cover the same length.
+  CONVOY_HOST_DEVICE static Range share_of(int at, int own, int others) {
+    return {at * others / own, ceil_div((at + 1) * others, own)};
+  }
+
+  CONVOY_HOST_DEVICE float blur_weight(int output, int input) const {
+    int binomial = 1;
+    int sum = 0;
+    for (int tap = 0; tap < axis_.size; ++tap) {
+      const int at = axis_.start(output) + tap;
+      const int mirrored = at < 0 ? -at : at < inputs_ ? at : 2 * (inputs_ - 1) - at;
+      sum += mirrored == input ? binomial : 0;
+      binomial = binomial * (axis_.size - 1 - tap) / (tap + 1);
+    }
+    return static_cast<float>(sum) / static_cast<float>(1 << (axis_.size - 1));
+  }
+
+  Filter filter_;
+  Axis axis_;
+  bool is_gradient_;
+  int inputs_;  // of the forward pass
+  int outputs_;
+};
+
+}  // namespace convoy::kernels

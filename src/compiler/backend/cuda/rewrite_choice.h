@@ -1,0 +1,12 @@
+// Which rewrites a job keeps: those that prove right on every kind of card that it has.
+#pragma once
+
+#include "compiler/backend/cuda/trial_runner.h"
+
+namespace convoy::cuda {
+
+// As the Backend's.
+std::set<std::string> disprove_rewrites(TrialRunner& trials,
+                                        const std::vector<RewriteProof>& proofs);
+
+}  // namespace convoy::cuda

@@ -1,0 +1,21 @@
+#include "compiler/backend/reference/cases.h"
+
+#include "compiler/backend/reference/reference_ops.h"
+
+namespace convoy {
+
+Cases all_cases() {
+  Cases cases;
+  add_convolution_cases(cases);
+  add_norm_cases(cases);
+  add_spatial_cases(cases);
+  add_loss_cases(cases);
+  add_update_cases(cases);
+  reference::add_rearranging_cases(cases);
+#define CONVOY_ADD(Kind) reference::add_cases(cases, Kind());
+  CONVOY_DRIVEN_OPS(CONVOY_ADD)
+#undef CONVOY_ADD
+  return cases;
+}
+
+}  // namespace convoy

@@ -1,0 +1,31 @@
+// The one table of cases by which every back end is checked against the reference.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/backend/reference/case_builder.h"
+
+namespace convoy {
+
+struct Case {
+  std::string name;
+  std::function<Op(CaseBuilder&)> build;
+  // Whether infinities or NaN go in on purpose. They must then come out as from the reference;
+  // otherwise any that come out are a failure.
+  bool non_finite = false;
+};
+using Cases = std::vector<Case>;
+
+// Sizes are odd wherever the layout allows, and some exceed what one block of threads covers.
+Cases all_cases();
+
+// The table's parts, by kind of operation.
+void add_convolution_cases(Cases& cases);
+void add_norm_cases(Cases& cases);
+void add_spatial_cases(Cases& cases);
+void add_loss_cases(Cases& cases);
+void add_update_cases(Cases& cases);
+
+}  // namespace convoy

@@ -1,0 +1,77 @@
+#include "compiler/graph/parameters.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "kernels/common/random.h"
+
+namespace convoy {
+namespace {
+
+using Kind = Distribution::Kind;
+
+void draw(const Distribution& from, const kernels::Random& random, std::span<float> values) {
+  const auto scale = static_cast<float>(from.scale);
+  switch (from.kind) {
+    case Kind::constant:
+      std::ranges::fill(values, scale);
+      break;
+    case Kind::uniform:
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        values[i] = scale * (2 * random.uniform(i) - 1);
+      }
+      break;
+    case Kind::normal:  // Box and Muller's transform gives two at a time
+      for (std::size_t i = 0; i < values.size(); i += 2) {
+        const float radius = scale * std::sqrt(-2 * std::log(random.uniform(i)));
+        const float angle = 2 * std::numbers::pi_v<float> * random.uniform(i + 1);
+        values[std::min(i + 1, values.size() - 1)] = radius * std::sin(angle);
+        values[i] = radius * std::cos(angle);
+      }
+      break;
+  }
+}
+
+}  // namespace
+
+std::vector<Parameter> parameters_of(const Graph& network) {
+  std::vector<Parameter> all;
+  const int classifier = network.classifier();
+  const int top = network[classifier].depth;
+  const bool bare_image = network.takes_bare_image();
+  for (int i = 0; i < network.size(); ++i) {
+    const Node& node = network[i];
+    for (Parameter& parameter : network.parameters(node)) {
+      parameter.ends_branch = node.ends_branch && parameter.name == ".weight";
+      parameter.name.insert(0, node.name);
+      parameter.takes_bare_image = bare_image && node.inputs.front() == 0;
+      parameter.frozen = i < network.first_trained();
+      parameter.classifies = i >= classifier;
+      parameter.layers_above = std::max(top - node.depth, 0);
+      all.push_back(std::move(parameter));
+    }
+  }
+  return all;
+}
+
+std::int64_t count_parameters(const Graph& network) {
+  std::int64_t count = 0;
+  for (const Parameter& parameter : parameters_of(network)) {
+    count += parameter.role == Role::statistic ? 0 : parameter.shape.elements();
+  }
+  return count;
+}
+
+NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma) {
+  NamedTensors weights;
+  std::uint64_t stream = 0;
+  for (const Parameter& parameter : parameters_of(network)) {
+    HostTensor& tensor = weights[parameter.name] = HostTensor::zeros(DType::f32, parameter.dims);
+    draw(zero_gamma && parameter.ends_branch ? Distribution{} : parameter.initial,
+         {seed, kernels::Purpose::initialise, stream++}, tensor.as<float>());
+  }
+  return weights;
+}
+
+}  // namespace convoy

@@ -1,0 +1,23 @@
+// A network's parameters and buffers under PyTorch's names, and their initial values.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/safetensors.h"
+#include "compiler/graph/graph.h"
+
+namespace convoy {
+
+// In the order of PyTorch's state dict.
+std::vector<Parameter> parameters_of(const Graph& network);
+
+// Trainable elements, which leaves out the statistics.
+std::int64_t count_parameters(const Graph& network);
+
+// Drawn from the distributions that PyTorch uses, and the same wherever the seed is.
+// With `zero_gamma`, each residual block starts as its shortcut.
+NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma = false);
+
+}  // namespace convoy

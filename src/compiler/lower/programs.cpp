@@ -1,0 +1,118 @@
+#include "compiler/lower/programs.h"
+
+#include "compiler/lower/rewrites.h"
+#include "compiler/plan/buckets.h"
+#include "compiler/plan/lanes.h"
+#include "compiler/plan/update.h"
+#include "compiler/plan/verify.h"
+
+namespace convoy {
+namespace {
+
+bool has_filter_copy(const StateLayout& state) { return state.filters.type != state.weights.type; }
+
+// The state as evaluation sees it: where there are moving averages, they stand for the weights.
+StateLayout evaluated_state(StateLayout state, Program& program) {
+  if (!state.average) {
+    return state;
+  }
+  state.weights = state.average;
+  state.running = state.average_running;
+  const Tensor filters = state.average.slice(0, state.filter_elements());
+  if (has_filter_copy(state)) {
+    state.filters = program.add_tensor(state.filters.type, filters.shape);
+    program.add("filters", Convert{filters, state.filters});
+  } else {
+    state.filters = filters;
+  }
+  return state;
+}
+
+// The batch as the first nodes take it.
+Tensor lower_input(const Graph& graph, const Pass& pass, Mode mode) {
+  const auto& [config, state, micro, program] = pass;
+  const BatchTensors& batch = state.batch;
+  const bool training = mode == Mode::training;
+  const bool mixes = training && config.mixes;
+  const Tensor& images = training ? batch.images : batch.evaluation_images;
+  const int positions = micro.count + (mixes ? 1 : 0);
+  const Tensor x =
+      program.add_padded(compute_type(config.precision), images.samples(0, micro.count).shape,
+                         graph.takes_bare_image() ? config.image_channel_multiple : kChannelGroup);
+  program.phase = "input";
+  if (batch.all_labels && micro.index == 0) {
+    program.add("input", Sample{batch.cursor, batch.all_labels, batch.picks, batch.labels});
+  }
+  program.add("input", Augment{images, batch.picks.samples(micro.first, positions),
+                               state.pixel_scale, state.pixel_shift, x,
+                               training ? batch.erased.samples(micro.first, positions) : Tensor{},
+                               mixes ? batch.terms : Tensor{}});
+  program.phase = "forward";
+  return x;
+}
+
+}  // namespace
+
+Program training_program(const Graph& network, const StepConfig& config, const StateLayout& state) {
+  Program program;
+  if (!config.trains) {
+    return program;
+  }
+  const Graph graph = rewritten(network, config);
+  for (int index = 0; index < config.micro_batches; ++index) {
+    const Pass pass{config, state, MicroBatch::of(config, index), program};
+    const std::size_t begin = program.instructions.size();
+    Lowering lowering(graph, pass, Mode::training);
+    lowering.feed(0, lower_input(network, pass, Mode::training));
+    const Tensor logits = lowering.forward();
+    const Tensor dlogits = lowering.like(logits);
+    const Tensor labels =
+        state.batch.labels.samples(pass.micro.first, pass.micro.count + (config.mixes ? 1 : 0));
+    program.add("loss", CrossEntropy{logits, labels, state.step, network.classes(),
+                                     config.global_batch, state.loss, dlogits, state.batch.terms,
+                                     state.class_weights, config.label_smoothing});
+    program.phase = "backward";
+    const std::size_t backward = program.instructions.size();
+    lowering.backward(dlogits);
+    verify_gradients(program, backward, state);
+    insert_buckets(pass, begin);
+  }
+  lower_update(config, state, program);
+  assign_lanes(program);
+  return program;
+}
+
+Program evaluation_program(const Graph& network, const StepConfig& config,
+                           const StateLayout& state) {
+  Program program;
+  const StateLayout evaluated = evaluated_state(state, program);
+  const Graph graph =
+      rewritten(network.resized(state.batch.evaluation_images.samples(0, 1).shape), config);
+  for (int index = 0; index < config.micro_batches; ++index) {
+    const MicroBatch micro = MicroBatch::of(config, index);
+    const Pass pass{config, evaluated, micro, program};
+    Lowering lowering(graph, pass, Mode::evaluation);
+    lowering.feed(0, lower_input(network, pass, Mode::evaluation));
+    const Tensor logits = lowering.forward();
+    const auto own = [&](const Tensor& tensor) { return tensor.samples(micro.first, micro.count); };
+    program.add("score", Score{logits, own(state.batch.labels), network.classes(), state.totals});
+    if (state.logits) {
+      program.add("outputs", Scale{logits, {}, own(state.logits)});
+    }
+    if (state.features) {
+      program.add("outputs",
+                  Scale{lowering.result_of(network.classifier() - 1), {}, own(state.features)});
+    }
+  }
+  return program;
+}
+
+Program refresh_program(const StateLayout& state) {
+  Program program;
+  if (has_filter_copy(state)) {
+    program.add("filters", Convert{state.weights.slice(0, state.filter_elements()), state.filters});
+  }
+  return program;
+}
+
+}  // namespace convoy

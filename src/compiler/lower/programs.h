@@ -1,0 +1,19 @@
+// The programs of a run, assembled from the lowered passes.
+#pragma once
+
+#include "compiler/plan/program.h"
+#include "compiler/plan/state_layout.h"
+
+namespace convoy {
+
+// One whole step: augmentation, forward, loss, backward, all-reduce and update.
+Program training_program(const Graph& network, const StepConfig& config, const StateLayout& state);
+
+// Forward with the running statistics, adding the batch to the state's totals.
+Program evaluation_program(const Graph& network, const StepConfig& config,
+                           const StateLayout& state);
+
+// Brings the 16-bit filters up to date after weights are loaded. Empty where there are none.
+Program refresh_program(const StateLayout& state);
+
+}  // namespace convoy

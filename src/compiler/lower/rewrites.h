@@ -1,0 +1,27 @@
+// The passes that fuse nodes. They run before differentiation, since what forward saves depends on
+// them. Each matches a pattern within one block, across values that nothing else takes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/plan/state_layout.h"
+
+namespace convoy {
+
+// One place where a rewrite applies.
+struct RewriteSite {
+  std::string rewrite;
+  std::vector<int> nodes;  // in order
+};
+
+// As the log and --bar-engine have them.
+std::vector<std::string> rewrite_names();
+
+// With the rewrites that the config asks for, and does not bar.
+Graph rewritten(Graph graph, const StepConfig& config);
+
+// The places where they change what forward saves. No node is in two of them.
+std::vector<RewriteSite> rewrite_sites(Graph graph, const StepConfig& config);
+
+}  // namespace convoy

@@ -1,0 +1,28 @@
+// Activation functions. Each can apply the coefficients of a norm or bias before it.
+#pragma once
+
+#include "compiler/plan/lowering.h"
+
+namespace convoy {
+
+// Backward needs only a bit for each element.
+struct ReluNode final : Operator {
+  Nature nature() const override {
+    return {.follows = Nature::Follows::always, .by_channel = true};
+  }
+  void forward(Lowering& step) const override;
+  void backward(Lowering& step, const Tensor& dy) const override;
+};
+
+// Backward needs the input.
+struct ActivationNode final : Operator {
+  Activation activation;
+
+  Nature nature() const override {
+    return {.follows = Nature::Follows::always, .by_channel = true};
+  }
+  void forward(Lowering& step) const override;
+  void backward(Lowering& step, const Tensor& dy) const override;
+};
+
+}  // namespace convoy

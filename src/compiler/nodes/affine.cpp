@@ -1,0 +1,212 @@
+#include "compiler/nodes/affine.h"
+
+#include <algorithm>
+
+#include "compiler/nodes/kinds.h"
+
+namespace convoy {
+namespace {
+
+// It sums a copy, since the gradients themselves are summed with their bucket. A norm's two
+// gradients lie side by side.
+void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms) {
+  const Tensor& room = step.pass().state.norm_gradients;
+  std::int64_t used = 0;
+  for (NormGrad& norm : norms) {
+    if (norm.x) {
+      const std::int64_t channels = norm.dgamma.elements();
+      const Tensor copy = room.slice(used, 2 * channels);
+      step.add(label, Blend{norm.dgamma.slice(0, 2 * channels), copy});
+      norm.dgamma = copy.slice(0, channels);
+      norm.dbeta = copy.slice(channels, channels);
+      used += 2 * channels;
+    }
+  }
+  step.add(label, AllReduce{room.slice(0, used)});
+}
+
+// Two norms share one pass over dy for their sums, and one for their inputs' gradients.
+void through_norms(Lowering& step, const Tensor& dy, const Tensor& mask,
+                   const std::vector<Value>& values, const Tensor& masked) {
+  const StateLayout& state = step.pass().state;
+  NormGrads norms;
+  std::vector<int> places;
+  for (int i = 0; i < std::ssize(values); ++i) {
+    if (const Value& own = values[i]; own.mean) {
+      norms.at(places.size()) = {own.affine.x,
+                                 own.mean,
+                                 own.inv_std,
+                                 own.affine.scale,
+                                 state.part(state.gradients, own.owner + ".weight"),
+                                 state.part(state.gradients, own.owner + ".bias"),
+                                 step.like(dy)};
+      places.push_back(i);
+    }
+  }
+  const std::string& label = values[places.front()].owner;
+  step.add(label, BnGradReduce{dy, mask, norms});
+  if (state.norm_gradients) {
+    sum_over_ranks(step, label, norms);
+  }
+  step.add(label, BnGradApply{dy, mask, norms, step.pass().normalised_count(dy.shape), masked});
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    step.give(places[i], norms.at(i).dx);
+  }
+}
+
+}  // namespace
+
+Tensor sums_for(Lowering& step, int width) {
+  const Shape shape{.n = 2, .c = width};
+  const Tensor& shared = step.pass().state.norm_sums;
+  return shared ? shared.view(0, shape) : step.pass().program.add_tensor(DType::f64, shape);
+}
+
+Tensor apply_coefficients(Lowering& step, const Affine& main, const Affine& residual, bool relu) {
+  const Tensor y = step.make_output();
+  const Tensor mask = relu && step.differentiates() ? step.mask_for(y) : Tensor{};
+  step.add(BnApply{main, residual, relu, y, mask});
+  return mask;
+}
+
+// Whichever operation reads dy first also writes it masked, if any value needs that.
+void give_through_coefficients(Lowering& step, const Tensor& dy, const Tensor& mask,
+                               const std::vector<Value>& values) {
+  std::vector<int> others;
+  for (int i = 0; i < std::ssize(values); ++i) {
+    if (!values[i].mean && (values[i].affine.shift || step.wants(i))) {
+      others.push_back(i);
+    }
+  }
+  const Tensor masked = mask && !others.empty() ? step.like(dy) : dy;
+  bool is_masked = !mask || others.empty();
+  if (std::ranges::any_of(values, [](const Value& own) { return static_cast<bool>(own.mean); })) {
+    through_norms(step, dy, mask, values, is_masked ? Tensor{} : masked);
+    is_masked = true;
+  }
+  for (const int i : others) {
+    if (const Value& own = values[i]; own.affine.shift) {
+      const StateLayout& state = step.pass().state;
+      const Tensor dbias = state.part(state.gradients, own.owner + ".bias");
+      step.add(own.owner, is_masked ? BiasGrad{.dy = masked, .dbias = dbias}
+                                    : BiasGrad{dy, mask, masked, dbias});
+    } else if (!is_masked) {
+      step.add("gradient", Scale{dy, mask, masked});
+    }
+    is_masked = true;
+    step.give(i, masked);
+  }
+}
+
+void AffineNode::forward(Lowering& step) const {
+  const Value own = coefficients(step);
+  if (deferred) {
+    step.output() = own;
+  } else {
+    apply_coefficients(step, own.affine, {}, false);
+    step.saved() = {own.affine.scale, own.affine.shift, own.mean, own.inv_std};
+  }
+}
+
+void AffineNode::backward(Lowering& step, const Tensor& dy) const {
+  if (deferred) {
+    step.give(0, dy);
+    return;
+  }
+  const std::vector<Tensor>& saved = step.saved();
+  give_through_coefficients(
+      step, dy, {}, {{{step.input(), saved[0], saved[1]}, step.node().name, saved[2], saved[3]}});
+}
+
+Nature BiasNode::nature() const {
+  return {.follows = Nature::Follows::always, .filters = true, .by_channel = true};
+}
+
+std::vector<Parameter> BiasNode::parameters(Shapes inputs) const {
+  return {Parameter::by_channel(".bias", inputs[0].c, initial)};
+}
+
+Value BiasNode::coefficients(Lowering& step) const {
+  return {{.x = step.input(), .shift = step.part(step.pass().state.weights, ".bias")},
+          step.node().name};
+}
+
+Nature BatchNormNode::nature() const {
+  return {.follows = Nature::Follows::a_filter, .by_channel = true};
+}
+
+std::vector<Parameter> BatchNormNode::parameters(Shapes inputs) const {
+  const int channels = inputs[0].c;
+  return {
+      Parameter::by_channel(".weight", channels, Distribution::constant(initial)),
+      Parameter::by_channel(".bias", channels, {}),
+      Parameter::by_channel(".running_mean", channels, {}, Role::statistic),
+      Parameter::by_channel(".running_var", channels, Distribution::constant(1), Role::statistic)};
+}
+
+Value BatchNormNode::coefficients(Lowering& step) const {
+  const auto& [config, state, micro, program] = step.pass();
+  const std::string& name = step.node().name;
+  Value own{{step.input(), step.by_channel(), step.by_channel()}, name};
+  const auto& [x, scale, shift] = own.affine;
+  NormState norm{step.part(state.weights, ".weight"),
+                 step.part(state.weights, ".bias"),
+                 step.part(state.running, ".running_mean"),
+                 step.part(state.running, ".running_var"),
+                 epsilon,
+                 momentum};
+  if (!step.training()) {
+    step.add(name, BnFold{norm, scale, shift});
+    return own;
+  }
+  const std::int64_t count = step.pass().normalised_count(x.shape);
+  if (count < 2) {
+    throw InputError(
+        "{} would normalise a single value, since a rank has one sample and the map is 1x1; "
+        "give each rank at least two samples a step{}",
+        name, config.micro_batches > 1 ? " for each of its micro-batches" : "");
+  }
+  Tensor sums = step.value().sums;
+  if (!sums) {
+    sums = sums_for(step, x.shape.c);
+    step.add(name, BnStats{x, sums});
+  }
+  if (state.norm_sums) {
+    step.add(name, AllReduce{sums});
+  }
+  const Tensor pending_mean = step.part(state.pending, ".running_mean");
+  const Tensor pending_var = step.part(state.pending, ".running_var");
+  if (micro.index > 0) {
+    norm.running_mean = pending_mean;
+    norm.running_var = pending_var;
+  }
+  own.mean = step.by_channel();
+  own.inv_std = step.by_channel();
+  step.add(name, BnFinalize{sums, count, norm, pending_mean, pending_var, own.mean, own.inv_std,
+                            scale, shift});
+  return own;
+}
+
+double read_epsilon(const Entry& entry) {
+  const double epsilon = entry.number("eps", kNormEpsilon);
+  if (epsilon < 1e-12 || epsilon > 1) {
+    entry.refuse("eps keeps a norm from dividing by zero; give from 1e-12 to 1", "eps");
+  }
+  return epsilon;
+}
+
+void read_batch_norm(Draft& draft) {
+  const Entry& entry = draft.entry;
+  entry.allow({"eps", "momentum", "initial"});
+  BatchNormNode norm;
+  norm.epsilon = read_epsilon(entry);
+  norm.momentum = entry.number("momentum", kNormMomentum);
+  norm.initial = entry.number("initial", 1);
+  if (norm.momentum < 0 || norm.momentum > 1) {
+    entry.refuse("momentum is a batch's share of the running statistics; give from 0 to 1",
+                 "momentum");
+  }
+  draft.add(norm);
+}
+
+}  // namespace convoy

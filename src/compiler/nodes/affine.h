@@ -1,0 +1,62 @@
+// The nodes that scale and shift by channel: a bias, and batch norm. Each only works out its
+// coefficients. The two functions at the end apply and differentiate them, for the node itself or,
+// after a rewrite, for the one that takes its value.
+#pragma once
+
+#include "compiler/graph/entry.h"
+#include "compiler/plan/lowering.h"
+
+namespace convoy {
+
+struct AffineNode : Operator {
+  bool deferred = false;  // whether the next node applies the coefficients
+
+  void forward(Lowering& step) const final;
+  void backward(Lowering& step, const Tensor& dy) const final;
+  virtual std::shared_ptr<AffineNode> copy() const = 0;
+
+ private:
+  virtual Value coefficients(Lowering& step) const = 0;
+};
+
+struct BiasNode final : AffineNode {
+  Distribution initial;
+
+  Nature nature() const override;
+  std::vector<Parameter> parameters(Shapes inputs) const override;
+  std::shared_ptr<AffineNode> copy() const override { return std::make_shared<BiasNode>(*this); }
+
+ private:
+  Value coefficients(Lowering& step) const override;
+};
+
+struct BatchNormNode final : AffineNode {
+  double epsilon = kNormEpsilon;
+  double momentum = kNormMomentum;
+  double initial = 1;  // of the weight
+
+  Nature nature() const override;
+  std::vector<Parameter> parameters(Shapes inputs) const override;
+  std::shared_ptr<AffineNode> copy() const override {
+    return std::make_shared<BatchNormNode>(*this);
+  }
+
+ private:
+  Value coefficients(Lowering& step) const override;
+};
+
+// Any norm's.
+double read_epsilon(const Entry& entry);
+
+// Where a batch norm's sums go.
+Tensor sums_for(Lowering& step, int width);
+
+// Makes the node's output relu?(main + residual?). Returns ReLU's mask, if backward will need it.
+Tensor apply_coefficients(Lowering& step, const Affine& main, const Affine& residual, bool relu);
+
+// Takes dy, where the mask is set or absent, through the coefficients of one or two values that
+// were added. The gradient of each one's x goes to the node's input of the same place.
+void give_through_coefficients(Lowering& step, const Tensor& dy, const Tensor& mask,
+                               const std::vector<Value>& values);
+
+}  // namespace convoy

@@ -1,0 +1,119 @@
+// Sums and products with broadcasting, and the layer scale.
+#include "compiler/nodes/arithmetic.h"
+
+#include "compiler/nodes/affine.h"
+#include <algorithm>
+
+#include "compiler/nodes/kinds.h"
+
+namespace convoy {
+namespace {
+
+Shape broadcast_shape(const Shape& a, const Shape& b) {
+  Shape both;
+  for (const auto extent : {&Shape::h, &Shape::w, &Shape::c}) {
+    both.*extent = std::max(a.*extent, b.*extent);
+    if (a.*extent != b.*extent && std::min(a.*extent, b.*extent) != 1) {
+      throw InputError(
+          "{} and {} cannot be combined; make each of their sizes equal, or 1 in one of them",
+          describe_map(a), describe_map(b));
+    }
+  }
+  return both;
+}
+
+bool is_broadcast(const Lowering& step, int i) { return step.input_shape(i) != step.node().shape; }
+
+// Gives input i the gradient dy * factor, summed over whatever that input was broadcast along.
+void give_product(Lowering& step, int i, const Tensor& dy, const Tensor& factor) {
+  if (!step.wants(i) || (!is_broadcast(step, i) && !factor)) {
+    step.give(i, dy);
+    return;
+  }
+  const Tensor dx = step.like(step.input(i));
+  step.add(is_broadcast(step, i) ? Op(SumProducts{dy, factor, dx}) : Op(Multiply{dy, factor, dx}));
+  step.give(i, dx);
+}
+
+struct MultiplyNode final : Operator {
+  Nature nature() const override { return {}; }
+  Shape infer(Shapes inputs) const override { return broadcast_shape(inputs[0], inputs[1]); }
+
+  void forward(Lowering& step) const override {
+    step.add(Multiply{step.input(0), step.input(1), step.make_output()});
+  }
+
+  void backward(Lowering& step, const Tensor& dy) const override {
+    give_product(step, 0, dy, step.input(1));
+    give_product(step, 1, dy, step.input(0));
+  }
+};
+
+// A learned factor for each channel. The node's name is the parameter's, as ConvNeXt's gamma.
+struct LayerScaleNode final : Operator {
+  double initial = 1;
+
+  Nature nature() const override {
+    return {.follows = Nature::Follows::always, .by_channel = true};
+  }
+
+  std::vector<Parameter> parameters(Shapes inputs) const override {
+    return {Parameter::by_channel("", inputs[0].c, Distribution::constant(initial))};
+  }
+
+  void forward(Lowering& step) const override {
+    step.add(Multiply{step.input(), step.part(step.pass().state.weights, ""), step.make_output()});
+  }
+
+  void backward(Lowering& step, const Tensor& dy) const override {
+    const StateLayout& state = step.pass().state;
+    step.add(SumProducts{dy, step.input(), step.part(state.gradients, "")});
+    give_product(step, 0, dy, step.part(state.weights, ""));
+  }
+};
+
+// Of more than two values, two at a time.
+template <class Kind>
+void add_pairwise(Draft& draft) {
+  draft.entry.allow({});
+  const std::vector<int> all = draft.node.inputs;
+  draft.node.inputs = {all.front()};
+  for (std::size_t i = 1; i < all.size(); ++i) {
+    draft.node.inputs.push_back(all[i]);
+    draft.add(Kind());
+  }
+}
+
+}  // namespace
+
+Shape AddNode::infer(Shapes inputs) const { return broadcast_shape(inputs[0], inputs[1]); }
+
+void AddNode::forward(Lowering& step) const {
+  if (is_broadcast(step, 0) || is_broadcast(step, 1)) {
+    step.add(Add{step.input(0), step.input(1), step.make_output()});
+  } else {
+    step.saved() = {apply_coefficients(step, step.value(0).affine, step.value(1).affine, relu)};
+  }
+}
+
+void AddNode::backward(Lowering& step, const Tensor& dy) const {
+  if (is_broadcast(step, 0) || is_broadcast(step, 1)) {
+    give_product(step, 0, dy, {});
+    give_product(step, 1, dy, {});
+  } else {
+    give_through_coefficients(step, dy, step.saved().front(), {step.value(0), step.value(1)});
+  }
+}
+
+void read_add(Draft& draft) { add_pairwise<AddNode>(draft); }
+
+void read_multiply(Draft& draft) { add_pairwise<MultiplyNode>(draft); }
+
+void read_layer_scale(Draft& draft) {
+  draft.entry.allow({"initial"});
+  LayerScaleNode node;
+  node.initial = draft.entry.number("initial", 1e-6);
+  draft.add(node);
+}
+
+}  // namespace convoy

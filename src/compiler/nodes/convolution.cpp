@@ -1,0 +1,198 @@
+// Libraries get even padding within the window, and groups that fill whole channel groups. Anything
+// else is brought to that form by a copy on either side of the convolution.
+#include "compiler/nodes/convolution.h"
+
+#include <cmath>
+
+#include "compiler/nodes/affine.h"
+#include "compiler/nodes/kinds.h"
+
+namespace convoy {
+namespace {
+
+Distribution normal(double deviation) { return {Distribution::Kind::normal, deviation}; }
+
+Distribution within_root_of(std::int64_t fan) {
+  return {Distribution::Kind::uniform, 1 / std::sqrt(static_cast<double>(fan))};
+}
+
+Distribution first_filter(const ConvNode& conv, const Shape& filter) {
+  const std::int64_t fan_in = filter.index(1, 0, 0);
+  const auto kaiming = [](std::int64_t fan) {
+    return normal(std::sqrt(2 / static_cast<double>(fan)));
+  };
+  switch (conv.init) {
+    case Init::kaiming:
+      return conv.linear ? within_root_of(fan_in) : kaiming(filter.rows());
+    case Init::efficientnet:
+      return conv.linear ? within_root_of(filter.n) : kaiming(filter.rows() / conv.groups);
+    case Init::regnet:
+      return conv.linear ? normal(0.01) : kaiming(filter.rows() / conv.groups);
+    case Init::convnext:
+      return normal(0.02);
+    case Init::densenet:
+      return conv.linear ? within_root_of(fan_in) : kaiming(fan_in);
+    case Init::vgg:
+      return conv.linear ? normal(0.01) : kaiming(filter.rows());
+    case Init::pytorch:
+      break;
+  }
+  return within_root_of(fan_in);
+}
+
+// What of a window's padding is added by a copy, as a window of one, and what is left.
+std::pair<Window, Window> split_padding(const Window& window) {
+  const auto is_usual = [](const Axis& axis) {
+    return axis.before == axis.after && axis.before < axis.reach();
+  };
+  Window copy;
+  Window rest = window;
+  if (!is_usual(window.rows) || !is_usual(window.columns)) {
+    for (const auto axis : {&Window::rows, &Window::columns}) {
+      std::swap((copy.*axis).before, (rest.*axis).before);
+      std::swap((copy.*axis).after, (rest.*axis).after);
+    }
+  }
+  return {copy, rest};
+}
+
+// The same values with so many channels to a pixel.
+Tensor with_width(Lowering& step, const Tensor& x, int width) {
+  if (x.shape.c == width) {
+    return x;
+  }
+  Tensor shaped = x;
+  shaped.shape.c = width;
+  shaped.padding = width - x.channels();
+  const Tensor y = step.like(shaped);
+  step.add(Splice{{Piece{x, 0, 0, x.channels()}}, y});
+  return y;
+}
+
+void add_with_bias(Draft& draft, const ConvNode& conv, bool bias) {
+  const Shape input = draft.input();
+  draft.add(conv);
+  if (bias) {
+    const Shape filter = conv.parameters({&input, 1}).front().shape;
+    const bool draws = conv.init == Init::pytorch || conv.init == Init::kaiming;
+    BiasNode node;
+    node.initial = draws ? within_root_of(filter.index(1, 0, 0)) : Distribution{};
+    draft.add(node);
+  }
+}
+
+// A batch norm takes out whatever a bias adds, so there is one before it only if a model insists.
+bool read_bias(const Draft& draft) {
+  return draft.entry.is_text("bias") ? draft.entry.choice("bias", {"always"}) == 0
+                                     : draft.entry.flag("bias", true) && !draft.norm_follows;
+}
+
+}  // namespace
+
+Nature ConvNode::nature() const {
+  return sliding.strided({.filters = true, .mixes_all = groups == 1});
+}
+
+Shape ConvNode::infer(Shapes inputs) const {
+  if (inputs[0].c % groups != 0 || channels % groups != 0) {
+    throw InputError(
+        "this takes {} to {} channels in {} groups; make both counts multiples of the groups",
+        describe_map(inputs[0]), channels, groups);
+  }
+  return sliding.output(inputs[0], channels);
+}
+
+std::vector<Parameter> ConvNode::parameters(Shapes inputs) const {
+  const Window window = sliding.fitted(inputs[0]);
+  const Shape filter{channels, window.rows.size, window.columns.size, inputs[0].c / groups};
+  Parameter weight{".weight", Role::filter, filter, {filter.n, filter.c, filter.h, filter.w}};
+  weight.initial = first_filter(*this, filter);
+  weight.groups = groups;
+  if (linear) {
+    weight.dims = {filter.n, filter.index(1, 0, 0)};
+  }
+  return {weight};
+}
+
+void ConvNode::forward(Lowering& step) const {
+  const Tensor w = step.part(step.pass().state.filters, ".weight");
+  const auto [copy, window] = split_padding(sliding.fitted(step.input_shape()));
+  Tensor x = step.input();
+  if (groups > 1) {
+    x = with_width(step, x, w.shape.n / (channels / groups) * w.shape.c);
+  }
+  if (copy != Window{}) {
+    Tensor shaped = x;
+    shaped.shape = copy.slide(x.shape, x.shape.c);
+    const Tensor bare = std::exchange(x, step.like(shaped));
+    step.add(Resample{bare, x, Filter::average, copy});
+  }
+  Tensor y = step.pass().program.add_tensor(x.type, window.slide(x.shape, w.shape.n));
+  y.padding = w.shape.n - channels;
+  const Conv conv{x, w, y, {window, step.pass().config.precision == Precision::tf32}};
+  const int width = round_up(channels, kChannelGroup);
+  if (measures && step.training() && y.shape.c == width) {
+    step.output().sums = sums_for(step, width);
+    step.add(ConvStats{conv, step.output().sums});
+  } else {
+    step.add(conv);
+  }
+  step.output().affine.x = with_width(step, y, width);
+  step.saved() = {x};
+}
+
+// The weight gradient comes first, so that its all-reduce can start sooner.
+void ConvNode::backward(Lowering& step, const Tensor& dy) const {
+  const StateLayout& state = step.pass().state;
+  const Tensor w = step.part(state.filters, ".weight");
+  const auto [copy, window] = split_padding(sliding.fitted(step.input_shape()));
+  const ConvGeometry geometry{window, step.pass().config.precision == Precision::tf32};
+  const Tensor x = step.saved().front();
+  const Tensor wide_dy = with_width(step, dy, w.shape.n);
+  step.add(ConvWgrad{x, wide_dy, step.part(state.filter_gradients, ".weight"), geometry});
+  if (!step.wants()) {
+    return;
+  }
+  const Shape& input = step.input().shape;
+  const Tensor terms = x.shape == input ? step.take_terms(0, true) : Tensor{};
+  Tensor dx = terms ? terms : step.like(x);
+  step.add(ConvDgrad{wide_dy, w, dx, geometry, static_cast<bool>(terms)});
+  if (copy != Window{}) {
+    Tensor shaped = dx;
+    shaped.shape = {input.n, input.h, input.w, dx.shape.c};
+    const Tensor padded = std::exchange(dx, step.like(shaped));
+    step.add(Resample{padded, dx, Filter::average, copy, true});
+  }
+  step.give(0, with_width(step, dx, input.c));
+}
+
+void read_conv(Draft& draft) {
+  const Entry& entry = draft.entry;
+  entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias"});
+  const int inputs = draft.input().c;
+  const bool depthwise = entry.is_text("groups") && entry.choice("groups", {"depthwise"}) == 0;
+  ConvNode conv;
+  conv.groups = depthwise ? inputs : entry.integer("groups", 1, kMostLayerChannels, 1);
+  conv.channels =
+      entry.is_text("channels")
+          ? std::array{inputs, draft.classes}.at(entry.choice("channels", {"same", "classes"}))
+          : entry.integer("channels", 1, kMostLayerChannels,
+                          depthwise ? std::optional(inputs) : std::nullopt);
+  conv.sliding = Sliding::read_for_conv(entry);
+  conv.init = draft.init;
+  add_with_bias(draft, conv, read_bias(draft));
+}
+
+void read_linear(Draft& draft) {
+  const Entry& entry = draft.entry;
+  entry.allow({"channels", "bias", "flatten"});
+  ConvNode conv;
+  conv.channels =
+      entry.has("channels") ? entry.integer("channels", 1, kMostLayerChannels) : draft.classes;
+  conv.sliding.whole = entry.flag("flatten", true);
+  conv.linear = true;
+  conv.init = draft.init;
+  add_with_bias(draft, conv, read_bias(draft));
+}
+
+}  // namespace convoy

@@ -1,0 +1,24 @@
+// Convolutions and linear layers. Their bias is a node of its own.
+#pragma once
+
+#include "compiler/graph/draft.h"
+#include "compiler/nodes/sliding.h"
+
+namespace convoy {
+
+struct ConvNode final : Operator {
+  int channels = 0;
+  Sliding sliding;  // a linear layer's is the whole map, or one pixel
+  int groups = 1;
+  bool linear = false;
+  Init init = Init::pytorch;
+  bool measures = false;  // after a rewrite, it also takes the sums for the batch norm behind it
+
+  Nature nature() const override;
+  Shape infer(Shapes inputs) const override;
+  std::vector<Parameter> parameters(Shapes inputs) const override;
+  void forward(Lowering& step) const override;
+  void backward(Lowering& step, const Tensor& dy) const override;
+};
+
+}  // namespace convoy

@@ -1,0 +1,115 @@
+#include "compiler/plan/lowering.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "compiler/plan/recompute.h"
+
+namespace convoy {
+
+Lowering::Lowering(const Graph& graph, const Pass& pass, Mode mode)
+    : graph_(graph),
+      pass_(pass),
+      mode_(mode),
+      values_(graph.size()),
+      saved_(graph.size()),
+      needs_gradient_(graph.size()) {}
+
+void Lowering::feed(int index, const Tensor& x, bool wants_gradient) {
+  values_[index] = {{x}};
+  needs_gradient_[index] = wants_gradient;
+}
+
+Tensor Lowering::forward() {
+  for (at_ = 0; at_ < graph_.size(); ++at_) {
+    first_instruction_.push_back(pass_.program.instructions.size());
+    if (node().op) {
+      const auto needs = [&](int input) -> bool { return needs_gradient_[input]; };
+      needs_gradient_[at_] = training() && (std::ranges::any_of(node().inputs, needs) ||
+                                            !graph_.parameters(node()).empty());
+      node().op->forward(*this);
+    }
+  }
+  first_instruction_.push_back(pass_.program.instructions.size());
+  return values_.back().affine.x;
+}
+
+void Lowering::backward(const Tensor& dy) {
+  Program& program = pass_.program;
+  gradients_[graph_.size() - 1] = dy;
+  for (int end = graph_.size(); end > 0; end = at_ + 1) {
+    const std::size_t begin = program.instructions.size();
+    for (at_ = end - 1; at_ >= 0 && node().block == graph_[end - 1].block; --at_) {
+      if (node().op && differentiates()) {
+        node().op->backward(*this, gradients_.at(at_));
+        gradients_.erase(at_);
+      }
+    }
+    if (pass_.config.recompute) {
+      recompute_for(program, begin, first_instruction_[at_ + 1], first_instruction_[end]);
+    }
+  }
+}
+
+const Tensor& Lowering::input(int i) const {
+  if (value(i).affine.shift) {
+    throw Error(
+        "lowering: {} cannot apply the coefficients of {}; this is a bug in Convoy, please report "
+        "it",
+        node().label, value(i).owner);
+  }
+  return value(i).affine.x;
+}
+
+Tensor Lowering::activation(const Shape& shape) {
+  return pass_.program.add_padded(compute_type(pass_.config.precision),
+                                  {pass_.micro.count, shape.h, shape.w, shape.c});
+}
+
+Tensor Lowering::like(const Tensor& tensor) {
+  Tensor twin = pass_.program.add_tensor(tensor.type, tensor.shape);
+  twin.padding = tensor.padding;
+  return twin;
+}
+
+Tensor Lowering::mask_for(const Tensor& tensor) {
+  Shape shape = tensor.shape;
+  shape.c /= kChannelGroup;
+  return pass_.program.add_tensor(DType::u8, shape);
+}
+
+Tensor Lowering::by_channel(int samples) {
+  return pass_.program.add_padded(master_type(pass_.config.precision),
+                                  {.n = samples, .c = node().shape.c});
+}
+
+Tensor Lowering::make_output() { return output().affine.x = activation(node().shape); }
+
+Tensor Lowering::part(const Tensor& flat, const char* ending) const {
+  return pass_.state.part(flat, node().name + ending);
+}
+
+void Lowering::give(int i, const Tensor& term) {
+  if (!wants(i)) {
+    return;
+  }
+  if (const auto [sum, is_first] = gradients_.try_emplace(node().inputs[i], term); !is_first) {
+    const Tensor total = like(term);
+    add("gradient", BnApply{.main = {term}, .residual = {sum->second}, .y = total});
+    sum->second = total;
+  }
+}
+
+Tensor Lowering::take_terms(int i, bool in_place) {
+  const auto found = gradients_.find(node().inputs[i]);
+  if (found == gradients_.end()) {
+    return {};
+  }
+  const auto shares = [&](const auto& other) { return other.second.overlaps(found->second); };
+  if (in_place && std::ranges::count_if(gradients_, shares) > 1) {
+    return {};
+  }
+  return gradients_.extract(found).mapped();
+}
+
+}  // namespace convoy

@@ -1,0 +1,73 @@
+// The proof of a rewrite, on a CPU whose fused operations are made to go wrong.
+#include "compiler/runtime/rewrite_proof.h"
+
+#include "compiler/backend/cpu/cpu_backend.h"
+#include "compiler/backend/host/host_backend.h"
+#include "compiler/model/zoo.h"
+#include "tests/support/fixtures.h"
+
+namespace convoy {
+namespace {
+
+class Miscompiling final : public HostBackend {
+ public:
+  Miscompiling(World& world, std::function<void(Op&)> spoil)
+      : HostBackend(world), cpu_(make_cpu_backend(world, 2)), spoil_(std::move(spoil)) {}
+
+  Traits traits() const override { return cpu_->traits(); }
+
+ private:
+  Kernel prepare_compute(const Op& op) override {
+    Op spoilt = op;
+    spoil_(spoilt);
+    return cpu_->prepare(spoilt);
+  }
+
+  std::unique_ptr<Backend> cpu_;
+  std::function<void(Op&)> spoil_;
+};
+
+std::set<std::string> disproved(const char* model, Precision precision, const std::function<void(Op&)>& spoil) {
+  const auto world = solo_world();
+  Miscompiling backend(*world, spoil);
+  std::set<std::string> wrong;
+  for (const RewriteProof& proof : rewrite_proofs(backend, build_model(model, {1, 48, 40, 3}, 10), {.batch = 3, .precision = precision})) {
+    if (const auto fault = proof.find_fault()) {
+      wrong.insert(proof.rewrite);
+    }
+  }
+  return wrong;
+}
+
+template <class Kind>
+auto in(void (*spoil)(Kind&)) {
+  return [spoil](Op& op) {
+    if (auto* kind = std::get_if<Kind>(&op)) {
+      spoil(*kind);
+    }
+  };
+}
+
+TEST(RewriteProof, PassesEveryBlockOfEachFamily) {
+  for (const char* model : {"simple-cnn", "resnet50d", "regnety_008", "mobilenetv2_100", "mobilenetv3_small_100", "efficientnet_b0", "convnext_atto"}) {
+    for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
+      EXPECT_THAT(disproved(model, precision, [](Op& /*op*/) {}), testing::IsEmpty()) << model << " " << name_of(precision);
+    }
+  }
+}
+
+TEST(RewriteProof, BlamesTheRewriteWhoseKernelIsWrong) {
+  using testing::ElementsAre;
+  constexpr Precision kCoarsest = Precision::bf16;
+  const auto forgets_relu = in<MaxPool>([](MaxPool& op) { op.relu = false; });
+  EXPECT_THAT(disproved("resnet18", kCoarsest, forgets_relu), ElementsAre("pool-rewrite"));
+  const auto mixes_norms_up = in<BnGradApply>([](BnGradApply& op) {
+    op.norms[1].dgamma = op.norms[1].x ? op.norms[0].dgamma : Tensor{};
+  });
+  EXPECT_THAT(disproved("resnet18", kCoarsest, mixes_norms_up), ElementsAre("residual-rewrite"));
+  const auto forgets_shift = in<ActivateGrad>([](ActivateGrad& op) { op.shift = {}; });
+  EXPECT_THAT(disproved("efficientnet_b0", kCoarsest, forgets_shift), ElementsAre("activation-rewrite"));
+}
+
+}  // namespace
+}  // namespace convoy
