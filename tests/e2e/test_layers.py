@@ -1,7 +1,7 @@
 """Model files with every modern layer, against the same in PyTorch, and under each technique."""
 
 import pytest
-from harness import assert_refused, assert_same_run, convoy, succeed, train, train_line
+from harness import assert_refused, assert_same_run, convoy, saved_steps, succeed, train, train_line
 from oracle import Comparison, torch, weights_of
 
 timm = pytest.importorskip("timm", reason="needs timm: scripts/install-pytorch")
@@ -70,7 +70,9 @@ class Modern(nn.Module):
         self.gn1 = nn.GroupNorm(3, 15, 1e-4)
         self.conv3 = timm.layers.Conv2dSame(15, 15, 3, 2, groups=15)
         self.mixers = nn.Sequential(Mixer(), Mixer())
-        self.halves = nn.ModuleDict({"right": nn.Conv2d(11, 3, 1), "spot": nn.Conv2d(4, 1, 3, 1, 1)})
+        self.halves = nn.ModuleDict(
+            {"right": nn.Conv2d(11, 3, 1), "spot": nn.Conv2d(4, 1, 3, 1, 1)}
+        )
         self.fc1 = nn.Linear(22 * 2 * 2, 6)
 
     def forward(self, x):
@@ -130,7 +132,7 @@ def test_a_run_with_drop_path_resumes_bit_for_bit(colour, tmp_path, precision):
     options += " --layer-decay 0.9 --checkpoint-every 4 --keep-last 9"
     whole = train(colour, tmp_path / "whole", options, path)
     again = train(colour, tmp_path / "again", options, path)
-    for step in (8, 12):
+    for step in set(saved_steps(again.folder)) - {4}:
         (again.folder / f"checkpoints/step-{step}.safetensors").unlink()
     result = succeed(convoy(*train_line(colour, again.folder, options, path)))
     assert "after step 4" in result.stderr

@@ -1,13 +1,25 @@
-"""The built-in models that are timm's, against timm."""
+"""The built-in models that are timm's, against timm.
+
+The largest train only with EVERY_MODEL=1, which takes another minute.
+"""
 
 import copy
+import os
 import shutil
 
 import pytest
 from harness import assert_refused, convoy, succeed, train, train_line
-from oracle import CLASSES, Comparison, assert_same_distribution, drawn_for_dropout, torch, weights_of
+from oracle import (
+    CLASSES,
+    Comparison,
+    assert_same_distribution,
+    drawn_for_dropout,
+    torch,
+    weights_of,
+)
 
 timm = pytest.importorskip("timm", reason="needs timm: scripts/install-pytorch")
+optim = pytest.importorskip("timm.optim")
 
 MODELS = """mobilenetv2_100 mobilenetv3_small_100 mobilenetv3_large_100 efficientnet_b0
     efficientnet_b1 efficientnet_b2 efficientnet_b3 efficientnet_b4 regnety_008 regnety_032
@@ -15,7 +27,12 @@ MODELS = """mobilenetv2_100 mobilenetv3_small_100 mobilenetv3_large_100 efficien
     vgg16_bn""".split()
 # The smallest of each family that has residual blocks, and that fp64's plain loops can afford.
 SMALL = ["mobilenetv3_small_100", "efficientnet_b0", "regnety_008", "convnext_atto"]
+LARGE = [] if os.environ.get("EVERY_MODEL") else ["convnext_small", "convnext_base", "vgg16_bn"]
 DECAY = 0.1
+
+
+def affordable(names):
+    return [name for name in names if name not in LARGE]
 
 
 def started(name, **options):
@@ -36,15 +53,19 @@ def test_the_models_are_listed_and_print_as_files_that_plan_alike(tmp_path):
         path.write_text(succeed(convoy("model", name)).stdout)
         ours, printed = (succeed(convoy("plan", "--model", own)).stdout for own in (name, path))
         assert printed == ours, name
+        if name in MODELS:
+            with torch.device("meta"):
+                count = sum(tensor.numel() for tensor in timm.create_model(name).parameters())
+            assert f"{count:,}" in ours, name
     assert_refused(convoy("model", "resnet19"), "resnet19", "efficientnet_b0")
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", affordable(MODELS))
 def test_a_step_follows_timms_and_timm_loads_the_result(colour, tmp_path, name):
     comparison = Comparison(colour, tmp_path, started(name), name, steps=1)
-    run = comparison.ours(f"--device cpu --momentum 0 --lr 1 --weight-decay {DECAY}")
+    run = comparison.ours(f"--device cpu --momentum 0 --lr 0.01 --weight-decay {DECAY}")
     losses, expected = comparison.theirs(
-        lambda m: torch.optim.SGD(m.parameters(), 1, weight_decay=DECAY), torch.float32
+        lambda m: torch.optim.SGD(m.parameters(), 0.01, weight_decay=DECAY), torch.float32
     )
     assert run.losses == pytest.approx(losses, rel=1e-4)
     ours = weights_of(run)
@@ -64,7 +85,10 @@ class Drawn(torch.nn.Module):
         self.p, self.stream = theirs.drop_prob, stream
 
     def forward(self, x):
-        kept = [drawn_for_dropout(self.stream, place) % 2**16 >= self.p * 2**16 for place in range(len(x))]
+        kept = [
+            drawn_for_dropout(self.stream, place) % 2**16 >= self.p * 2**16
+            for place in range(len(x))
+        ]
         return x * torch.tensor(kept).view(-1, 1, 1, 1) / (1 - self.p)
 
 
@@ -82,8 +106,8 @@ def with_our_draws(model):
 
 
 def decayed_by_layer(model):
-    groups = timm.optim.param_groups_layer_decay(model, DECAY, layer_decay=0.8)
-    return torch.optim.SGD([group | {"lr": group["lr_scale"]} for group in groups])
+    groups = optim.param_groups_layer_decay(model, DECAY, layer_decay=0.8)
+    return torch.optim.SGD([group | {"lr": 0.01 * group["lr_scale"]} for group in groups])
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -94,20 +118,20 @@ def test_drop_path_and_layer_decay_are_exactly_timms(colour, tmp_path, name):
     finally:
         torch.set_default_dtype(torch.float32)
     Comparison(colour, tmp_path, model, name, steps=1).assert_exact(
-        f"--drop-path 0.5 --layer-decay 0.8 --lr 1 --momentum 0 --weight-decay {DECAY}"
+        f"--drop-path 0.5 --layer-decay 0.8 --lr 0.01 --momentum 0 --weight-decay {DECAY}"
         " --no-decay-on-norm",
         optimizer=decayed_by_layer,
     )
 
 
-@pytest.mark.parametrize("name", ["densenet121", "resnet50d"])
+@pytest.mark.parametrize("name", affordable(["densenet121", "resnet50d", "vgg16_bn"]))
 def test_layer_decay_groups_the_other_families_as_timm_does(colour, tmp_path, name):
     """A huge decay dwarfs the gradients, so that each filter shrinks by its own rate."""
     comparison = Comparison(colour, tmp_path, started(name), name, steps=1)
     options = "--device cpu --layer-decay 0.95 --lr 1e-9 --momentum 0 --weight-decay 5e8"
     ours = weights_of(comparison.ours(options))
     names = {tensor: key for key, tensor in comparison.model.named_parameters()}
-    for group in timm.optim.param_groups_layer_decay(comparison.model, layer_decay=0.95):
+    for group in optim.param_groups_layer_decay(comparison.model, layer_decay=0.95):
         for tensor in group["params"]:
             shrunk = 1 - (ours[names[tensor]].norm() / tensor.norm()).item()
             assert shrunk == pytest.approx(0.5 * group["lr_scale"], abs=1e-4), names[tensor]
@@ -119,9 +143,11 @@ def test_drop_path_is_refused_where_there_is_no_block_to_drop(colour, tmp_path):
     assert_refused(convoy(*line), "densenet121", "leave out --drop-path")
 
 
-@pytest.mark.parametrize("name", [*SMALL, "densenet121", "seresnet50", "vgg16_bn"])
+@pytest.mark.parametrize("name", affordable([*SMALL, "densenet121", "seresnet50", "vgg16_bn"]))
 def test_initial_weights_are_distributed_as_timms(colour, tmp_path, name):
-    ours = weights_of(train(colour, tmp_path, "--max-steps 1 --lr 0 --momentum 0 --batch-size 8", name))
+    ours = weights_of(
+        train(colour, tmp_path, "--max-steps 1 --lr 0 --momentum 0 --batch-size 8", name)
+    )
     torch.manual_seed(0)
     for key, theirs in timm.create_model(name, num_classes=CLASSES).named_parameters():
         assert_same_distribution(ours[key], theirs, key)

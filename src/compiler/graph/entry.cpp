@@ -46,7 +46,7 @@ void Entry::allow_only(const std::vector<std::string>& keys) const {
 }
 
 void Entry::allow(std::vector<std::string> keys) const {
-  keys.insert(keys.end(), {"type", "name", "from", "repeat", "start"});
+  keys.insert(keys.end(), {"type", "name", "from", "repeat", "start", "same_rate"});
   allow_only(keys);
 }
 

@@ -23,11 +23,10 @@ layers = [
   {{ type = "layer_scale", name = "gamma", initial = 1e-6 }},
 ]
 
-[blocks.halve_and_next]
+[blocks.halve]
 layers = [
-  {{ type = "layer_norm", name = "downsample.0", eps = 1e-6 }},
-  {{ type = "conv", name = "downsample.1", channels = "$channels", size = 2, stride = 2, padding = 0 }},
-  {{ type = "next", name = "blocks.0", channels = "$channels", inner = "$inner" }},
+  {{ type = "layer_norm", name = "0", eps = 1e-6 }},
+  {{ type = "conv", name = "1", channels = "$channels", size = 2, stride = 2, padding = 0 }},
 ]
 
 [blocks.head]
@@ -42,14 +41,13 @@ std::string convnext(const std::vector<int>& depths, int width, bool convolves =
   ModelText text;
   text.add(R"(type = "stem", name = "stem", channels = {})", width);
   for (int stage = 0; stage < std::ssize(depths); ++stage) {
-    const std::string widths =
-        fmt::format("channels = {}, inner = {}", width << stage, 4 * width << stage);
-    const int start = stage > 0 ? 1 : 0;
+    const int channels = width << stage;
     if (stage > 0) {
-      text.add(R"(type = "halve_and_next", name = "stages.{}", {})", stage, widths);
+      text.add(R"(type = "halve", name = "stages.{}.downsample", channels = {})", stage, channels);
     }
-    text.add(R"(type = "next", name = "stages.{}.blocks.{{}}", {}, start = {}, repeat = {})", stage,
-             widths, start, depths[stage] - start);
+    text.add(
+        R"(type = "next", name = "stages.{}.blocks", channels = {}, inner = {}, repeat = {}{})",
+        stage, channels, 4 * channels, depths[stage], stage > 0 ? ", same_rate = true" : "");
   }
   text.add(R"(type = "head", name = "head")");
   return text.finish(

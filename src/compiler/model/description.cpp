@@ -62,6 +62,7 @@ class DescriptionReader {
       const int copies = entry.integer("repeat", 0, kMostLayers, 1);
       const int start = entry.integer("start", 0, kMostLayers, 0);
       const bool counts = entry.has("repeat") || entry.has("start");
+      depth_ -= entry.flag("same_rate", false) && nesting_ == 0 && depth_ > 0 ? 1 : 0;
       for (int copy = 0; copy < copies; ++copy) {
         const int first_node = graph_.size();
         read_entry(entry, scope, counts ? std::optional(start + copy) : std::nullopt,

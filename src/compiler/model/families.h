@@ -35,7 +35,8 @@ class ModelText {
                  int count, int start = 0) {
     add("{}{}{}", keys, first, start > 0 ? fmt::format(", start = {}", start) : "");
     if (count > 1) {
-      add("{}{}, start = {}, repeat = {}", keys, rest, start + 1, count - 1);
+      add("{}{}, start = {}{}", keys, rest, start + 1,
+          count > 2 ? fmt::format(", repeat = {}", count - 1) : "");
     }
   }
 

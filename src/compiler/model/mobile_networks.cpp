@@ -88,6 +88,7 @@ layers = [
                                        v3 ? "relu" : "silu", v3 ? "hardsigmoid" : "sigmoid");
   return fmt::format(R"(
 [blocks.conv_bn]
+defaults = {{ size = 1, stride = 1 }}
 layers = [
   {{ type = "conv", name = "$conv", channels = "$channels", size = "$size", stride = "$stride" }},
   {{ type = "norm" }}, {{ type = "{}" }},
@@ -108,9 +109,9 @@ std::string block_keys(const MobileNetwork& spec, const Run& run, int input) {
 
 std::string mobile_network(const MobileNetwork& spec) {
   ModelText text;
-  constexpr auto kConvBn =
-      R"(type = "conv_bn", name = "", conv = "{}", channels = {}, size = {}, stride = {})";
-  text.add(kConvBn, "conv_stem", spec.stem, 3, 2);
+  text.add(
+      R"(type = "conv_bn", name = "", conv = "conv_stem", channels = {}, size = 3, stride = 2)",
+      spec.stem);
   std::map<std::string, std::string> definitions;
   std::map<int, int> counts;  // of blocks, by stage
   int input = spec.stem;
@@ -130,7 +131,8 @@ std::string mobile_network(const MobileNetwork& spec) {
              spec.last_conv);
     text.add(R"(type = "head", name = "", channels = {})", spec.head);
   } else {
-    text.add(kConvBn, "conv_head", spec.head, 1, 1);
+    text.add(R"(type = "conv_bn", name = "", conv = "conv_head", channels = {}, same_rate = true)",
+             spec.head);
     text.add(R"(type = "avgpool", global = true)");
     text.add(R"(type = "linear", name = "classifier")");
   }

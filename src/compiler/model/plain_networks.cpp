@@ -63,12 +63,6 @@ layers = [
   { type = "avgpool" },
 ]
 
-[blocks.dense_and_transition]
-layers = [
-  { type = "dense", name = "$last" },
-  { type = "transition", name = "$then", channels = "$channels" },
-]
-
 [blocks.head]
 layers = [
   { type = "norm", name = "features.norm5" }, { type = "relu" },
@@ -83,15 +77,14 @@ std::string densenet(const std::vector<int>& depths) {
   int channels = 64;
   for (std::size_t stage = 1; stage <= depths.size(); ++stage) {
     const int depth = depths[stage - 1];
-    const bool halves = stage < depths.size();
-    const std::string layer = fmt::format("features.denseblock{}.denselayer", stage);
-    text.add(R"(type = "dense", name = "{}{{}}", start = 1, repeat = {})", layer,
-             depth - (halves ? 1 : 0));
+    text.add(
+        R"(type = "dense", name = "features.denseblock{}.denselayer{{}}", start = 1, repeat = {})",
+        stage, depth);
     channels = (channels + 32 * depth) / 2;
-    if (halves) {
+    if (stage < depths.size()) {
       text.add(
-          R"(type = "dense_and_transition", name = "", last = "{}{}", then = "features.transition{}", channels = {})",
-          layer, depth, stage, channels);
+          R"(type = "transition", name = "features.transition{}", channels = {}, same_rate = true)",
+          stage, channels);
     }
   }
   text.add(R"(type = "head", name = "")");

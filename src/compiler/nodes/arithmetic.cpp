@@ -1,8 +1,8 @@
 // Sums and products with broadcasting, and the layer scale.
 #include "compiler/nodes/arithmetic.h"
 
-#include "compiler/nodes/affine.h"
 #include <algorithm>
+#include "compiler/nodes/affine.h"
 
 #include "compiler/nodes/kinds.h"
 

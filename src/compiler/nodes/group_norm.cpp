@@ -1,6 +1,6 @@
 // Group norm, and layer norm over each pixel's channels.
-#include "compiler/nodes/affine.h"
 #include <algorithm>
+#include "compiler/nodes/affine.h"
 
 #include "compiler/nodes/kinds.h"
 

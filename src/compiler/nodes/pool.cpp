@@ -1,8 +1,8 @@
 // Max, average and blur pooling.
 #include "compiler/nodes/pool.h"
 
-#include "compiler/nodes/affine.h"
 #include <algorithm>
+#include "compiler/nodes/affine.h"
 
 #include "compiler/nodes/kinds.h"
 

@@ -137,8 +137,8 @@ const ModelSpec& WeightsFile::model() const {
 Graph WeightsFile::network() const {
   const Shape& image = card.transform.image;
   Graph network = build_network(model(), image,
-                                  card.classes.empty() ? count_classes(model(), image, tensors)
-                                                       : static_cast<int>(card.classes.size()));
+                                card.classes.empty() ? count_classes(model(), image, tensors)
+                                                     : static_cast<int>(card.classes.size()));
   std::size_t expected = 0;
   for (const Parameter& parameter : parameters_of(network)) {
     const auto found = tensors.find(parameter.name);

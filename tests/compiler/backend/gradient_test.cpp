@@ -59,7 +59,9 @@ class Probe {
     if (!tensor) {
       return {if_absent};
     }
-    const std::byte* base = tensor.buffer == kStateBuffer ? state().base() : arena_.get() + executor_.program().buffers[tensor.buffer].offset;
+    const std::byte* base = tensor.buffer == kStateBuffer
+                                ? state().base()
+                                : arena_.get() + executor_.program().buffers[tensor.buffer].offset;
     return read_elements(tensor.type, base + tensor.offset, tensor.elements());
   }
 
@@ -68,7 +70,8 @@ class Probe {
     const std::vector<double> shift = read(op.shift);
     for (std::size_t i = 0; const double x : read(op.x)) {
       const double z = x * scale[i % scale.size()] + shift[i % shift.size()];
-      decisions.push_back(static_cast<std::byte>(std::ranges::count_if(std::array{-3, 0, 3, 6}, [&](int kink) { return z > kink; })));
+      decisions.push_back(static_cast<std::byte>(
+          std::ranges::count_if(std::array{-3, 0, 3, 6}, [&](int kink) { return z > kink; })));
       ++i;
     }
   }
@@ -199,7 +202,8 @@ TEST(RandomGraphs, GiveTheSameGradientsFusedAndPlainAndWhenRecomputing) {
     };
     const std::vector<double> plain = gradients_with(Fusion::none, false);
     const std::vector<double> fused = gradients_with(Fusion::all, false);
-    const double largest = std::abs(std::ranges::max(plain, {}, [](double g) { return std::abs(g); }));
+    const double largest =
+        std::abs(std::ranges::max(plain, {}, [](double g) { return std::abs(g); }));
     for (std::size_t i = 0; i < plain.size(); ++i) {
       ASSERT_NEAR(fused[i], plain[i], 1e-11 * largest) << i;
     }

@@ -27,11 +27,13 @@ class Miscompiling final : public HostBackend {
   std::function<void(Op&)> spoil_;
 };
 
-std::set<std::string> disproved(const char* model, Precision precision, const std::function<void(Op&)>& spoil) {
+std::set<std::string> disproved(const char* model, Precision precision,
+                                const std::function<void(Op&)>& spoil) {
   const auto world = solo_world();
   Miscompiling backend(*world, spoil);
   std::set<std::string> wrong;
-  for (const RewriteProof& proof : rewrite_proofs(backend, build_model(model, {1, 48, 40, 3}, 10), {.batch = 3, .precision = precision})) {
+  for (const RewriteProof& proof : rewrite_proofs(backend, build_model(model, {1, 48, 40, 3}, 10),
+                                                  {.batch = 3, .precision = precision})) {
     if (const auto fault = proof.find_fault()) {
       wrong.insert(proof.rewrite);
     }
@@ -49,9 +51,11 @@ auto in(void (*spoil)(Kind&)) {
 }
 
 TEST(RewriteProof, PassesEveryBlockOfEachFamily) {
-  for (const char* model : {"simple-cnn", "resnet50d", "regnety_008", "mobilenetv2_100", "mobilenetv3_small_100", "efficientnet_b0", "convnext_atto"}) {
+  for (const char* model : {"simple-cnn", "resnet50d", "regnety_008", "mobilenetv2_100",
+                            "mobilenetv3_small_100", "efficientnet_b0", "convnext_atto"}) {
     for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
-      EXPECT_THAT(disproved(model, precision, [](Op& /*op*/) {}), testing::IsEmpty()) << model << " " << name_of(precision);
+      EXPECT_THAT(disproved(model, precision, [](Op& /*op*/) {}), testing::IsEmpty())
+          << model << " " << name_of(precision);
     }
   }
 }
@@ -61,12 +65,12 @@ TEST(RewriteProof, BlamesTheRewriteWhoseKernelIsWrong) {
   constexpr Precision kCoarsest = Precision::bf16;
   const auto forgets_relu = in<MaxPool>([](MaxPool& op) { op.relu = false; });
   EXPECT_THAT(disproved("resnet18", kCoarsest, forgets_relu), ElementsAre("pool-rewrite"));
-  const auto mixes_norms_up = in<BnGradApply>([](BnGradApply& op) {
-    op.norms[1].dgamma = op.norms[1].x ? op.norms[0].dgamma : Tensor{};
-  });
+  const auto mixes_norms_up = in<BnGradApply>(
+      [](BnGradApply& op) { op.norms[1].dgamma = op.norms[1].x ? op.norms[0].dgamma : Tensor{}; });
   EXPECT_THAT(disproved("resnet18", kCoarsest, mixes_norms_up), ElementsAre("residual-rewrite"));
   const auto forgets_shift = in<ActivateGrad>([](ActivateGrad& op) { op.shift = {}; });
-  EXPECT_THAT(disproved("efficientnet_b0", kCoarsest, forgets_shift), ElementsAre("activation-rewrite"));
+  EXPECT_THAT(disproved("efficientnet_b0", kCoarsest, forgets_shift),
+              ElementsAre("activation-rewrite"));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
     const auto gradients_on = [&](Backend& backend) {
       Rig rig(backend, random.build(), own);
       rig.step(0);
-      const std::vector<double> all = test::read_values(rig.engine.state(), rig.engine.layout().gradients);
+      const std::vector<double> all =
+          test::read_values(rig.engine.state(), rig.engine.layout().gradients);
       return std::valarray<double>(all.data(), all.size());
     };
     const std::valarray<double> expected = gradients_on(*reference);
@@ -80,7 +81,8 @@ TEST_P(Training, ProvesItsRewritesAgainstPlainBlocks) {
       { type = "conv", channels = 12 }, { type = "relu" }, { type = "maxpool" },
       { type = "conv", channels = 5 }, { type = "norm" }, { type = "hardswish" },
       { type = "residual", layers = [{ type = "conv", channels = 9 }, { type = "norm" }] },
-      { type = "linear" })", {1, 9, 7, 3}, 2);
+      { type = "linear" })",
+                                          {1, 9, 7, 3}, 2);
   for (const bool trains : {true, false}) {
     StepConfig own = config();
     own.trains = trains;

@@ -139,10 +139,12 @@ TEST(GradientVerifier, CatchesAGradientThatIsWrittenTwiceInPartOrNever) {
   const auto expect_fault = [&](const char* words, const auto& plant) {
     Program program = whole;
     plant(program.instructions, first_of<ConvWgrad>(program));
-    EXPECT_THAT([&] { verify_gradients(program, backward, state); }, testing::ThrowsMessage<Error>(testing::HasSubstr(words)));
+    EXPECT_THAT([&] { verify_gradients(program, backward, state); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr(words)));
   };
   expect_fault("again", [](auto& all, auto wgrad) { all.push_back(Instruction(*wgrad)); });
-  expect_fault("in part", [](auto& /*all*/, auto wgrad) { std::get<ConvWgrad>(wgrad->op).dw.shape.n /= 2; });
+  expect_fault("in part",
+               [](auto& /*all*/, auto wgrad) { std::get<ConvWgrad>(wgrad->op).dw.shape.n /= 2; });
   expect_fault("no gradient to fc2.weight", [](auto& all, auto wgrad) { all.erase(wgrad); });
 }
 

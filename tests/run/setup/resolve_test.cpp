@@ -75,7 +75,7 @@ TEST_F(Resolving, ComparesASettingThatWasStoredUnderAnAlias) {
 }
 
 TEST_F(Resolving, SaysWhenSomethingElseComputesTheRunThanDid) {
-  const Platform platform{.version = "1", .libraries = "l", .instruction_set = "i", .network = "n"};
+  const Platform platform{.version = "1", .libraries = "l", .instruction_set = "i", .graph = "n"};
   ResumePoint point = checkpoint_of(resolved({}));
   RunRecord now = point.checkpoint.record;
   now.platform = point.checkpoint.record.platform = platform;
