@@ -105,8 +105,8 @@ std::vector<double> shaken_weights(Probe& probe) {
 }
 
 // Each parameter is moved along several random directions. Returns those for which fewer than two
-// had a slope to speak of, and crossed no kink.
-std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, int attempts = 4) {
+// had a slope to speak of, and crossed no kink. `noise` is the rounding of the loss.
+std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, int attempts = 4, double noise = 1e-15) {
   constexpr double kStep = 1e-6;
   const auto world = solo_world();
   const auto backend = make_reference_backend(*world);
@@ -133,11 +133,9 @@ std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, in
       const Probe::Outcome high = probe.at(above);
       const Probe::Outcome low = probe.at(below);
       if (high.decisions == centre.decisions && low.decisions == centre.decisions) {
-        // The difference carries the rounding of the loss, over the step.
-        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope,
-                    1e-9 * std::max(centre.loss, 1.0) + 1e-7 * std::abs(slope))
+        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope, noise / kStep + 1e-7 * std::abs(slope))
             << slot.parameter.name;
-        accepted += std::abs(slope) > 1e-5 ? 1 : 0;
+        accepted += std::abs(slope) > std::max(1e-5, 1e3 * noise / kStep) ? 1 : 0;
       }
     }
     if (accepted < 2 && slot.parameter.role != Role::statistic) {
@@ -167,7 +165,8 @@ TEST(RandomGraphs, HaveEveryTypeOfLayer) {
   }
 }
 
-// A few parameters have no slope, such as a bias before a norm.
+// A few parameters have no slope, such as a bias before a norm. Norms of values far from zero,
+// which these graphs have, take two of the digits of the loss.
 TEST(RandomGraphs, MatchFiniteDifferencesFusedAndPlain) {
   std::size_t parameters = 0;
   std::size_t doubtful = 0;
@@ -176,7 +175,7 @@ TEST(RandomGraphs, MatchFiniteDifferencesFusedAndPlain) {
     SCOPED_TRACE(random.spec.description);
     const Graph network = random.build();
     for (const Fusion fusion : {Fusion::all, Fusion::none}) {
-      doubtful += check_gradients(network, fusion, 2).size();
+      doubtful += check_gradients(network, fusion, 2, 1e-13).size();
       parameters += parameters_of(network).size();
     }
   }
