@@ -32,3 +32,5 @@ dependencies:
   - libprotobuf
   - pkg-config
   - curl
+  - libcurl
+  - openssl

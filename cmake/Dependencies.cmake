@@ -96,10 +96,19 @@ convoy_find_headers(MSGPACK msgpack.hpp)
 convoy_feature(WEBP "WebP images" libwebp WEBP::WEBP)
 convoy_feature(TIFF "TIFF images" libtiff TIFF::TIFF)
 convoy_feature(STB "BMP and GIF images" stb STB::STB)
-convoy_feature(ARCHIVE "archives, WebDataset and .npz" libarchive ARCHIVE::ARCHIVE)
+convoy_feature(ARCHIVE "archives, WebDataset, .npz and .pth" libarchive ARCHIVE::ARCHIVE)
 convoy_feature(MSGPACK "datadings" msgpack-cxx MSGPACK::MSGPACK)
 convoy_feature(CSV "tables of labels" libcsv CSV::CSV)
 convoy_feature(UTF8PROC "comparing names beyond ASCII" utf8proc UTF8PROC::UTF8PROC)
+
+# libcrypto checks what libcurl has fetched.
+convoy_find_library(CURL HEADER curl/curl.h NAMES curl)
+convoy_find_library(CRYPTO HEADER openssl/evp.h NAMES crypto)
+convoy_feature(CURL "fetching from the Hugging Face hub" "libcurl and OpenSSL's libcrypto"
+  CURL::CURL CRYPTO::CRYPTO)
+if(CONVOY_HAS_CURL)
+  target_link_libraries(CURL::CURL INTERFACE CRYPTO::CRYPTO)
+endif()
 
 # pkg-config knows which parts of Abseil a newer protobuf needs.
 find_package(PkgConfig)

@@ -4,12 +4,12 @@
 #include <archive_entry.h>
 
 #include <algorithm>
-#include <clocale>
 #include <map>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "base/utf8_locale.h"
 #include "datasets/tree.h"
 
 namespace convoy {
@@ -18,25 +18,6 @@ namespace {
 // Blank images shrink a thousandfold, but no dataset as a whole does.
 constexpr std::uint64_t kMostExpansion = 1000;
 constexpr std::uint64_t kAlwaysAllowed = std::uint64_t{1} << 30;
-
-// libarchive converts names to the thread's locale, and drops those that do not fit it.
-class Utf8Locale {
- public:
-  Utf8Locale()
-      : locale_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), before_(::uselocale(locale_)) {}
-  Utf8Locale(const Utf8Locale&) = delete;
-  Utf8Locale& operator=(const Utf8Locale&) = delete;
-  ~Utf8Locale() {
-    ::uselocale(before_);
-    if (locale_ != nullptr) {
-      ::freelocale(locale_);
-    }
-  }
-
- private:
-  locale_t locale_;
-  locale_t before_;
-};
 
 std::string member_path(const char* name, const std::string& encoding) {
   std::vector<std::string> parts = split(decode_name(name != nullptr ? name : "", encoding), "/\\");

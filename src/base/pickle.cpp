@@ -8,7 +8,10 @@
 
 namespace convoy {
 
-Pickle::Pickle(ByteSpan file) : top_(run_pickle(file, nodes_)) {
+Pickle::Pickle(ByteSpan file, std::size_t most_nodes) {
+  ByteSpan rest = file;
+  top_ = run_pickle(rest, most_nodes, nodes_);
+  size_ = file.size() - rest.size();
   std::vector<bool> seen(nodes_.size());
   std::vector<std::size_t> level = {top_};
   for (std::size_t depth = 0; !level.empty(); ++depth) {
@@ -35,6 +38,33 @@ const Pickle::Node& Pickle::item(const Node& node, std::size_t index) const {
 
 bool Pickle::is_call_of(const Node& node, std::string_view name) const {
   return node.kind == Node::Kind::call && item(node, 0).text == name;
+}
+
+Pickle::Entries Pickle::entries(const Node& node) const {
+  Entries found;
+  const auto add_pairs = [&](const Node& holder, std::size_t first) {
+    for (std::size_t i = first; i + 1 < holder.items.size(); i += 2) {
+      if (const Node& key = item(holder, i);
+          key.kind == Node::Kind::text || key.kind == Node::Kind::bytes) {
+        found.emplace_back(key.text, &item(holder, i + 1));
+      }
+    }
+  };
+  if (node.kind == Node::Kind::dict) {
+    add_pairs(node, 0);
+  } else if (is_call_of(node, "OrderedDict") && !item(node, 1).items.empty()) {
+    // Python 2 passes the pairs as an argument.
+    for (const std::size_t pair : item(item(node, 1), 0).items) {
+      if (nodes_[pair].items.size() == 2) {
+        add_pairs(nodes_[pair], 0);
+      }
+    }
+  } else if (node.kind == Node::Kind::call && node.items.size() != 3) {
+    add_pairs(node, 2);
+  } else if (node.kind == Node::Kind::call && item(node, 2).kind == Node::Kind::dict) {
+    add_pairs(item(node, 2), 0);
+  }
+  return found;
 }
 
 // Under protocols up to 2, Python 3 writes bytes as a call that encodes text in Latin-1.

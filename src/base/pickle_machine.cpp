@@ -1,5 +1,6 @@
 #include "base/pickle_machine.h"
 
+#include <bit>
 #include <map>
 
 #include "base/error.h"
@@ -33,8 +34,10 @@ std::string unescaped(std::string_view line, bool is_text) {
 
 class PickleMachine {
  public:
-  PickleMachine(ByteSpan file, std::vector<Pickle::Node>& nodes)
-      : rest_(as_text(file)), nodes_(nodes) {}
+  PickleMachine(ByteSpan file, std::size_t most_nodes, std::vector<Pickle::Node>& nodes)
+      : rest_(as_text(file)), most_nodes_(most_nodes), nodes_(nodes) {}
+
+  std::size_t bytes_left() const { return rest_.size(); }
 
   std::size_t run() {
     for (std::size_t steps = 0;; ++steps) {
@@ -42,8 +45,8 @@ class PickleMachine {
       if (code == '.') {
         return pop();
       }
-      if (steps > 4 * Pickle::kMostNodes || nodes_.size() > Pickle::kMostNodes) {
-        throw Damage("it has more than {} objects", Pickle::kMostNodes);
+      if (steps > 4 * most_nodes_ || nodes_.size() > most_nodes_) {
+        throw Damage("it has more than {} objects", most_nodes_);
       }
       if (!push_value(code) && !build(code) && !shuffle(code)) {
         throw Damage("it has the opcode 0x{:02x}, which plain data does not need", code);
@@ -86,6 +89,9 @@ class PickleMachine {
     return true;
   }
   bool push_integer(std::int64_t value) { return push({PickleKind::integer, value}); }
+  bool push_real(std::uint64_t bits) {
+    return push({PickleKind::real, std::bit_cast<std::int64_t>(bits)});
+  }
   bool push_string(PickleKind kind, std::string_view text) {
     return push({kind, 0, std::string(text)});
   }
@@ -126,8 +132,10 @@ class PickleMachine {
       case 'J': return push_integer(signed_number(4));
       case 0x8a: return push_integer(signed_number(number(1)));
       case 'I': case 'L': return push_integer(number_in_line());
-      case 'F': line(); return push({});
-      case 'G': take(8); return push({});
+      case 0x8b: return push_integer(signed_number(number(4)));
+      case 'F': return push_real(
+                    std::bit_cast<std::uint64_t>(parse_number<double>(line()).value_or(0)));
+      case 'G': return push_real(__builtin_bswap64(number(8)));
       case 'U': case 'C': return push_string(bytes, take(number(1)));
       case 'T': case 'B': return push_string(bytes, take(number(4)));
       case 0x8e: case 0x96: return push_string(bytes, take(number(8)));
@@ -147,16 +155,18 @@ class PickleMachine {
     using enum PickleKind;
     // clang-format off
     switch (code) {
-      case ']': case ')': return push({list});
+      case ']': case ')': case 0x8f: return push({list});
       case '}': return push({dict});
-      case 'l': case 't': return push({.kind = list, .items = pop_to_mark()});
+      case 'l': case 't': case 0x91: return push({.kind = list, .items = pop_to_mark()});
       case 'd': return push({.kind = dict, .items = pop_to_mark()});
       case 0x85: case 0x86: case 0x87: return push({.kind = list, .items = pop_many(code - 0x84)});
       case 'R': case 0x81: return push({.kind = call, .items = pop_many(2)});
+      case 0x92: pop(); return push({.kind = call, .items = pop_many(2)});  // without its keywords
+      case 'Q': return push({.kind = reference, .items = pop_many(1)});
       case 0x93: return push_string(global, std::string_view(nodes_[pop_many(2)[1]].text).substr(0, 99));
       case 'a': case 'b': return extend(pop_many(1));
       case 's': return extend(pop_many(2));
-      case 'e': case 'u': return extend(pop_to_mark());
+      case 'e': case 'u': case 0x90: return extend(pop_to_mark());
       default: return false;
     }
     // clang-format on
@@ -195,6 +205,7 @@ class PickleMachine {
   }
 
   std::string_view rest_;
+  std::size_t most_nodes_;
   std::vector<Pickle::Node>& nodes_;
   std::vector<std::size_t> stack_;
   std::vector<std::size_t> marks_;
@@ -203,8 +214,11 @@ class PickleMachine {
 
 }  // namespace
 
-std::size_t run_pickle(ByteSpan file, std::vector<Pickle::Node>& nodes) {
-  return PickleMachine(file, nodes).run();
+std::size_t run_pickle(ByteSpan& file, std::size_t most_nodes, std::vector<Pickle::Node>& nodes) {
+  PickleMachine machine(file, most_nodes, nodes);
+  const std::size_t top = machine.run();
+  file = file.last(machine.bytes_left());
+  return top;
 }
 
 }  // namespace convoy

@@ -5,7 +5,7 @@
 
 namespace convoy {
 
-// Returns the index of the top node.
-std::size_t run_pickle(ByteSpan file, std::vector<Pickle::Node>& nodes);
+// Returns the index of the top node, and leaves in `file` what follows the pickle.
+std::size_t run_pickle(ByteSpan& file, std::size_t most_nodes, std::vector<Pickle::Node>& nodes);
 
 }  // namespace convoy

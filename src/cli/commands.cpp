@@ -83,7 +83,7 @@ int run_unpack(const Session& session, UnpackSpec& spec, const Invocation& line)
 
 int run_inspect(const Session& session, InspectSpec& spec, const Invocation& line) {
   spec.path = line.arguments[0];
-  const Inspection found = inspect(spec, session.observer());
+  const Inspection found = inspect(spec, session.observer(), session.environment());
   std::visit([&](const auto& info) { show(session, line, info); }, found);
   if (*spec.verify && std::holds_alternative<ShardsInfo>(found) && !line.wants_data()) {
     print_result("\nEvery sample is whole.\n");

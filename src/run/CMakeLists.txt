@@ -7,7 +7,8 @@ else()
 endif()
 convoy_module(run/launch LINKS ${json} ${CMAKE_DL_LIBS})
 convoy_module(run/checkpoint LINKS ${json} XXHASH::XXHASH)
-convoy_module(run/weights LINKS ${json} XXHASH::XXHASH)
+convoy_module(run/hub OPTIONAL CURL client.cpp)
+convoy_module(run/weights LINKS ${json} XXHASH::XXHASH OPTIONAL ARCHIVE zip.cpp)
 convoy_module(run/report LINKS ${json} OPTIONAL PROTOBUF event_file.cpp)
 if(CONVOY_HAS_PROTOBUF)
   # While configuring, so that the linter, which builds nothing, has the header too.
@@ -31,7 +32,7 @@ convoy_module(run/spec)
 convoy_module(run/setup LINKS ${json} convoy_commit)
 convoy_module(run/api)
 convoy_optimise_lightly(
-  run_comm_tcp run_launch run_checkpoint run_weights run_report run_spec run_setup run_api)
+  run_comm_tcp run_launch run_checkpoint run_hub run_weights run_report run_spec run_setup run_api)
 
 # It alone is compiled again for each commit.
 set_source_files_properties(setup/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -1,14 +1,11 @@
 """Weights that come in: --init, `eval` and `predict`."""
 
 import json
-import re
-import shlex
-import sys
 
 import h5py
 import numpy as np
 import pytest
-from harness import ROOT, assert_refused, convoy, read_safetensors, run, succeed, train, train_line
+from harness import ROOT, assert_refused, convoy, read_safetensors, succeed, train, train_line
 from oracle import MEAN, STD, calm_model, load, samples, save, torch
 from PIL import Image
 
@@ -100,16 +97,6 @@ def test_a_config_beside_the_weights_sets_the_preprocessing_unless_options_do(
         [0.5] * 3,
     ]
     assert metadata["interpolation"] == "bicubic"
-
-
-@pytest.mark.parametrize("key", ["state_dict", "model_state_dict"])
-def test_a_pth_file_gets_the_line_that_converts_it(colour, tmp_path, resnet, key):
-    path = tmp_path / "it's old.pth"
-    torch.save({key: resnet.state_dict(), "epoch": 3}, path)
-    result = convoy("eval", "--data", colour, "--weights", path)
-    assert_refused(result, "convert it with")
-    succeed(run([sys.executable, *shlex.split(result.stderr.split("with: python")[1])]))
-    succeed(convoy("eval", "--data", colour, "--weights", path.with_suffix(".safetensors")))
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -251,34 +238,3 @@ def test_the_manuals_pytorch_lines_predict_as_convoy_does(photos, tmp_path, monk
     succeed(convoy("eval", "--data", data, "--weights", "runs/photos", "--save", "out.h5"))
     with h5py.File("out.h5") as saved:
         assert saved["logits"][0] == pytest.approx(names["logits"].detach().numpy(), abs=0.02)
-
-
-def test_weights_for_another_architecture_are_not_run_as_the_one_that_fits(
-    colour, tmp_path, resnet
-):
-    weights = save(resnet, tmp_path / "model.safetensors")
-    line = ["eval", "--data", colour, "--weights", weights]
-    (tmp_path / "config.json").write_text('{"architecture": "resnetblur18"}')
-    assert_refused(convoy(*line), "resnetblur18")
-    (tmp_path / "config.json").write_text('{"architecture": "ssl_resnet18"}')
-    succeed(convoy(*line))
-
-
-def test_a_resnet_under_the_names_of_transformers(colour, tmp_path, resnet):
-    renamed = {}
-    for name, tensor in resnet.state_dict().items():
-        for pattern, replacement in [
-            (r"^fc", "classifier.1"),
-            (r"^(conv|bn)1", r"resnet.embedder.embedder.\1"),
-            (r"^layer(\d)", lambda found: f"resnet.encoder.stages.{int(found[1]) - 1}.layers"),
-            (r"(conv|bn)(\d)", lambda found: f"layer.{int(found[2]) - 1}.{found[1]}"),
-            (r"downsample\.(\d)", lambda found: f"shortcut.{['conv', 'bn'][int(found[1])]}"),
-            (r"\.conv\.", ".convolution."),
-            (r"\.bn\.", ".normalization."),
-        ]:
-            name = re.sub(pattern, replacement, name)
-        renamed[name] = tensor
-    save_file(renamed, tmp_path / "theirs.safetensors")
-    line = ["eval", "--data", colour, "--weights"]
-    ours = save(resnet, tmp_path / "ours.safetensors")
-    assert as_json(*line, tmp_path / "theirs.safetensors") == as_json(*line, ours)

@@ -5,6 +5,7 @@ import json
 import pickle
 import struct
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,33 @@ def safetensors():
     return struct.pack("<Q", len(header)) + header + bytes(8)
 
 
+def torch_files():
+    """A small checkpoint in both of torch.save's formats, written without PyTorch."""
+    storage = b"(Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nK\x06NtQ"
+    tensor = b"ctorch._utils\n_rebuild_tensor_v2\n(%bK\x01K\x02K\x02\x86K\x01K\x03\x86tR" % storage
+    state = b"ccollections\nOrderedDict\n)R(Vmodule.fc.weight\n%bu}b" % tensor
+    options = pickle.dumps({"model": "resnet18", "mean": [0.5], "img_size": 64}, 2)[2:-1]
+    top = b"}(Vstate_dict\n%bVarch\nVresnet18\nVargs\n%bu." % (state, options)
+    heading = (0x1950A86A20F9469CFC6C, 1001, {"little_endian": True})
+    stream = b"".join(pickle.dumps(part, 2) for part in heading) + top + pickle.dumps(["0"], 2)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("w/data.pkl", top)
+        archive.writestr("w/data/0", bytes(24))
+    return [stream + struct.pack("<Q", 6) + bytes(24), file.getvalue()]
+
+
+def model_configs():
+    own = {"input_size": [3, 8, 8], "crop_pct": 0.9, "mean": [0.5], "label_offset": 1}
+    timm = {"architecture": "resnet18", "model_args": {"in_chans": 1}, "pretrained_cfg": own}
+    resnet = {"model_type": "resnet", "depths": [3, 4, 6, 3], "id2label": {"0": "a", "1": "b"}}
+    preprocessor = {"size": {"shortest_edge": 8}, "resample": 2, "rescale_factor": 0.1}
+    return [
+        json.dumps(timm | {"num_classes": 2, "label_names": ["a", "b"]}).encode(),
+        f"{json.dumps(resnet)}\0{json.dumps(preprocessor)}".encode(),
+    ]
+
+
 batch = {b"data": np.zeros((2, 3), "u1"), "labels": [np.int32(1), 2], "filenames": ["a", b"b"]}
 arrays = [np.eye(3, dtype=">f4").T[:2], np.ones((2, 3, 2), "i2", "F"), np.array(["a", "bc"])]
 exif = b"\xff\xd8\xff\xe1\0\x20Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06"
@@ -31,6 +59,8 @@ seeds = {
     "pickle": [pickle.dumps(batch, protocol) for protocol in range(6)],
     "npy": [npy(array) for array in arrays],
     "safetensors": [safetensors()],
+    "torch": torch_files(),
+    "model-config": model_configs(),
     "shard": [
         bytes([0] * 5 + [2, 1, 5, 1, 1, 0, 3, 0, 1, 0, 0, 0]),
         bytes([0] * 5 + [2, 0, 0, 4, 0, 1, 1, 0, 1, 0, 0, 0]),

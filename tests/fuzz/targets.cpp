@@ -14,6 +14,9 @@
 #include "datasets/tables/csv.h"
 #include "datasets/tables/json_tables.h"
 #include "run/checkpoint/checkpoint.h"
+#include "run/weights/foreign_config.h"
+#include "run/weights/foreign_names.h"
+#include "run/weights/torch_file.h"
 
 namespace convoy {
 namespace {
@@ -61,6 +64,23 @@ void fuzz_npy(ByteSpan input) {
 void fuzz_safetensors(ByteSpan input) {
   parse_tensors(std::as_bytes(input));
   parse_checkpoint(std::as_bytes(input), "input");
+}
+
+// A zip archive's checksums stop most changes, so the older format is what reaches the tensors.
+void fuzz_torch(ByteSpan input) {
+  TorchFile file = parse_torch_file(input);
+  under_torchvision_names(std::move(file.tensors));
+  ForeignConfig::parse(file.config, "");
+}
+
+// config.json, a zero byte, and preprocessor_config.json.
+void fuzz_model_config(ByteSpan input) {
+  const std::string text(as_text(input));
+  const std::size_t end = std::min(text.find('\0'), text.size());
+  ForeignConfig config =
+      ForeignConfig::parse(text.substr(0, end), text.substr(std::min(end + 1, text.size())));
+  config.card.fit_to_stem(0);
+  config.class_names(2);
 }
 
 // HDF5's own parser is not ours to mend, so the input gives the values in a well-formed file.
@@ -123,6 +143,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace convoy;
   static const auto target =
       std::map<std::string, void (*)(ByteSpan)>{
+          {"torch", fuzz_torch}, {"model-config", fuzz_model_config},
           {"idx", fuzz_idx},     {"pickle", fuzz_pickle},
           {"npy", fuzz_npy},     {"safetensors", fuzz_safetensors},
           {"shard", fuzz_shard}, {"csv-pnm-exif", fuzz_text_and_images}}

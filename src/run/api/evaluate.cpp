@@ -29,7 +29,7 @@ class EvalJob {
       : session_(session), world_(session.world()), spec_(spec) {}
 
   EvalResult run() {
-    WeightsFile weights = load_weights(world_, spec_.model.weights);
+    WeightsFile weights = load_weights(session_, spec_.model.weights, spec_.model.name);
     DataPlaces places{.cache = spec_.data_cache.value_or("")};
     together(world_, [&] {
       places.reading = {pixels_for(weights.card, spec_.model).viewing,

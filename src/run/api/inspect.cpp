@@ -1,15 +1,15 @@
 #include "run/api/inspect.h"
 
-#include <numeric>
-
 #include "base/container.h"
 #include "base/error.h"
 #include "base/in_order.h"
 #include "data/shards/dataset.h"
 #include "data/shards/manifest.h"
 #include "data/shards/renderer.h"
+#include "run/hub/hub.h"
 #include "run/launch/cores.h"
 #include "run/setup/packing.h"
+#include "run/weights/weights_file.h"
 
 namespace convoy {
 namespace {
@@ -67,11 +67,13 @@ ShardsInfo inspect_shards(const Path& folder, const InspectSpec& spec, Logger& l
 }
 
 WeightsInfo inspect_weights(const Path& path) try {
-  const std::vector<std::byte> file = read_file(path);
-  WeightsInfo info{.metadata = parse_metadata(file)};
-  for (const auto& [name, tensor] : parse_tensors(file)) {
-    info.values +=
-        std::reduce(tensor.dims.begin(), tensor.dims.end(), std::int64_t{1}, std::multiplies{});
+  const WeightsContents contents = WeightsContents::parse(read_file(path), path);
+  WeightsInfo info{.metadata = contents.metadata};
+  if (!contents.note.empty()) {
+    info.metadata["note"] = contents.note;
+  }
+  for (const auto& [name, tensor] : contents.tensors) {
+    info.values += static_cast<std::int64_t>(tensor.bytes.size() / size_of(tensor.type));
   }
   return info;
 } catch (const Damage& damage) {
@@ -103,8 +105,14 @@ Inspection inspect_folder(const Path& folder, const InspectSpec& spec, Logger& l
 
 }  // namespace
 
-Inspection inspect(const InspectSpec& spec, Logger& logger) {
+Inspection inspect(const InspectSpec& spec, Logger& logger, const Environment& environment) {
   const Path& path = spec.path;
+  if (const std::optional<HubName> name = HubName::parse(path)) {
+    const Path file = fetch_model(*name, environment, logger);
+    WeightsInfo info = inspect_weights(file);
+    info.metadata["file"] = file;
+    return info;
+  }
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (error) {

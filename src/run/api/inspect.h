@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "base/environment.h"
 #include "base/logger.h"
 #include "base/safetensors.h"
 #include "run/report/history.h"
@@ -38,7 +39,9 @@ struct RunInfo {
 
 using Inspection = std::variant<ShardsInfo, WeightsInfo, RunInfo>;
 
-// With `verify`, the logger hears of each damaged sample, and then it throws.
-Inspection inspect(const InspectSpec& spec, Logger& logger = silent_logger());
+// With `verify`, the logger hears of each damaged sample, and then it throws. A model on the hub is
+// fetched into its cache.
+Inspection inspect(const InspectSpec& spec, Logger& logger = silent_logger(),
+                   const Environment& environment = Environment::of_process());
 
 }  // namespace convoy

@@ -147,7 +147,7 @@ void predict_alone(const Session& session, const PredictSpec& spec, const Traine
 void predict(const Session& session, const PredictSpec& spec,
              const std::function<void(ImagePrediction)>& take) {
   World& world = session.world();
-  WeightsFile weights = load_weights(world, spec.model.weights);
+  WeightsFile weights = load_weights(session, spec.model.weights, spec.model.name);
   std::unique_ptr<TrainedModel> model;
   std::vector<std::string> paths;
   together(world, [&] {

@@ -123,7 +123,7 @@ class TrainJob {
     });
     point_ = find_resume_point(world_, folder_.get(), spec.checkpoints.resume_from.value_or(""));
     if (!point_ && spec.model.init.given()) {
-      init_ = load_weights(world_, spec.model.init);
+      init_ = load_weights(session_, spec.model.init, spec.model.name);
     }
   }
 

@@ -60,14 +60,18 @@ void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Sha
   const auto inherit = [&](OptionBase& option, auto value) {
     option.inherit(fmt::format("{}", std::move(value)), weights.path);
   };
-  // Only a guess at the channels of an unknown model must not change the data's.
-  const bool knows_channels = !weights.card.assumed || !weights.card.model.name.empty();
-  if (knows_channels && transform.image.c != stored.c) {
+  // Grey and RGB images are shown as the weights expect. For any others the stem is adapted.
+  const bool converts =
+      weights.card.knows_channels && is_grey_or_rgb(transform.image.c) && is_grey_or_rgb(stored.c);
+  if (converts && transform.image.c != stored.c) {
     inherit(options.channels, transform.image.c);
   }
-  if (options.channels.value_or(stored.c) == transform.image.c) {
-    inherit(options.normalisation.mean, fmt::join(weights.card.normalisation.mean, ","));
-    inherit(options.normalisation.std, fmt::join(weights.card.normalisation.std, ","));
+  // Bands that the weights never saw keep the data's own mean and std.
+  if (const int shown = options.channels.value_or(stored.c);
+      converts || shown == transform.image.c) {
+    const auto& [mean, std] = weights.card.normalisation;
+    inherit(options.normalisation.mean, fmt::join(spread_over(shown, mean), ","));
+    inherit(options.normalisation.std, fmt::join(spread_over(shown, std), ","));
   }
   inherit(options.interpolation, syntax::interpolation().print(transform.interpolation));
 

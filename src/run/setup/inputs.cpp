@@ -4,6 +4,7 @@
 #include "base/container.h"
 #include "base/signals.h"
 #include "data/shards/staging.h"
+#include "run/hub/hub.h"
 #include "run/setup/slurm_attempt.h"
 
 namespace convoy {
@@ -25,6 +26,18 @@ void together_on_nodes(const Session& session, const std::function<void()>& work
   });
 }
 
+// Tells the watchdog that long work goes on, and ends it on request. Short work is finished, so
+// that the run can be saved.
+std::function<void()> ticker(Activity& activity) {
+  return [&activity, since = Stopwatch()] {
+    activity.tick();
+    if (since.seconds() > 1 &&
+        (activity.stopping || activity.asked_to_stop || pending_stop_signal() != nullptr)) {
+      throw StoppedEarly();
+    }
+  };
+}
+
 }  // namespace
 
 void OpenData::narrow(Audience& audience) const {
@@ -44,15 +57,7 @@ std::vector<Path> OpenData::files() const {
 OpenData open_data(const Session& session, const Option<Path>& folder, const DataPlaces& places,
                    Dataset::Splits wanted) {
   World& world = session.world();
-  Activity& activity = world.activity();
-  // Short work is finished, so that the run can be saved.
-  const std::function<void()> tick = [&, since = Stopwatch()] {
-    activity.tick();
-    if (since.seconds() > 1 &&
-        (activity.stopping || activity.asked_to_stop || pending_stop_signal() != nullptr)) {
-      throw StoppedEarly();
-    }
-  };
+  const std::function<void()> tick = ticker(world.activity());
   OpenData data;
   together_on_nodes(session, [&] {
     data.given = *folder;
@@ -92,17 +97,30 @@ OpenData open_data(const Session& session, const Option<Path>& folder, const Dat
   return data;
 }
 
-WeightsFile load_weights(World& world, const Option<Path>& file) {
+WeightsFile load_weights(const Session& session, const Option<Path>& file,
+                         const Option<std::string>& model) {
+  World& world = session.world();
   WeightsSource source;
+  ModelSpec chosen;
   together(world, [&] {
-    const Path path = file.located();
-    source = world.is_root() ? WeightsSource::read(path) : WeightsSource{};
+    Path path = file.located();
+    if (model.given()) {
+      chosen = ModelSpec::named(is_model_file(*model) ? model.located().string() : *model);
+    }
+    if (!world.is_root()) {
+      return;
+    }
+    if (const std::optional<HubName> name = HubName::parse(file.text(), file.setting().folder)) {
+      path = fetch_model(*name, session.environment(), world.logger(), ticker(world.activity()));
+    }
+    source = WeightsSource::read(path);
   });
   source.path = world.gather(source.path).front();
   source.config = world.gather(source.config).front();
+  source.preprocessor = world.gather(source.preprocessor).front();
   share_bytes(world, source.bytes);
   WeightsFile weights;
-  together(world, [&] { weights = WeightsFile::parse(source); });
+  together(world, [&] { weights = WeightsFile::parse(source, chosen); });
   weights.hash = source.hash();
   return weights;
 }

@@ -32,7 +32,8 @@ struct OpenData {
 OpenData open_data(const Session& session, const Option<Path>& folder, const DataPlaces& places,
                    Dataset::Splits wanted);
 
-// Rank 0 reads the file.
-WeightsFile load_weights(World& world, const Option<Path>& file);
+// Rank 0 reads the file, after fetching it if it is on the hub. `model` need not be given.
+WeightsFile load_weights(const Session& session, const Option<Path>& file,
+                         const Option<std::string>& model);
 
 }  // namespace convoy

@@ -115,7 +115,7 @@ void require_same_run(const ResumePoint& point, const RunRecord& now, const Mode
 
 void require_same_init(const ResumePoint& point, const Path& init) {
   const std::uint64_t before = point.checkpoint.record.init;
-  const Path file = is_folder(init) ? init / kLastWeights : init;
+  const Path file = WeightsSource::file_in(init);
   if (before != 0 && path_exists(file) && WeightsSource::read(file).hash() != before) {
     refuse(point, fmt::format("--init {} holds other weights than it did", init.string()));
   }

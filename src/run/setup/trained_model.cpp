@@ -17,7 +17,7 @@ Transform transform_for(const TrainedModelOptions& options, const ModelCard& car
   Shape& image = transform.image;
   const bool own_size = size == 0 || (size == stored.h && size == stored.w);
   if (card.assumed && stored.h > 0 && own_size) {
-    transform = {{1, stored.h, stored.w, card.model.name.empty() ? stored.c : image.c}};
+    transform = {{1, stored.h, stored.w, card.knows_channels ? image.c : stored.c}};
   } else if (size > 0) {
     const int side = std::max(image.h, image.w);
     transform.short_side = size * std::max(transform.short_side, side) / side;
@@ -29,8 +29,10 @@ Transform transform_for(const TrainedModelOptions& options, const ModelCard& car
   }
   transform.interpolation = options.interpolation.value_or(transform.interpolation);
   if (stored.c != image.c && (stored.c * image.c != 3)) {
-    throw InputError("the weights take {} channel(s), and the images have {}; give other images",
-                     image.c, stored.c);
+    throw InputError(
+        "the weights take {} channel(s), and the images have {}; give other images, or fine-tune "
+        "on these with --init",
+        image.c, stored.c);
   }
   return transform;
 }
@@ -40,17 +42,14 @@ WeightsFile with_options(WeightsFile file, const TrainedModelOptions& options,
   ModelCard& card = file.card;
   if (!card.unfollowed.empty() && !options.eval_resize.given()) {
     throw InputError(
-        "the config.json beside {} has {}, so Convoy would show the model other pixels than timm "
-        "does; give --eval-resize to resize the short side and cut out the centre all the same",
+        "the config of {} has {}, so Convoy would show the model other pixels than its authors "
+        "do; give --eval-resize to resize the short side and cut out the centre all the same",
         file.path.string(), card.unfollowed);
   }
   card.transform = transform_for(options, card, stored);
   card.pixels = pixels_for(card, options);
   card.transform.take_values_from(card.pixels);
   card.normalisation = options.normalisation.or_else(card.normalisation, card.transform.image.c);
-  if (options.name.given()) {
-    card.model = ModelSpec::named(*options.name);
-  }
   return file;
 }
 
@@ -99,8 +98,9 @@ std::unique_ptr<Engine> TrainedModel::load(World& world, const Device& device, i
 }
 
 std::vector<Path> TrainedModel::files(const TrainedModelOptions& options) const {
-  return {weights.path, weights.path.parent_path() / "config.json", options.classes.value_or(""),
-          options.name.value_or("")};
+  const Path folder = weights.path.parent_path();
+  return {weights.path, folder / kConfigFile, folder / kPreprocessorFile,
+          options.classes.value_or(""), options.name.value_or("")};
 }
 
 std::string TrainedModel::describe() const {
@@ -110,10 +110,14 @@ std::string TrainedModel::describe() const {
           ? ""
           : fmt::format(" from a short side of {} ({})", card.transform.short_side,
                         interpolation_names()[static_cast<int>(card.transform.interpolation)]);
-  return fmt::format(
+  std::string text = fmt::format(
       "model  {}, {} classes, on {}{}, mean {:.3g}, std {:.3g}", printable(network.name()),
       network.classes(), describe_map(card.transform.image), resizing,
       fmt::join(card.normalisation.mean, " "), fmt::join(card.normalisation.std, " "));
+  for (const std::string& note : weights.notes) {
+    text += "\n       " + note;
+  }
+  return text;
 }
 
 }  // namespace convoy

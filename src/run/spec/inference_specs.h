@@ -10,7 +10,7 @@ namespace convoy {
 struct TrainedModelOptions final : OptionGroup {
   explicit TrainedModelOptions(OptionGroup* parent) : OptionGroup(parent, "Model") {}
   Option<Path> weights{this, "--weights FILE", "", syntax::path(),
-      "safetensors from Convoy, torchvision or timm, or a run's folder"};
+      "safetensors, a file from torch.save, a run's folder, or the hub's OWNER/NAME"};
   Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
       "as for `convoy train` (default: the weights')"};
   Option<Path> classes{this, "--classes FILE", "", syntax::path(),

@@ -23,7 +23,7 @@ constexpr Counterpart kCounterparts[] = {
     {"opt optim", "optimizer"},
     {"amp fp16 bf16", "precision"},
     {"gpus nproc-per-node", "nproc", " Under srun, ask Slurm for the GPUs instead."},
-    {"pretrained weights", "init", " It takes a safetensors file."},
+    {"pretrained weights", "init", " It takes a file, or OWNER/NAME on the Hugging Face hub."},
     {"resume", "resume-from", " That forks a run; to go on with one, repeat its command."}};
 
 std::string variable_name(const std::string& key) {

@@ -18,7 +18,7 @@ struct ModelOptions final : OptionGroup {
   Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
       join(model_names(), ", ") + ", or a .toml file"};
   Option<Path> init{this, "--init FILE", "", syntax::path(),
-      "start from these safetensors weights, with their model and preprocessing"};
+      "start from these weights (a file, or the hub's OWNER/NAME), their model and preprocessing"};
   Option<std::vector<std::string>> freeze{this, "--freeze STAGE", "", syntax::words(),
       "train nothing up to and including this stage, such as layer2; backbone leaves only the "
       "classifier", {.needs = "init,resume-from"}};

@@ -1,5 +1,7 @@
 #include "run/weights/adoption.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "compiler/model/parameters.h"
@@ -10,6 +12,36 @@ namespace {
 bool fits(const NamedTensors& tensors, const Parameter& parameter) {
   const auto found = tensors.find(parameter.name);
   return found != tensors.end() && found->second.dims == parameter.dims;
+}
+
+// As timm's adapt_input_conv: one channel gets the sum of all filters, and more take them in turn,
+// scaled so that the outputs keep their size. Returns the file's channels, or 0 if nothing changed.
+std::int64_t adapt_stem(const Parameter& stem, NamedTensors& tensors) {
+  const auto found = tensors.find(stem.name);
+  if (found == tensors.end() || stem.grouped || stem.dims.size() != 4 ||
+      found->second.dims.size() != 4) {
+    return 0;
+  }
+  const std::int64_t from = found->second.dims[1];
+  const std::int64_t to = stem.dims[1];
+  if (from == to || from == 0 ||
+      found->second.dims != std::vector{stem.dims[0], from, stem.dims[2], stem.dims[3]}) {
+    return 0;
+  }
+  const HostTensor source = found->second.converted(DType::f64);
+  HostTensor adapted = HostTensor::zeros(DType::f64, stem.dims);
+  const std::int64_t window = stem.dims[2] * stem.dims[3];
+  const double scale = to == 1 ? 1 : static_cast<double>(from) / static_cast<double>(to);
+  for (std::int64_t filter = 0; filter < stem.dims[0]; ++filter) {
+    for (std::int64_t channel = 0; channel < (to == 1 ? from : to); ++channel) {
+      for (std::int64_t at = 0; at < window; ++at) {
+        adapted.as<double>()[(filter * to + channel % to) * window + at] +=
+            scale * source.as<double>()[(filter * from + channel % from) * window + at];
+      }
+    }
+  }
+  found->second = std::move(adapted);
+  return from;
 }
 
 // Empty if it can stay.
@@ -50,6 +82,8 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
                                        ClassMatching matching, NamedTensors& weights) {
   const std::vector<Parameter> parameters = parameters_of(network);
   NamedTensors tensors = file.tensors;
+  const Parameter& stem = parameters.front();
+  const std::int64_t adapted_from = stem.classifies ? 0 : adapt_stem(stem, tensors);
   std::string reason = reason_for_new_classifier(file, parameters, classes);
   if (reason.empty()) {
     reason = match_classifier(file.card, network, classes, matching, tensors);
@@ -62,7 +96,7 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
   for (const Parameter& parameter : parameters) {
     if (parameter.classifies && !reason.empty()) {
       replaced.push_back(parameter.name);
-    } else if (!fits(file.tensors, parameter)) {
+    } else if (!fits(tensors, parameter)) {
       missing.push_back(parameter.name);
     } else {
       const HostTensor& tensor = weights[parameter.name] = std::move(tensors.at(parameter.name));
@@ -74,22 +108,21 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
   }
   const std::size_t loaded = parameters.size() - replaced.size() - missing.size();
   if (loaded < missing.size()) {
-    throw InputError("only {} of the {} tensors of {} are in {}; {}", loaded, parameters.size(),
-                     network.name(), file.path.string(),
-                     file.card.model.name.empty()
-                         ? "give weights under torchvision's names"
-                         : "they are for --model " + printable(file.card.model.name));
+    throw InputError(
+        "only {} of the {} tensors of {} are in {}; give the --model that the weights are for, or "
+        "leave it out",
+        loaded, parameters.size(), network.name(), file.path.string());
   }
   for (const Parameter& parameter : parameters) {
-    if (parameter.frozen && !fits(file.tensors, parameter)) {
+    if (parameter.frozen && std::ranges::count(missing, parameter.name) > 0) {
       throw InputError(
           "--freeze would keep {} at random values, since {} has none of that name and shape; "
-          "leave "
-          "out --freeze, or give the --model and --channels that the weights have",
+          "leave out --freeze, or give the --model that the weights have",
           parameter.name, file.path.string());
     }
   }
   std::vector<std::string> unused;
+  std::ranges::transform(file.outside, std::back_inserter(unused), printable);
   for (const auto& [name, tensor] : file.tensors) {
     if (!weights.contains(name) && !name.ends_with(".num_batches_tracked")) {
       unused.push_back(printable(name));
@@ -97,6 +130,11 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Network& n
   }
 
   std::vector<std::string> lines = {fmt::format("{} tensors from {}", loaded, file.path.string())};
+  lines.insert(lines.end(), file.notes.begin(), file.notes.end());
+  if (adapted_from > 0) {
+    lines.push_back(
+        fmt::format("adapted {} from {} to {} channel(s)", stem.name, adapted_from, stem.dims[1]));
+  }
   const auto list = [&](const std::string& heading, const std::vector<std::string>& names) {
     if (!names.empty()) {
       lines.push_back(fmt::format("{}: {}", heading, join(names, ", ")));

@@ -1,71 +1,158 @@
 #include "run/weights/foreign_names.h"
 
-#include "base/json.h"
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
 
 namespace convoy {
 namespace {
 
-// As in resnet.encoder.stages.0.layers.1.layer.0.convolution.weight.
+// As in resnet.encoder.stages.0.layers.1.layer.0.convolution.weight. A prefix stays.
 std::string from_transformers(const std::string& name) {
-  const std::vector<std::string> parts = split(name, ".");
-  if (parts.size() == 3 && name.starts_with("classifier.1.")) {
-    return "fc." + parts.back();
+  std::size_t start = std::string::npos;
+  for (const char* mark : {"embedder.embedder.", "encoder.stages.", "classifier.1."}) {
+    start = std::min(start, name.find(mark));
   }
-  const bool convolves = parts.size() > 1 && parts[parts.size() - 2] == "convolution";
+  if (start == std::string::npos) {
+    return name;
+  }
+  constexpr std::string_view kBase = "resnet.";
+  std::string prefix = name.substr(0, start);
+  prefix.resize(prefix.size() - (prefix.ends_with(kBase) ? kBase.size() : 0));
+  const std::vector<std::string> parts = split(name.substr(start), ".");
+  const bool convolves = parts[parts.size() - 2] == "convolution";
   const char* kind = convolves ? "conv" : "bn";
-  if (name.starts_with("resnet.embedder.embedder.")) {
-    return fmt::format("{}1.{}", kind, parts.back());
+  if (parts[0] == "classifier") {
+    return prefix + "fc." + parts.back();
   }
-  if (parts.size() < 9 || !name.starts_with("resnet.encoder.stages.")) {
+  if (parts[0] == "embedder") {
+    return fmt::format("{}{}1.{}", prefix, kind, parts.back());
+  }
+  if (parts.size() < 8) {
     return name;
   }
   const auto next = [](const std::string& index) {
-    return parse_number<int>(index).value_or(0) + 1;
+    return parse_number<std::uint16_t>(index).value_or(0) + 1;
   };
-  return fmt::format("layer{}.{}.{}.{}", next(parts[3]), parts[5],
-                     parts[6] == "shortcut" ? fmt::format("downsample.{}", convolves ? 0 : 1)
-                                            : fmt::format("{}{}", kind, next(parts[7])),
+  return fmt::format("{}layer{}.{}.{}.{}", prefix, next(parts[2]), parts[4],
+                     parts[5] == "shortcut" ? fmt::format("downsample.{}", convolves ? 0 : 1)
+                                            : fmt::format("{}{}", kind, next(parts[6])),
                      parts.back());
+}
+
+// What stands before `name` in the tensors' names.
+std::vector<std::string> prefixes_before(const std::string& name, const NamedTensors& tensors) {
+  constexpr std::size_t kMostPrefixes = 256;
+  const std::string ending = "." + name;
+  std::vector<std::string> prefixes;
+  for (const auto& [own, tensor] : tensors) {
+    if (own.ends_with(ending) && prefixes.size() < kMostPrefixes) {
+      prefixes.push_back(own.substr(0, own.size() - name.size()));
+    }
+  }
+  return prefixes;
+}
+
+// These leave the outputs as they are.
+bool is_for_training(const std::string& name) {
+  const std::string owner = lower_case(name.substr(0, name.find('.')));
+  return name.ends_with("n_averaged") || name.ends_with(".num_batches_tracked") ||
+         std::ranges::any_of(
+             std::array{"loss", "criterion", "metric", "class_weight"},
+             [&](const char* word) { return owner.find(word) != std::string::npos; });
 }
 
 }  // namespace
 
 NamedTensors under_torchvision_names(NamedTensors tensors) {
-  NamedTensors plain;
+  const bool is_from_transformers = std::ranges::any_of(tensors, [](const auto& entry) {
+    return entry.first.ends_with("embedder.embedder.convolution.weight");
+  });
+  NamedTensors renamed;
   for (auto& [name, tensor] : tensors) {
     std::string_view rest = name;
     while (rest.starts_with("module.") || rest.starts_with("_orig_mod.")) {
       rest.remove_prefix(rest.find('.') + 1);
     }
-    plain[std::string(rest)] = std::move(tensor);
-  }
-  if (!plain.contains("resnet.embedder.embedder.convolution.weight")) {
-    return plain;
-  }
-  NamedTensors renamed;
-  for (auto& [name, tensor] : plain) {
-    renamed[from_transformers(name)] = std::move(tensor);
+    // torch.compile may also have wrapped a part of the model.
+    std::vector<std::string> parts = split(rest, ".");
+    std::erase(parts, "_orig_mod");
+    const std::string plain = join(parts, ".");
+    if (plain != "n_averaged" &&
+        !renamed.emplace(is_from_transformers ? from_transformers(plain) : plain, std::move(tensor))
+             .second) {
+      throw Damage("it has {} twice, under different prefixes", printable(plain));
+    }
   }
   return renamed;
 }
 
-std::string architecture_in(const std::string& config) try {
-  const auto json = nlohmann::json::parse(config);
-  if (json.value("downsample_in_bottleneck", false) ||
-      json.value("downsample_in_first_stage", false) ||
-      json.value("hidden_act", "relu") != "relu") {
-    return "a ResNet with other strides or activations";
+bool names_an_average(const std::string& path) {
+  return std::ranges::count(split(lower_case(path), "._-"), "ema") > 0;
+}
+
+NetworkPlace NetworkPlace::of(const std::vector<Parameter>& parameters,
+                              const NamedTensors& tensors) {
+  const auto count_under = [&](const std::string& prefix) {
+    return std::ranges::count_if(parameters, [&](const Parameter& parameter) {
+      return !parameter.classifies && tensors.contains(prefix + parameter.name);
+    });
+  };
+  // A block within a network has some of its names too, but far from all.
+  const auto backbone = std::ranges::count(parameters, false, &Parameter::classifies);
+  auto most = std::max(count_under(""), backbone / 3);
+  std::vector<std::string> best;
+  for (const std::string& prefix : prefixes_before(parameters.front().name, tensors)) {
+    if (const auto count = count_under(prefix); count > most) {
+      most = count;
+      best = {prefix};
+    } else if (count == most && !best.empty()) {
+      best.push_back(prefix);
+    }
   }
-  std::string name = json.value("architecture", "");
-  name.resize(std::min(name.find('.'), name.size()));
-  // timm once named plain ResNets after who trained them.
-  for (const std::string_view trainer : {"tv_", "ssl_", "swsl_", "gluon_"}) {
-    name.erase(0, name.starts_with(trainer) ? trainer.size() : 0);
+  NetworkPlace place;
+  if (!best.empty()) {
+    std::ranges::stable_partition(best, names_an_average);
+    place.prefix = place.classifier_prefix = best.front();
+    place.rivals.assign(best.begin() + 1, best.end());
   }
-  return name.ends_with("_v1b") ? name.substr(0, name.size() - 4) : name;
-} catch (const nlohmann::json::exception&) {
-  return "";
+  if (const auto classifier = std::ranges::find(parameters, true, &Parameter::classifies);
+      classifier != parameters.end() && !tensors.contains(place.name_of(*classifier))) {
+    std::vector<std::string> places = prefixes_before(classifier->name, tensors);
+    std::erase_if(places, [&](const std::string& one) { return one.starts_with(place.prefix); });
+    if (tensors.contains(classifier->name)) {
+      places.emplace_back();
+    }
+    place.classifier_prefix = places.size() == 1 ? places.front() : place.prefix;
+  }
+  return place;
+}
+
+std::vector<std::string> NetworkPlace::unwrap(const std::vector<Parameter>& parameters,
+                                              NamedTensors& tensors) const {
+  NamedTensors own;
+  for (const Parameter& parameter : parameters) {
+    if (auto entry = tensors.extract(name_of(parameter))) {
+      own[parameter.name] = std::move(entry.mapped());
+    }
+  }
+  std::vector<std::string> outside;
+  for (auto& entry : tensors) {
+    const std::string& name = entry.first;
+    if (is_for_training(name) || std::ranges::any_of(rivals, [&](const std::string& one) {
+          return name.starts_with(one);
+        })) {
+      continue;
+    }
+    if (name.starts_with(prefix)) {
+      own[name.substr(prefix.size())] = std::move(entry.second);
+    } else {
+      outside.push_back(name);
+    }
+  }
+  tensors = std::move(own);
+  return outside;
 }
 
 }  // namespace convoy

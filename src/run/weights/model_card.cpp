@@ -1,6 +1,7 @@
 #include "run/weights/model_card.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -11,15 +12,6 @@ namespace convoy {
 namespace {
 
 constexpr int kWeightsFormat = 1;
-
-Interpolation interpolation_called(const std::string& name) {
-  const std::vector<std::string> names = interpolation_names();
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    throw Damage("it resizes by '{}', and Convoy has {}", printable(name), join(names, " and "));
-  }
-  return static_cast<Interpolation>(found - names.begin());
-}
 
 Shape from_chw(const nlohmann::json& dims) {
   return {1, dims.at(1).get<int>(), dims.at(2).get<int>(), dims.at(0).get<int>()};
@@ -75,40 +67,15 @@ ModelCard ModelCard::from_metadata(const Metadata& metadata) {
   }
 }
 
-std::optional<ModelCard> ModelCard::from_timm_config(const std::string& text, int channels) {
-  try {
-    const auto config = nlohmann::json::parse(text);
-    const nlohmann::json& own =
-        config.contains("pretrained_cfg") ? config["pretrained_cfg"] : config;
-    if (!own.contains("input_size")) {
-      return std::nullopt;
-    }
-    ModelCard card = imagenet(channels);
-    card.assumed = false;
-    card.transform.image = from_chw(own["input_size"]);
-    const double asked_crop = own.value("crop_pct", 0.875);
-    const double crop = std::clamp(asked_crop, 0.1, 1.0);
-    if (card.transform.image.h != card.transform.image.w) {
-      card.unfollowed = "an input_size that is not square";
-    } else if (own.contains("crop_mode") &&
-               (own["crop_mode"] == "squash" || own["crop_mode"] == "border")) {
-      card.unfollowed = "the crop_mode " + own["crop_mode"].get<std::string>();
-    } else if (crop != asked_crop) {
-      card.unfollowed = fmt::format("a crop_pct of {}", asked_crop);
-    }
-    card.transform.short_side = static_cast<int>(
-        std::min<double>(std::max(card.transform.image.h, card.transform.image.w), kLargestSide) /
-        crop);
-    card.transform.interpolation = interpolation_called(own.value("interpolation", "bilinear"));
-    card.normalisation = {own.value("mean", card.normalisation.mean),
-                          own.value("std", card.normalisation.std)};
-    if (config.contains("label_names") && config["label_names"].is_array()) {
-      card.classes = config["label_names"];
-    }
-    return checked(card);
-  } catch (const nlohmann::json::exception&) {
-    throw Damage("it is not JSON as timm writes it");
+void ModelCard::fit_to_stem(int channels) {
+  knows_channels = channels > 0 || !assumed;
+  transform.image.c = channels = channels > 0 ? channels : transform.image.c;
+  if (assumed) {
+    normalisation = imagenet(channels).normalisation;
   }
+  normalisation.mean = spread_over(channels, normalisation.mean);
+  normalisation.std = spread_over(channels, normalisation.std);
+  *this = checked(*this);
 }
 
 Metadata ModelCard::as_metadata() const {
@@ -131,6 +98,22 @@ Metadata ModelCard::as_metadata() const {
     metadata["model_toml"] = model.description;
   }
   return metadata;
+}
+
+Interpolation interpolation_called(const std::string& name) {
+  const std::vector<std::string> names = interpolation_names();
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    throw Damage("its interpolation is '{}', and Convoy has {}", printable(name),
+                 join(names, " and "));
+  }
+  return static_cast<Interpolation>(found - names.begin());
+}
+
+std::vector<double> spread_over(int channels, const std::vector<double>& values) {
+  const double mean =
+      std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+  return std::ssize(values) == channels ? values : std::vector(channels, mean);
 }
 
 bool are_named(const std::vector<std::string>& classes) {

@@ -9,24 +9,31 @@
 namespace convoy {
 
 struct ModelCard {
-  ModelSpec model;                   // without a name if it is not known
+  ModelSpec model;
   std::vector<std::string> classes;  // empty if they have no names
   Transform transform;               // for evaluation
   Normalisation normalisation;
   PixelFormat pixels;
   bool knows_pixels = false;  // whether that is how its training images were read
   bool assumed = false;       // nothing said how to preprocess, and this is ImageNet's way
-  std::string unfollowed;     // a setting of timm's that `transform` does not reproduce, if any
-  std::string other_architecture;  // what its config.json names, if that is no built-in model
+  std::string unfollowed;     // a config file's setting that `transform` does not reproduce, if any
+  bool knows_channels = true;  // or else the image's are a guess
 
   static ModelCard imagenet(int channels);
-  // These two throw Damage.
+  // Throws Damage.
   static ModelCard from_metadata(const Metadata& metadata);
-  // Nothing if the text is some other config.json.
-  static std::optional<ModelCard> from_timm_config(const std::string& text, int channels);
 
+  // Gives the image the `channels` that the first filter takes, which are 0 if that is not known,
+  // and each of them a mean and std. Throws Damage if the card makes no sense.
+  void fit_to_stem(int channels);
   Metadata as_metadata() const;
 };
+
+// Throws Damage.
+Interpolation interpolation_called(const std::string& name);
+
+// The values if there is one for each of the channels, and else their mean for each.
+std::vector<double> spread_over(int channels, const std::vector<double>& values);
 
 // Whether they are anything but 0, 1, 2 and so on.
 bool are_named(const std::vector<std::string>& classes);

@@ -1,34 +1,25 @@
 #include "run/weights/weights_file.h"
 
 #include <fmt/ranges.h>
-#include <xxhash.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "compiler/model/parameters.h"
 #include "run/checkpoint/checkpoint.h"
+#include "run/weights/architecture.h"
+#include "run/weights/foreign_config.h"
 #include "run/weights/foreign_names.h"
+#include "run/weights/torch_file.h"
 
 namespace convoy {
 namespace {
 
-// A zip archive, or a bare pickle.
-bool is_from_torch_save(std::span<const std::byte> file) {
-  const std::string_view text = as_text(file);
-  return text.starts_with("PK\3\4") || text.starts_with("\x80\2\x8a\n");
-}
+constexpr const char* kDescribeIt = "describe it in a file for --model";
 
-[[noreturn]] void refuse_pickle(const Path& path) {
-  throw InputError(
-      "{} is from torch.save, and Convoy reads safetensors; convert it with: python -c \"import "
-      "sys, torch, safetensors.torch as s; w = torch.load(sys.argv[1], 'cpu'); "
-      "w = next((w[k] for k in ('state_dict', 'model_state_dict', 'model', 'net') if k in w), w); "
-      "s.save_file({{k: v.contiguous() for k, v in w.items()}}, sys.argv[2])\" "
-      "{} {}",
-      path.string(), shell_quoted(path),
-      shell_quoted(Path(path).replace_extension(".safetensors")));
+ByteSpan as_unsigned(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
 }
 
 std::int64_t extent_of(const NamedTensors& tensors, const std::string& name, std::size_t axis) {
@@ -36,112 +27,254 @@ std::int64_t extent_of(const NamedTensors& tensors, const std::string& name, std
   return found != tensors.end() && axis < found->second.dims.size() ? found->second.dims[axis] : 0;
 }
 
-// The rows of the classifier's weight. Which tensor that is does not depend on their number.
-int count_classes(const ModelSpec& model, const Shape& image, const NamedTensors& tensors) {
-  std::int64_t rows = 0;
-  for (const Parameter& parameter : parameters_of(build_network(model, image, 1))) {
-    rows = rows == 0 && parameter.classifies ? extent_of(tensors, parameter.name, 0) : rows;
-  }
-  return static_cast<int>(std::clamp<std::int64_t>(rows, 1, kMostClasses));
+// The rows of the classifier's weight, or 0 if the file has none.
+int count_outputs(const std::vector<Parameter>& parameters, const NamedTensors& tensors) {
+  const auto weight = std::ranges::find(parameters, true, &Parameter::classifies);
+  return static_cast<int>(std::min<std::int64_t>(
+      weight != parameters.end() ? extent_of(tensors, weight->name, 0) : 0, kMostClasses));
 }
 
-// The built-in model with the most parameters of those whose convolutions are all in the file.
-std::string recognise(const NamedTensors& tensors, const Shape& image) {
-  std::string best;
-  std::size_t most = 0;
-  for (const std::string& name : model_names()) {
-    const std::vector<Parameter> parameters =
-        parameters_of(build_model(name, {1, kUsualSize, kUsualSize, image.c}, 1));
-    const auto is_there = [&](const Parameter& parameter) {
-      return parameter.dims.size() < 4 || (tensors.contains(parameter.name) &&
-                                           tensors.at(parameter.name).dims == parameter.dims);
-    };
-    if (parameters.size() > most && std::ranges::all_of(parameters, is_there)) {
-      best = name;
-      most = parameters.size();
+bool is_built_in(const std::string& name) { return std::ranges::count(model_names(), name) > 0; }
+
+void require_tensors_of(const std::string& model, const WeightsFile& file) {
+  if (const std::string sign = sign_against(model, file.tensors); !sign.empty()) {
+    const Recognition own = recognise(file.tensors, "");
+    throw InputError(
+        "{} is for another architecture than {}, since {}; {}", file.path.string(), model, sign,
+        !own.model.empty() && own.reason.empty() ? "give --model " + own.model : kDescribeIt);
+  }
+}
+
+// Reads weights that Convoy did not write.
+class ForeignReading {
+ public:
+  ForeignReading(const WeightsSource& source, WeightsContents contents) : source_(source) {
+    file_.path = source.path;
+    file_.tensors = under_torchvision_names(std::move(contents.tensors));
+    if (!contents.note.empty()) {
+      file_.notes.push_back(contents.note);
+    }
+    as_config([&] { config_ = ForeignConfig::parse(source.config, source.preprocessor); });
+    if (config_.architecture.empty() && config_.card.assumed && !contents.config.empty()) {
+      is_in_checkpoint_ = true;
+      as_config([&] { config_ = ForeignConfig::parse(contents.config, source.preprocessor); });
     }
   }
-  return best;
-}
 
-ModelCard card_of_foreign_file(const WeightsSource& source, const NamedTensors& tensors) {
-  const std::int64_t inputs = extent_of(tensors, "conv1.weight", 1);
-  const int channels = inputs > 0 && inputs <= kMostChannels ? static_cast<int>(inputs) : 3;
-  ModelCard card = ModelCard::imagenet(channels);
-  try {
-    card = source.config.empty()
-               ? card
-               : ModelCard::from_timm_config(source.config, channels).value_or(card);
-  } catch (const Damage& damage) {
-    throw InputError("cannot use the config.json beside {}: {}; mend it, or move it away",
-                     source.path.string(), damage.what());
+  WeightsFile read_for(ModelSpec model) && {
+    if (model.name.empty()) {
+      model.name = own_model();
+    } else if (!is_model_file(model.name)) {
+      require_tensors_of(model.name, file_);
+      require_config_of(model.name);
+    }
+    file_.card = config_.card;
+    file_.card.model = model;
+    const std::vector<Parameter> parameters = outline_of(model);
+    int channels = 0;
+    if (!parameters.empty()) {
+      unwrap(parameters);
+      const Parameter& stem = parameters.front();
+      const std::int64_t inputs = extent_of(file_.tensors, stem.name, 1);
+      channels = stem.dims.size() == 4 && !stem.grouped && inputs <= kMostChannels
+                     ? static_cast<int>(inputs)
+                     : 0;
+    }
+    as_config([&] {
+      file_.card.fit_to_stem(channels);
+      read_classes(parameters);
+    });
+    return std::move(file_);
   }
-  card.model.name = recognise(tensors, card.transform.image);
-  if (const std::string named = architecture_in(source.config);
-      !named.empty() && named != card.model.name) {
-    card.model.name.clear();
-    card.other_architecture = named;
+
+ private:
+  std::string config_name() const {
+    return (is_in_checkpoint_ ? "the record of training in " : "the config.json beside ") +
+           source_.path.string();
   }
-  return card;
+
+  void as_config(const std::function<void()>& work) const {
+    try {
+      work();
+    } catch (const Damage& damage) {
+      throw InputError(
+          "cannot use {}{}: {}; {}", config_name(),
+          source_.preprocessor.empty() ? "" : " or its preprocessor_config.json", damage.what(),
+          is_in_checkpoint_ ? "save the state dict alone" : "mend it, or move it away");
+    }
+  }
+
+  void require_built_in_config() const {
+    const std::string& named = config_.architecture;
+    if (!named.empty() && !is_built_in(named)) {
+      throw InputError("{} says that it is for {}, and no built-in model computes that; {}",
+                       config_name(), printable(named), kDescribeIt);
+    }
+    if (!config_.departure.empty()) {
+      throw InputError("{} has {}, and no built-in model computes that; {}", config_name(),
+                       config_.departure, kDescribeIt);
+    }
+  }
+
+  void require_config_of(const std::string& model) const {
+    require_built_in_config();
+    if (const std::string& named = config_.architecture;
+        !named.empty() && named != model && !differ_in_stem_alone(named, model)) {
+      throw InputError("{0} says that it is for {1}, and not {2}; give --model {1}", config_name(),
+                       named, model);
+    }
+  }
+
+  std::string own_model() const {
+    require_built_in_config();
+    const std::string& named = config_.architecture;
+    const auto [nearest, reason] = recognise(file_.tensors, named);
+    if (nearest.empty()) {
+      throw InputError(
+          "{} has no built-in model's tensors under the names of timm or torchvision; {}",
+          source_.path.string(), kDescribeIt);
+    }
+    if (!reason.empty()) {
+      throw InputError("{} is for no built-in model: it is nearest to {}, but {}; {}",
+                       source_.path.string(), nearest, reason, kDescribeIt);
+    }
+    if (!named.empty() && named != nearest) {
+      throw InputError(
+          "{} says that it is for {}, and the tensors are those of {}; mend it, or move it away",
+          config_name(), named, nearest);
+    }
+    return nearest;
+  }
+
+  // The parameters' names do not depend on the image. Empty for a model file that takes none of
+  // this size, whose faults are reported once the data's size is known.
+  std::vector<Parameter> outline_of(const ModelSpec& model) const {
+    for (const int side : {kUsualSize, 32}) {
+      try {
+        return parameters_of(build_network(model, {1, side, side, 3}, 1));
+      } catch (const InputError&) {
+        continue;
+      }
+    }
+    return {};
+  }
+
+  void unwrap(const std::vector<Parameter>& parameters) {
+    const NetworkPlace place = NetworkPlace::of(parameters, file_.tensors);
+    const std::string prefix = printable(place.prefix);
+    const std::string rivals = printable(join(place.rivals, "' and '"));
+    if (!rivals.empty() &&
+        (!names_an_average(place.prefix) || names_an_average(place.rivals.front()))) {
+      throw InputError(
+          "{} holds the model several times, under '{}' and '{}'; save the one to use alone",
+          source_.path.string(), prefix, rivals);
+    }
+    if (!rivals.empty()) {
+      file_.notes.push_back(
+          fmt::format("took the averaged (EMA) copy under '{}', and not '{}'", prefix, rivals));
+    } else if (!prefix.empty()) {
+      file_.notes.push_back(fmt::format("took the tensors under '{}'", prefix));
+    }
+    if (place.classifier_prefix != place.prefix) {
+      file_.notes.push_back(fmt::format(
+          "took the classifier {}",
+          printable(place.name_of(*std::ranges::find(parameters, true, &Parameter::classifies)))));
+    }
+    file_.outside = place.unwrap(parameters, file_.tensors);
+  }
+
+  void read_classes(const std::vector<Parameter>& parameters) {
+    const int rows = count_outputs(parameters, file_.tensors);
+    const int offset = config_.label_offset;
+    if (rows == 0) {
+      return;
+    }
+    if (offset >= rows) {
+      throw Damage("its label_offset is {}, and the classifier has {} outputs", offset, rows);
+    }
+    for (const Parameter& parameter : parameters) {
+      if (parameter.classifies && extent_of(file_.tensors, parameter.name, 0) == rows) {
+        HostTensor& tensor = file_.tensors.at(parameter.name);
+        tensor.bytes.erase(tensor.bytes.begin(),
+                           tensor.bytes.begin() + std::ssize(tensor.bytes) / rows * offset);
+        tensor.dims[0] -= offset;
+      }
+    }
+    file_.card.classes = config_.class_names(rows - offset);
+  }
+
+  const WeightsSource& source_;
+  ForeignConfig config_;
+  bool is_in_checkpoint_ = false;
+  WeightsFile file_;
+};
+
+WeightsFile read_own(const WeightsSource& source, WeightsContents contents,
+                     const ModelSpec& chosen) {
+  const Metadata& metadata = contents.metadata;
+  WeightsFile file;
+  file.path = source.path;
+  file.tensors = std::move(contents.tensors);
+  if (is_checkpoint(metadata)) {
+    file.tensors.clear();
+    file.tensors = parse_checkpoint(source.bytes, source.path).model();
+  }
+  file.card = ModelCard::from_metadata(metadata);
+  if (!chosen.name.empty() && !is_model_file(chosen.name) && chosen.name != file.model().name) {
+    require_tensors_of(chosen.name, file);
+  }
+  if (!chosen.name.empty()) {
+    file.card.model = chosen;
+  }
+  return file;
 }
 
 }  // namespace
 
-WeightsSource WeightsSource::read(Path path) {
-  if (is_folder(path)) {
-    path /= "model.safetensors";
+WeightsContents WeightsContents::parse(std::span<const std::byte> bytes, const Path& path) try {
+  if (as_text(bytes).starts_with("version https://git-lfs")) {
+    throw NotWeights("it only points to a file in Git LFS; fetch that with `git lfs pull`");
   }
-  const Path config = path.parent_path() / "config.json";
-  require_live_link(config);
-  return {path, read_file(path), read_text_if_any(config)};
+  WeightsContents contents;
+  if (is_from_torch_save(as_unsigned(bytes))) {
+    TorchFile file = parse_torch_file(as_unsigned(bytes));
+    contents = {std::move(file.tensors), {}, std::move(file.note), std::move(file.config)};
+  } else {
+    contents.metadata = parse_metadata(bytes);
+    contents.tensors = parse_tensors(bytes);
+  }
+  return contents;
+} catch (const NotWeights& error) {
+  throw InputError("cannot use {}: {}", path.string(), error.what());
 }
 
-std::uint64_t WeightsSource::hash() const { return XXH3_64bits(bytes.data(), bytes.size()); }
-
-WeightsFile WeightsFile::parse(const WeightsSource& source) {
-  if (is_from_torch_save(source.bytes)) {
-    refuse_pickle(source.path);
+WeightsFile WeightsFile::parse(const WeightsSource& source, const ModelSpec& chosen) try {
+  WeightsContents contents = WeightsContents::parse(source.bytes, source.path);
+  if (contents.metadata.contains("convoy_format")) {
+    return read_own(source, std::move(contents), chosen);
   }
-  try {
-    const Metadata metadata = parse_metadata(source.bytes);
-    if (metadata.contains("convoy_format")) {
-      return {.path = source.path,
-              .tensors = is_checkpoint(metadata)
-                             ? parse_checkpoint(source.bytes, source.path).model()
-                             : parse_tensors(source.bytes),
-              .card = ModelCard::from_metadata(metadata)};
-    }
-    WeightsFile file{source.path, under_torchvision_names(parse_tensors(source.bytes))};
-    file.card = card_of_foreign_file(source, file.tensors);
-    return file;
-  } catch (const Damage& damage) {
-    throw InputError("cannot use the weights in {}: {}; give a whole safetensors file",
-                     source.path.string(), damage.what());
-  }
-}
-
-const ModelSpec& WeightsFile::model() const {
-  if (card.model.name.empty() && !card.other_architecture.empty()) {
-    throw InputError(
-        "the config.json beside {} says that it is for {}, and no built-in model computes that "
-        "with these tensors; describe it in a file for --model",
-        path.string(), printable(card.other_architecture));
-  }
-  if (card.model.name.empty()) {
-    throw InputError("{} has no built-in model's tensors under torchvision's names; give --model",
-                     path.string());
-  }
-  return card.model;
+  return ForeignReading(source, std::move(contents)).read_for(chosen);
+} catch (const Damage& damage) {
+  throw InputError(
+      "cannot use the weights in {}: {}; give a whole safetensors file, or one from torch.save",
+      source.path.string(), damage.what());
 }
 
 Network WeightsFile::network() const {
   const Shape& image = card.transform.image;
-  Network network = build_network(model(), image,
-                                  card.classes.empty() ? count_classes(model(), image, tensors)
-                                                       : static_cast<int>(card.classes.size()));
-  std::size_t expected = 0;
+  const int outputs = card.classes.empty()
+                          ? count_outputs(parameters_of(build_network(model(), image, 1)), tensors)
+                          : static_cast<int>(card.classes.size());
+  Network network = build_network(model(), image, std::max(outputs, 1));
+  std::set<std::string> spare(outside.begin(), outside.end());
+  std::set<std::string> expected;
   for (const Parameter& parameter : parameters_of(network)) {
     const auto found = tensors.find(parameter.name);
+    if (found == tensors.end() && parameter.classifies) {
+      throw InputError(
+          "{} has no {}, the classifier of {}; train one, with these weights as --init",
+          path.string(), parameter.name, network.name());
+    }
     if (found == tensors.end() || found->second.dims != parameter.dims) {
       throw InputError(
           "{} has no {} of shape [{}], which {} needs for {} images; check --model and "
@@ -149,16 +282,16 @@ Network WeightsFile::network() const {
           path.string(), parameter.name, fmt::join(parameter.dims, ", "), network.name(),
           describe_map(image));
     }
-    ++expected;
+    expected.insert(parameter.name);
   }
-  const auto counts_batches = [](const auto& entry) {
-    return entry.first.ends_with(".num_batches_tracked");
-  };
-  if (const std::size_t spare =
-          tensors.size() - std::ranges::count_if(tensors, counts_batches) - expected;
-      spare > 0) {
-    throw InputError("{} has {} tensor(s) that {} has no place for; check --model", path.string(),
-                     spare, network.name());
+  for (const auto& [name, tensor] : tensors) {
+    if (!expected.contains(name) && !name.ends_with(".num_batches_tracked")) {
+      spare.insert(name);
+    }
+  }
+  if (!spare.empty()) {
+    throw InputError("{} has {} tensor(s) that {} has no place for, such as {}; check --model",
+                     path.string(), spare.size(), network.name(), printable(*spare.begin()));
   }
   return network;
 }
