@@ -131,7 +131,6 @@ def test_a_resnet_of_transformers_is_read_with_its_preprocessor(photo, tmp_path,
 
 @pytest.mark.parametrize(("channels", "options"), [(1, ["--channels", 1]), (2, []), (13, [])])
 def test_a_stem_is_adapted_as_timm_does(tmp_path, state, channels, options):
-    models = pytest.importorskip("timm.models", reason="needs timm: scripts/install-pytorch")
     images = np.random.default_rng(0).integers(0, 100, (12, 16, 16, channels), np.uint8)
     images += 10 * np.arange(channels, dtype=np.uint8)
     np.savez(tmp_path / "bands.npz", x_train=images, y_train=np.arange(12) % 3)
@@ -141,7 +140,9 @@ def test_a_stem_is_adapted_as_timm_does(tmp_path, state, channels, options):
     log = succeed(convoy(*line, *STILL, "--freeze", "layer1", *options)).stderr
     assert f"adapted conv1.weight from 3 to {channels} channel(s)" in log
     ours, metadata = read_safetensors(tmp_path / "run/model.safetensors")
-    expected = models.adapt_input_conv(channels, state["conv1.weight"].clone())
+    stem = state["conv1.weight"]
+    in_turn = stem[:, torch.arange(channels) % 3] * 3 / channels
+    expected = in_turn if channels > 1 else stem.sum(1, keepdim=True)
     assert ours["conv1.weight"] == pytest.approx(expected.numpy(), abs=1e-6)
     mean = images.mean((0, 1, 2)) / 255 if channels > 1 else [np.mean(SMALL["mean"])]
     assert json.loads(metadata["mean"]) == pytest.approx(mean, abs=1e-3)

@@ -55,4 +55,4 @@ def test_other_classes_get_a_new_classifier_or_no_fork(folder, tmp_path):
 
 def test_random_filters_are_never_frozen(folder, tmp_path):
     line = ["train", "--data", folder / "abc", "--out", tmp_path, "--init", folder / "run"]
-    assert_refused(convoy(*line, "--channels", 3, "--freeze", "backbone"), "conv1.weight")
+    assert_refused(convoy(*line, "--image-size", 12, "--freeze", "backbone"), "fc1.weight")

@@ -159,7 +159,7 @@ def test_two_jobs_fetch_at_once_and_a_damaged_blob_is_fetched_again(hub, tmp_pat
 
 
 def test_one_rank_fetches_for_longer_than_the_others_would_wait_for_a_hang(hub, colour):
-    hub.store.send = lambda body: (threading.Event().wait(4), body)[1]
+    hub.store.send = lambda body: (threading.Event().wait(3), body)[1]
     succeed(run([*over_tcp(2), CONVOY, *training(colour), "--timeout", 2]))
     assert len(hub.store.requests) == 1
 

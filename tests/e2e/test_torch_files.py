@@ -12,6 +12,8 @@ import pytest
 from harness import assert_refused, convoy, read_safetensors, succeed, train_line
 from oracle import calm_model, torch
 
+from torch.utils.serialization import config  # isort: skip
+
 MODEL = "resnet20"
 
 
@@ -107,6 +109,13 @@ def test_a_checkpoints_options_are_followed_and_its_calls_are_not_made(colour, t
     assert "32x32x3 from a short side of 40 (bicubic), mean 0.5 0.5 0.5" in log
     assert "state_dict_ema" in log
     assert not (tmp_path / "made").exists()
+
+
+def test_a_file_may_be_saved_without_checksums(tmp_path, state):
+    with config.patch({"save.compute_crc32": False}):
+        torch.save(state, tmp_path / "w.pth")
+    values = sum(tensor.numel() for tensor in state.values())
+    assert f"{values:,}" in succeed(convoy("inspect", tmp_path / "w.pth")).stdout
 
 
 def view(offset, shape, strides):

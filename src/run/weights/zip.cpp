@@ -11,8 +11,10 @@
 #include "base/utf8_locale.h"
 
 namespace convoy {
+namespace {
 
-std::map<std::string, Bytes> unzip(ByteSpan file, std::size_t most_bytes) {
+std::map<std::string, Bytes> read_members(ByteSpan file, std::size_t most_bytes,
+                                          bool has_checksums) {
   constexpr std::size_t kMostMembers = 100'000;
   const Utf8Locale locale;
   const std::unique_ptr<archive, int (*)(archive*)> owned(archive_read_new(), archive_read_free);
@@ -23,6 +25,9 @@ std::map<std::string, Bytes> unzip(ByteSpan file, std::size_t most_bytes) {
                  reason != nullptr ? fmt::format(" ({})", printable(trimmed(reason))) : "");
   };
   archive_read_support_format_zip_seekable(reader);
+  if (!has_checksums) {
+    archive_read_set_options(reader, "zip:ignorecrc32");
+  }
   if (archive_read_open_memory(reader, file.data(), file.size()) != ARCHIVE_OK) {
     refuse();
   }
@@ -51,6 +56,18 @@ std::map<std::string, Bytes> unzip(ByteSpan file, std::size_t most_bytes) {
     count_progress();
   }
   return members;
+}
+
+}  // namespace
+
+std::map<std::string, Bytes> unzip(ByteSpan file, std::size_t most_bytes) try {
+  return read_members(file, most_bytes, true);
+} catch (const Damage& damage) {
+  // torch.save can be told to write zeros for its checksums.
+  if (!std::string_view(damage.what()).ends_with("should be 0x0)")) {
+    throw;
+  }
+  return read_members(file, most_bytes, false);
 }
 
 }  // namespace convoy
