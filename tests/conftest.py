@@ -47,6 +47,13 @@ def colour(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def resnet20(colour, tmp_path_factory):
+    """A state dict of NumPy arrays for `colour`, which spares a test the import of PyTorch."""
+    options = "--max-steps 1 --batch-size 2 --threads 1"
+    return train(colour, tmp_path_factory.mktemp("resnet20"), options, "resnet20").weights
+
+
+@pytest.fixture(scope="session")
 def fashion(tmp_path_factory):
     if not FASHION_MNIST.is_dir():
         pytest.skip("needs Debian's package dataset-fashion-mnist")

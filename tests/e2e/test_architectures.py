@@ -7,19 +7,18 @@ import h5py
 import numpy as np
 import pytest
 from harness import assert_refused, convoy, read_safetensors, succeed
-from oracle import calm_model, torch
 from PIL import Image
 
-from safetensors.torch import save_file  # isort: skip
+safetensors = pytest.importorskip("safetensors.numpy", reason="needs scripts/install-pytorch")
 
-STILL = ["--max-steps", 1, "--batch-size", 2, "--lr", 0]
+STILL = ["--max-steps", 1, "--batch-size", 2, "--lr", 0, "--threads", 1]
 SMALL = {"input_size": [3, 32, 32], "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.2, 0.5]}
 TRANSFORMERS = {"model_type": "resnet", "layer_type": "basic"}
 
 
-@pytest.fixture(scope="module")
-def state():
-    return calm_model("resnet20").state_dict()
+@pytest.fixture
+def state(resnet20):
+    return resnet20
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +29,7 @@ def photo(tmp_path_factory):
 
 
 def write_model(folder, state, config=None, preprocessor=None):
-    save_file({k: v.contiguous() for k, v in state.items()}, folder / "model.safetensors")
+    safetensors.save_file(state, folder / "model.safetensors")
     for name, content in [("config", config), ("preprocessor_config", preprocessor)]:
         if content:
             (folder / f"{name}.json").write_text(json.dumps(content))
@@ -38,7 +37,8 @@ def write_model(folder, state, config=None, preprocessor=None):
 
 
 def predict(weights, photo, *options):
-    result = succeed(convoy("predict", "--weights", weights, photo, "--json", *options))
+    line = ["predict", "--weights", weights, photo, "--json", "--threads", 1]
+    result = succeed(convoy(*line, *options))
     return json.loads(result.stdout)[0]["top"], result.stderr
 
 
@@ -47,7 +47,7 @@ def without(ending):
 
 
 def adding(name, *shape):
-    return lambda state: state | {name: torch.zeros(shape)}
+    return lambda state: state | {name: np.zeros(shape, "f4")}
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_model_file_takes_weights_whatever_their_config_names(colour, tmp_path
     layers = '{type = "conv", channels = 8, name = "stem"}, {type = "avgpool", global = true}'
     (tmp_path / "own.toml").write_text(f'layers = [{layers}, {{type = "linear", name = "head"}}]')
     shapes = {"stem.weight": (8, 1, 3, 3), "stem.bias": (8,), "head.weight": (6, 8)}
-    state = {f"net.{k}": torch.ones(v) for k, v in (shapes | {"head.bias": (6,)}).items()}
+    state = {f"net.{k}": np.ones(v, "f4") for k, v in (shapes | {"head.bias": (6,)}).items()}
     weights = write_model(tmp_path, state, {"architecture": "own", "global_pool": "max"})
     line = ["eval", "--data", colour, "--weights", weights, "--model", tmp_path / "own.toml"]
     assert "on 36x44x1" in succeed(convoy(*line)).stderr
@@ -90,7 +90,7 @@ def test_a_model_file_takes_weights_whatever_their_config_names(colour, tmp_path
 
 def test_labels_and_their_offset_are_followed(photo, tmp_path, state):
     plain, _ = predict(write_model(tmp_path, state, {"pretrained_cfg": SMALL}), photo)
-    head = {k: torch.cat([v[:1] + 9, v]) for k, v in state.items() if k.startswith("fc.")}
+    head = {k: np.concatenate([v[:1] + 9, v]) for k, v in state.items() if k.startswith("fc.")}
     config = {
         "architecture": "resnet20",
         "num_classes": 6,
@@ -141,9 +141,9 @@ def test_a_stem_is_adapted_as_timm_does(tmp_path, state, channels, options):
     assert f"adapted conv1.weight from 3 to {channels} channel(s)" in log
     ours, metadata = read_safetensors(tmp_path / "run/model.safetensors")
     stem = state["conv1.weight"]
-    in_turn = stem[:, torch.arange(channels) % 3] * 3 / channels
-    expected = in_turn if channels > 1 else stem.sum(1, keepdim=True)
-    assert ours["conv1.weight"] == pytest.approx(expected.numpy(), abs=1e-6)
+    in_turn = stem[:, np.arange(channels) % 3] * 3 / channels
+    expected = in_turn if channels > 1 else stem.sum(1, keepdims=True)
+    assert ours["conv1.weight"] == pytest.approx(expected, abs=1e-6)
     mean = images.mean((0, 1, 2)) / 255 if channels > 1 else [np.mean(SMALL["mean"])]
     assert json.loads(metadata["mean"]) == pytest.approx(mean, abs=1e-3)
 

@@ -1,6 +1,5 @@
 """Fetching weights by name, from a hub of the test's own."""
 
-import io
 import json
 import shutil
 import signal
@@ -21,9 +20,8 @@ from harness import (
     wait_for,
 )
 from hub_server import COMMIT, Hub
-from oracle import calm_model, torch
 
-from safetensors.torch import save  # isort: skip
+safetensors = pytest.importorskip("safetensors.numpy", reason="needs scripts/install-pytorch")
 
 NAME = "someone/resnet20.a1"
 FOLDER = "hub/models--someone--resnet20.a1"
@@ -31,14 +29,10 @@ TOKEN = "hf_secret"
 CONFIG = {"architecture": "resnet20", "pretrained_cfg": {"mean": [0.25], "input_size": [3, 32, 32]}}
 
 
-@pytest.fixture(scope="module")
-def state():
-    return calm_model("resnet20").state_dict()
-
-
 @pytest.fixture
-def hub(state, tmp_path, monkeypatch):
-    hub = Hub(NAME, {"model.safetensors": save(state), "config.json": json.dumps(CONFIG).encode()})
+def hub(resnet20, tmp_path, monkeypatch):
+    config = json.dumps(CONFIG).encode()
+    hub = Hub(NAME, {"model.safetensors": safetensors.save(resnet20), "config.json": config})
     monkeypatch.chdir(tmp_path)
     for name in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
         monkeypatch.delenv(name, raising=False)
@@ -52,7 +46,7 @@ def hub(state, tmp_path, monkeypatch):
 
 
 def training(data, steps=1):
-    options = f"--out run --init {NAME} --max-steps {steps} --global-batch 4"
+    options = f"--out run --init {NAME} --max-steps {steps} --global-batch 4 --threads 1"
     return ["train", "--data", data, *options.split()]
 
 
@@ -77,11 +71,9 @@ def test_a_run_starts_from_a_name_and_goes_on_without_the_hub_or_the_cache(hub, 
     assert hub.front.requests == []
 
 
-def test_huggingface_hub_and_convoy_find_what_the_other_fetched(hub, state, colour, tmp_path):
+def test_huggingface_hub_and_convoy_find_what_the_other_fetched(hub, colour, tmp_path):
     library = pytest.importorskip("huggingface_hub", reason="needs scripts/install-pytorch")
-    torch.save(state, pickled := io.BytesIO())
-    hub.files["pytorch_model.bin"] = pickled.getvalue()
-    del hub.files["model.safetensors"]
+    hub.files["pytorch_model.bin"] = hub.files.pop("model.safetensors")  # the contents decide
     succeed(convoy("inspect", NAME))
     for name, body in hub.files.items():
         path = library.hf_hub_download(NAME, name, cache_dir="hf/hub", local_files_only=True)

@@ -15,6 +15,7 @@ from oracle import calm_model, torch
 from torch.utils.serialization import config  # isort: skip
 
 MODEL = "resnet20"
+STILL = "--max-steps 1 --batch-size 2 --lr 0 --threads 1"
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +93,7 @@ def with_head(state):
 def test_init_finds_the_weights_and_says_where(colour, tmp_path, state, wrap, how, words):
     torch.save(saved := wrap(state), tmp_path / "modèle.pth", **how)
     line = ["train", "--data", colour, "--out", tmp_path / "run", "--init", tmp_path / "modèle.pth"]
-    log = succeed(convoy(*line, "--max-steps", 1, "--batch-size", 2, "--lr", 0)).stderr
+    log = succeed(convoy(*line, *STILL.split())).stderr
     assert words in log
     assert "not loaded" not in log
     ours = read_safetensors(tmp_path / "run/model.safetensors")[0]

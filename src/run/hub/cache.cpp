@@ -7,7 +7,7 @@
 namespace convoy {
 namespace {
 
-const Path& with_folder(const Path& file) {
+Path with_folder(Path file) {
   std::error_code error;
   std::filesystem::create_directories(file.parent_path(), error);
   if (error) {
