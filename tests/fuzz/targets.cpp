@@ -5,6 +5,8 @@
 #include <map>
 
 #include "base/pickle.h"
+#include "base/text.h"
+#include "base/unicode.h"
 #include "data/image/codec.h"
 #include "data/image/decoders.h"
 #include "data/shards/dataset.h"
