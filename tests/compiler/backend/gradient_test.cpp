@@ -106,7 +106,8 @@ std::vector<double> shaken_weights(Probe& probe) {
 
 // Each parameter is moved along several random directions. Returns those for which fewer than two
 // had a slope to speak of, and crossed no kink. `noise` is the rounding of the loss.
-std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, int attempts = 4, double noise = 1e-15) {
+std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, int attempts = 4,
+                                         double noise = 1e-15) {
   constexpr double kStep = 1e-6;
   const auto world = solo_world();
   const auto backend = make_reference_backend(*world);
@@ -133,7 +134,8 @@ std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, in
       const Probe::Outcome high = probe.at(above);
       const Probe::Outcome low = probe.at(below);
       if (high.decisions == centre.decisions && low.decisions == centre.decisions) {
-        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope, noise / kStep + 1e-7 * std::abs(slope))
+        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope,
+                    noise / kStep + 1e-7 * std::abs(slope))
             << slot.parameter.name;
         accepted += std::abs(slope) > std::max(1e-5, 1e3 * noise / kStep) ? 1 : 0;
       }
