@@ -15,14 +15,20 @@ ENGINE = "src/compiler/runtime/engine.cpp"
 NORM = "kernels/cuda/norm_reduce.cu"
 UPDATE = "kernels/cuda/update.cu"
 CPU = "src/compiler/backend/cpu"
-LAUNCH_UPDATE = "launch(update<T>, group_grid(args.count), stream, args"
+LAUNCH_UPDATE = "launch(update<T>, group_grid(op.weights.elements()), stream, op"
 TABLE = "cuda-host.*Operations.MatchTheReference/cuda_bf16"
 
 # For each: the ctest tests to try, and (file, text, replacement) edits.
 FAULTS = {
     "a wrong index": (
         TABLE,
-        [("kernels/cuda/pool.cu", "(y - top) * window.width", "(y - rows.begin) * window.width")],
+        [
+            (
+                "kernels/cuda/pool.cu",
+                "(y - top) * window.columns.size",
+                "(y - rows.begin) * window.columns.size",
+            )
+        ],
     ),
     "a missing barrier": (
         TABLE,
@@ -53,8 +59,8 @@ FAULTS = {
     "statistics without their pivot": (
         "cuda-host.*Operations.MatchTheReference/cuda_",
         [
-            (NORM, "(args.x, channel)) {}", "(args.x, channel)) { pivot = {}; }"),
-            (NORM, "static_cast<float>(static_cast<const T*>(args.x)[c]), totals", "0, totals"),
+            (NORM, "(op.x, channel)) {}", "(op.x, channel)) { pivot = {}; }"),
+            (NORM, "static_cast<float>(static_cast<const T*>(op.x.data)[c]), totals", "0, totals"),
         ],
     ),
     "fused statistics that stay raw far from zero": (
@@ -67,8 +73,12 @@ FAULTS = {
             (ENGINE, "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
             (ENGINE, "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
             (UPDATE, 'kernels.h"\n', 'kernels.h"\nnamespace convoy { extern double host_lr; }\n'),
-            (UPDATE, " update(UpdateArgs args) {", " update(UpdateArgs args, double lr) {"),
-            (UPDATE, "  const UpdateCoefficients k", "args.lr = &lr; const UpdateCoefficients k"),
+            (UPDATE, " update(Update op) {", " update(Update op, double lr) {"),
+            (
+                UPDATE,
+                "  const UpdateCoefficients k",
+                "op.lr.data = &lr; const UpdateCoefficients k",
+            ),
             (UPDATE, LAUNCH_UPDATE, f"{LAUNCH_UPDATE}, host_lr"),
         ],
     ),
@@ -77,8 +87,8 @@ FAULTS = {
         [
             (
                 f"{CPU}/own_convolutions.cpp",
-                "|| !beats_onednn(shapes)",
-                "|| shapes.stride > 0 || !beats_onednn(shapes)",
+                "!beats_onednn(shapes)",
+                "shapes.stride > 0 || !beats_onednn(shapes)",
             )
         ],
     ),
@@ -119,7 +129,7 @@ FAULTS = {
     ),
     "dropout's gradient without its scale": (
         "e2e.models",
-        [("src/compiler/plan/backward.cpp", "trace.scale()", "layer.factor")],
+        [("src/compiler/nodes/dropout.cpp", "front(), 1 / (1 - probability)", "front(), 1")],
     ),
     "a recipe without its published accuracy": (
         "e2e.recipes",

@@ -200,9 +200,32 @@ def test_one_rank_tries_for_its_kind_of_card_and_a_warm_cache_tries_nothing(task
     assert "the verdicts were cached" in result.stderr
 
 
+def test_a_rewrite_that_one_kind_of_card_gets_wrong_is_dropped_on_all(tiny, tmp_path):
+    """With two norms fused on one rank alone, the ranks' all-reduces would not match."""
+    model = tmp_path / "model.toml"
+    model.write_text(MODEL.replace("channels = 16", "channels = 8", 1))
+    options = f"{RECIPE} --sync-bn"
+
+    def start(name):
+        line = train_line(tiny, tmp_path / name, f"{options} --engine-cache {tmp_path}", model)
+        cards = [{"STAND_IN_GPU": card} for card in ("A100", "H100")]
+        return succeed(run([*mpirun(1), *each_with(*cards, line=line)], ALL_GPUS))
+
+    assert dropped(start("honest")) == []
+    (cache,) = tmp_path.glob("*H100*.json")
+    verdicts = json.loads(cache.read_text())
+    (key,) = (key for key in verdicts if key.startswith("residual-rewrite"))
+    verdicts[key] |= {"choice": "", "dropped": ["dropped residual-rewrite, which was wrong"]}
+    cache.write_text(json.dumps(verdicts))
+    assert dropped(start("wrong")) == ["dropped residual-rewrite, which was wrong"]
+    cpu = train(tiny, tmp_path / "cpu", options, model, ranks=2)
+    assert Run(tmp_path / "wrong").losses == pytest.approx(cpu.losses, abs=TOLERANCE)
+    assert Run(tmp_path / "wrong").losses != Run(tmp_path / "honest").losses
+
+
 def test_a_barred_engine_is_never_run(task, tmp_path):
     engine = task.engine("dgrad+")
-    line = task.line(tmp_path, f"--bar-engine {engine} --bar-engine wgrad-999")
+    line = task.line(tmp_path, f"--bar-engine {engine} --bar-engine wgrad-999,pool-rewrite")
     result = on_gpus(*line, ranks=2, STAND_IN_FAULT="crashes", STAND_IN_ENGINE=engine)
     assert_follows_the_cpu(task, result, tmp_path)
     assert not re.search(rf"{engine}\b", result.stderr)

@@ -53,6 +53,35 @@ def test_two_ranks_follow_the_cpu_on_a_resnet(tiny, tmp_path, options, tolerance
     assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=tolerance)
 
 
+MODERN = """layers = [
+  { type = "conv", channels = 12, padding = "same", size = 2 }, { type = "norm" }, { type = "silu" },
+  { type = "residual", relu = false, repeat = 2, layers = [
+    { type = "conv", groups = "depthwise", size = 5 }, { type = "layer_norm" },
+    { type = "gelu", name = "map" }, { type = "avgpool", global = true },
+    { type = "conv", channels = 12, size = 1 }, { type = "hardsigmoid" },
+    { type = "multiply", from = ["map", "previous"] }, { type = "layer_scale", initial = 0.5 },
+  ] },
+  { type = "conv", channels = 9, groups = 3, dilation = 2 }, { type = "group_norm", groups = 3 },
+  { type = "concat", from = ["previous", "res1"] }, { type = "blurpool" },
+  { type = "avgpool", global = true }, { type = "linear" },
+]"""
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 2e-2)])
+def test_two_ranks_follow_the_cpu_on_modern_layers(tiny, tmp_path, precision, tolerance):
+    model = tmp_path / "modern.toml"
+    model.write_text(MODERN)
+    line = f"--global-batch 11 --max-steps 4 --lr 0.1 --precision {precision} --sync-bn"
+    line += " --accumulate 2 --recompute --drop-path 0.3 --layer-decay 0.8"
+    cpu = train(tiny, tmp_path / "cpu", line, model, ranks=2)
+    result = succeed(on_gpus(*train_line(tiny, tmp_path / "gpu", line, model), ranks=2))
+    assert "a step is one CUDA graph" in result.stderr
+    assert "dropped" not in result.stderr
+    gpu = Run(tmp_path / "gpu")
+    assert gpu.losses == pytest.approx(cpu.losses, abs=tolerance)
+    assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=tolerance)
+
+
 def test_no_schedule_of_streams_or_source_of_batches_changes_a_bit(tiny, tmp_path):
     line = "--global-batch 5 --max-steps 18 --augment crop-flip --schedule cosine --deterministic"
     variants = ["", "--no-graph", "--stream-data", "--stream-data --workers 1 --no-graph"]

@@ -52,7 +52,7 @@ def test_a_line_with_a_bad_value_is_not_accepted():
 
 
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
-    assert len(commands()) == 13
+    assert len(commands()) == 14
     for command in commands():
         assert re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
         ((name, words),) = examples(usage(command).split("Example:")[1])
@@ -82,6 +82,23 @@ def test_a_pages_options_and_links_exist(page):
     assert set(re.findall(r"(?<![\w-])--([a-z][a-z0-9-]*)(?![\w-])", text)) <= known
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / target).exists(), target
+
+
+def test_the_manuals_model_file_and_its_operation_are_real(tmp_path):
+    (text,) = re.findall(
+        r"```toml\n(.*?)```", (ROOT / "docs/model-files.md").read_text(), re.DOTALL
+    )
+    (tmp_path / "net.toml").write_text(text)
+    assert "Multiply" in succeed(convoy("plan", "--model", tmp_path / "net.toml")).stdout
+
+    section = (ROOT / "docs/architecture.md").read_text().split("## Adding an operation")[1]
+    quoted = re.findall(
+        r"\d\. `(\S+)`[^\n]*(?:\n   [^\n]*?)*\n   ```cpp(.*?)```", section, re.DOTALL
+    )
+    assert len(quoted) == 2
+    for path, code in quoted:
+        source = (ROOT / re.sub("^compiler", "src/compiler", path)).read_text()
+        assert "".join(code.split()) in "".join(source.split()), path
 
 
 def test_the_readme_lists_every_page():

@@ -8,7 +8,7 @@ namespace convoy {
 
 inline constexpr int kMostLayerChannels = 1 << 16;
 
-// Whose way of drawing the first filters and biases. docs/models.md has the distributions.
+// Whose way of drawing the first filters and biases. docs/model-files.md has the distributions.
 enum class Init : std::uint8_t { pytorch, kaiming, efficientnet, regnet, convnext, densenet, vgg };
 
 struct Draft {

@@ -1,4 +1,4 @@
-// A graph from its text form, the model file. docs/models.md describes the format.
+// A graph from its text form, the model file. docs/model-files.md describes the format.
 #pragma once
 
 #include <string>

@@ -18,7 +18,7 @@ bool fits(const NamedTensors& tensors, const Parameter& parameter) {
 // scaled so that the outputs keep their size. Returns the file's channels, or 0 if nothing changed.
 std::int64_t adapt_stem(const Parameter& stem, NamedTensors& tensors) {
   const auto found = tensors.find(stem.name);
-  if (found == tensors.end() || stem.grouped || stem.dims.size() != 4 ||
+  if (found == tensors.end() || stem.groups > 1 || stem.dims.size() != 4 ||
       found->second.dims.size() != 4) {
     return 0;
   }

@@ -76,7 +76,7 @@ class ForeignReading {
       unwrap(parameters);
       const Parameter& stem = parameters.front();
       const std::int64_t inputs = extent_of(file_.tensors, stem.name, 1);
-      channels = stem.dims.size() == 4 && !stem.grouped && inputs <= kMostChannels
+      channels = stem.dims.size() == 4 && stem.groups == 1 && inputs <= kMostChannels
                      ? static_cast<int>(inputs)
                      : 0;
     }
