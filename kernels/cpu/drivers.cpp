@@ -195,7 +195,7 @@ void finish_segment(const Arithmetic& arithmetic, const Walk& walk, const SumChu
         const float* partials = chunks.partials(chunk, term) + c;
         sum = std::accumulate(partials, partials + span, sum);
       }
-      result = Form<Arithmetic>::result(arithmetic, sum, walk.count());
+      result = Form<Arithmetic>::result(arithmetic, static_cast<float>(sum), walk.count());
     }
     write_floats(&result, 1, output.type, output.data, first + c);
   }

@@ -201,7 +201,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
       const Strided& output = walk.outputs[term];
       const std::int64_t at = output.offset(walk.place(segment * walk.segment_rows));
       fill_channels(output, at + channel, output.spreads ? 1 : walk.span,
-                    Form<Arithmetic>::result(arithmetic, sum, walk.count()));
+                    Form<Arithmetic>::result(arithmetic, static_cast<float>(sum), walk.count()));
       fill_channels(output, at + output.channels, channel == 0 ? output.width - output.channels : 0,
                     0);
     }

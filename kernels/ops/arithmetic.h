@@ -34,7 +34,7 @@ struct Mean {
   int span = 1;
   auto operands() { return std::array{reads(x), writes(mean)}; }
   CONVOY_ELEMENTWISE static Terms<1> terms(float x) { return {x}; }
-  CONVOY_ELEMENTWISE static double finish(double sum, double count) { return sum / count; }
+  CONVOY_ELEMENTWISE static float finish(float sum, float count) { return sum / count; }
 };
 
 }  // namespace convoy

@@ -18,8 +18,8 @@ struct GnInvStd {
   CONVOY_ELEMENTWISE static Terms<1> terms(float x, float mean) {
     return {(x - mean) * (x - mean)};
   }
-  CONVOY_ELEMENTWISE double finish(double sum, double count) const {
-    return 1 / ::sqrtf(static_cast<float>(sum / count + epsilon));
+  CONVOY_ELEMENTWISE float finish(float sum, float count) const {
+    return 1 / ::sqrtf(sum / count + static_cast<float>(epsilon));
   }
 };
 
@@ -60,7 +60,7 @@ struct GnGradMeans {
                                            float gamma) {
     return {dy * gamma * (x - mean) * inv_std, dy * gamma};
   }
-  CONVOY_ELEMENTWISE static double finish(double sum, double count) { return sum / count; }
+  CONVOY_ELEMENTWISE static float finish(float sum, float count) { return sum / count; }
 };
 
 struct GnGradApply {

@@ -15,7 +15,7 @@ namespace convoy {
 inline constexpr int kStateBuffer = 0;
 
 struct Tensor {
-  int buffer = -1;  // negative: an optional operand that is absent
+  std::int64_t buffer = -1;  // negative: an optional operand that is absent
   std::size_t offset = 0;
   DType type = DType::f32;
   Shape shape;

@@ -62,7 +62,9 @@ struct Walk {
   constexpr int spans() const { return channels / span; }
   // Whether each sum is over one pixel's channels, as a layer norm's.
   constexpr bool sums_rows() const { return segment_rows == 1 && outputs[0].spreads; }
-  constexpr double count() const { return static_cast<double>(segment_rows) * span; }
+  constexpr float count() const {
+    return static_cast<float>(segment_rows) * static_cast<float>(span);
+  }
 };
 
 template <class Arithmetic>
@@ -96,12 +98,12 @@ struct Form<Arithmetic> {
   CONVOY_ELEMENTWISE static Terms<kOutputs> at(const Arithmetic& own, auto... inputs) {
     return own.terms(inputs...);
   }
-  CONVOY_ELEMENTWISE static float result(const Arithmetic& own, double sum,
-                                         [[maybe_unused]] double count) {
+  CONVOY_ELEMENTWISE static float result(const Arithmetic& own, float sum,
+                                         [[maybe_unused]] float count) {
     if constexpr (requires { &Arithmetic::finish; }) {
-      return static_cast<float>(own.finish(sum, count));
+      return own.finish(sum, count);
     } else {
-      return static_cast<float>(sum);
+      return sum;
     }
   }
 };

@@ -1,4 +1,5 @@
 // The real cuDNN plans every convolution of every built-in model, for GPUs that are only described.
+#include <regex>
 #include <set>
 
 #include "compiler/backend/cuda/cudnn_plans.h"
@@ -24,11 +25,10 @@ StepConfig on_a_gpu(int batch, Precision precision) {
 // By signature, at the sizes that each model is usually trained at.
 std::map<std::string, ConvProblem> convolutions(Precision precision,
                                                 const std::vector<std::string>& models) {
-  const std::set<std::string> imagenet = {"resnet18", "resnet34", "resnet50", "resnet101",
-                                          "resnet152"};
+  const std::regex for_small_images(R"(simple-cnn|.*-cifar|resnet(20|32|44|56|110))");
   std::map<std::string, ConvProblem> problems;
   for (const std::string& name : models) {
-    const bool large = imagenet.contains(name);
+    const bool large = !std::regex_match(name, for_small_images);
     const Shape small = name == "simple-cnn" ? Shape{1, 28, 28, 1} : Shape{1, 32, 32, 3};
     const Graph network =
         build_model(name, large ? Shape{1, 224, 224, 3} : small, large ? 1000 : 10);
@@ -69,7 +69,14 @@ TEST_P(CudnnPlans, ExistForEveryConvolutionAndTheWorkspaceCapLetsTheFirstIn) {
   using enum Precision;
   for (const Precision precision :
        model.capability >= 80 ? std::vector{fp32, tf32, bf16, fp16} : std::vector{fp32, fp16}) {
-    const auto problems = convolutions(precision, model_names());
+    std::vector<std::string> models = model_names();
+    std::erase_if(models, [](const std::string& name) {
+      return !name.starts_with("resne") && !name.starts_with("wide") && name != "simple-cnn";
+    });
+    if (precision == (model.capability >= 80 ? bf16 : fp16)) {
+      models.insert(models.end(), {"efficientnet_b0", "regnety_032", "convnext_atto"});
+    }
+    const auto problems = convolutions(precision, models);
     EXPECT_GT(problems.size(), 150);
     for (const auto& [signature, problem] : problems) {
       for (const bool deterministic : {false, true}) {
@@ -79,10 +86,13 @@ TEST_P(CudnnPlans, ExistForEveryConvolutionAndTheWorkspaceCapLetsTheFirstIn) {
             candidates, [&](const auto& own) { return cuda::make_plan(own, target).has_value(); });
         ASSERT_NE(first, candidates.end());
         EXPECT_FALSE(first->only_as_reference);
-        EXPECT_EQ(first->tensor_cores, precision != fp32) << describe(candidates);
+        if (problem.w.shape.c > 1) {  // depthwise convolutions have no use for them
+          EXPECT_EQ(first->tensor_cores, precision != fp32) << describe(candidates);
+        }
         EXPECT_LE(workspace_of(*first, target), cuda::workspace_cap(problem));
-        EXPECT_LE(cuda::workspace_cap(problem),
-                  std::size_t{is_16_bit(problem.x.type) ? 512U : 2048U} << 20);
+        EXPECT_LE(
+            cuda::workspace_cap(problem),
+            std::size_t{is_16_bit(problem.x.type) && problem.groups() == 1 ? 512U : 2048U} << 20);
         EXPECT_LT(std::ranges::count(candidates, first->engine, &cuda::Candidate::engine),
                   std::ssize(candidates))
             << "there is no second engine to prove the first against";

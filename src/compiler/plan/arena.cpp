@@ -8,7 +8,7 @@ namespace convoy {
 std::vector<Lifetime> lifetimes_of(const Program& program) {
   std::vector<Lifetime> lifetimes(program.buffers.size());
   for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-    const auto touch = [&](int buffer) {
+    const auto touch = [&](std::int64_t buffer) {
       if (buffer > kStateBuffer) {
         lifetimes[buffer] = {std::min(lifetimes[buffer].first, i), i};
       }

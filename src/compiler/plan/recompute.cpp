@@ -7,13 +7,13 @@
 namespace convoy {
 namespace {
 
-bool yields_any_of(Op op, const std::set<int>& needed) {
+bool yields_any_of(Op op, const std::set<std::int64_t>& needed) {
   return std::ranges::any_of(operands_of(op), [&](const Operand& operand) {
     return operand.is_activation && needed.contains(operand.tensor->buffer);
   });
 }
 
-void note_inputs(const Op& op, std::set<int>& needed) {
+void note_inputs(const Op& op, std::set<std::int64_t>& needed) {
   for (const auto& [tensor, access] : uses_of(op)) {
     if (access != Access::write) {
       needed.insert(tensor.buffer);
@@ -25,11 +25,11 @@ void note_inputs(const Op& op, std::set<int>& needed) {
 
 void recompute_for(Program& program, std::size_t backward, std::size_t begin, std::size_t end) {
   std::vector<Instruction>& all = program.instructions;
-  std::set<int> needed;
+  std::set<std::int64_t> needed;
   for (std::size_t i = backward; i < all.size(); ++i) {
     note_inputs(all[i].op, needed);
   }
-  std::map<int, int> replacements;
+  std::map<std::int64_t, int> replacements;
   for (std::size_t i = end; i-- > begin;) {
     if (yields_any_of(all[i].op, needed)) {
       Instruction again = all[i];

@@ -24,13 +24,22 @@ constexpr int kFewestRows = 64;  // of the data, for steady statistics
 struct Comparison {
   std::string what;
   Tensor error, plain;
-  double rows;  // that went into a channel
+  double floor;  // what counts as a large sum of squares, even where the plain one is small
 };
+
+// The twins have their own data, and no use for the state's room for images.
+StepConfig without_batch(StepConfig config) {
+  config.batch = config.global_batch = 1;
+  return config;
+}
 
 class Twins {
  public:
   Twins(const Graph& block, const StepConfig& config)
-      : block_(block), config_(config), state_(block, config), image_(state_.bytes()) {
+      : block_(block),
+        config_(config),
+        state_(block, without_batch(config)),
+        image_(state_.bytes()) {
     for (const Slot& slot : state_.slots()) {
       const bool is_statistic = slot.parameter.role == Role::statistic;
       const bool is_shift = slot.parameter.name.ends_with(".bias");
@@ -146,7 +155,9 @@ class Twins {
         program_.add_padded(DType::f32, {shape.n, shape.h, shape.w, by_channel.c});
     const Tensor error = program_.add_padded(DType::f32, {shape.n, shape.h, shape.w, by_channel.c});
     const auto rows = static_cast<double>(config_.batch * block_.image().rows());
-    comparisons_.push_back({what, reserve(by_channel), reserve(by_channel), rows});
+    // A parameter's gradient sums the roundings of all rows, and may itself be near zero.
+    comparisons_.push_back(
+        {what, reserve(by_channel), reserve(by_channel), shape.rows() > 1 ? rows : 4 * rows});
     program_.add("compare", Scale{plain, {}, negated, -1});
     program_.add("compare", Add{ours, negated, error});
     program_.add("compare", SumProducts{error, error, comparisons_.back().error});
@@ -163,7 +174,7 @@ class Twins {
     const std::vector<double> errors = read(comparison.error);
     const std::vector<double> sizes = read(comparison.plain);
     for (std::size_t c = 0; c < errors.size(); ++c) {
-      if (!(errors[c] <= allowed * allowed * (sizes[c] + comparison.rows))) {
+      if (!(errors[c] <= allowed * allowed * (sizes[c] + comparison.floor))) {
         return fmt::format("channel {} of {} is off by {:.3g}, where its norm is {:.3g}", c,
                            comparison.what, std::sqrt(errors[c]), std::sqrt(sizes[c]));
       }

@@ -10,6 +10,8 @@ struct StepPlan {
   // Throws if the batch cannot fit.
   StepPlan(Backend& backend, const Graph& network, const StepConfig& wanted);
 
+  // With these rewrites barred too.
+  StepPlan without(Backend& backend, const std::set<std::string>& rewrites) const;
   // For Backend::choose().
   std::vector<Op> operations() const;
 

@@ -186,15 +186,16 @@ StepPlan settle_step(World& world, Backend& backend, double steps,
                      const std::function<StepPlan()>& plan) {
   std::unique_ptr<StepPlan> planned;
   together(world, [&] { planned = std::make_unique<StepPlan>(plan()); });
-  std::set<std::string> barred;
-  or_abort(world, [&] {
-    barred = backend.disprove(rewrite_proofs(backend, planned->network, planned->config));
-  });
-  if (!barred.empty()) {
-    StepConfig config = planned->config;
-    config.barred_rewrites = barred;
+  // Where one rewrite is left out another may apply, and that needs its own proof.
+  for (std::set<std::string> wrong;;) {
+    or_abort(world, [&] {
+      wrong = backend.disprove(rewrite_proofs(backend, planned->network, planned->config));
+    });
+    if (wrong.empty()) {
+      break;
+    }
     together(world,
-             [&] { planned = std::make_unique<StepPlan>(backend, planned->network, config); });
+             [&] { planned = std::make_unique<StepPlan>(planned->without(backend, wrong)); });
   }
   or_abort(world, [&] { backend.choose(planned->operations(), steps); });
   return std::move(*planned);

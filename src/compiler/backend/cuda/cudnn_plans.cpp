@@ -81,7 +81,8 @@ std::optional<Candidate> examine(const Descriptor& config, const ConvTask& task,
 
 std::size_t workspace_cap(const ConvProblem& problem) {
   const std::size_t copies = problem.x.bytes() + problem.w.bytes() + problem.y.bytes();
-  return (std::size_t{512} << 20) + (problem.x.type == DType::f32 ? copies : 0);
+  const bool in_wide_groups = problem.groups() > 1 && problem.w.shape.c > 1;
+  return (std::size_t{512} << 20) + (problem.x.type == DType::f32 || in_wide_groups ? copies : 0);
 }
 
 std::vector<Candidate> list_candidates(const ConvTask& task, const PlanTarget& target,

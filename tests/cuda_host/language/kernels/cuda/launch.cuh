@@ -12,7 +12,7 @@
 namespace convoy::kernels::cuda {
 
 // Appends the argument's aligned words, among which are all its pointers. Padding could look like
-// one. g++ 12.2 fails to clear any that follows a large array, so argument records end with theirs.
+// one. g++ 12.2 fails to clear any that follows a large array, so a Tensor has no such hole.
 template <class Argument>
 void collect_words(Argument argument, std::vector<std::uint64_t>& words) {
   __builtin_clear_padding(&argument);
