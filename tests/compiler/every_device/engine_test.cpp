@@ -46,6 +46,17 @@ TEST_P(Training, FollowsTheReferenceUnderAChangingLearningRate) {
   }
 }
 
+// After one step these are the gradients, without the padding that back ends differ in.
+std::valarray<float> momenta_of(Rig& rig) {
+  const Allocation host = rig.engine.state().allocate_host_copy();
+  rig.engine.state().copy_to_host(host.get());
+  std::vector<float> all;
+  for (auto& [name, tensor] : HostState(rig.engine.layout(), host.get()).moments()) {
+    std::ranges::copy(tensor.as<float>(), std::back_inserter(all));
+  }
+  return {all.data(), all.size()};
+}
+
 // Against the reference in the same precision, which rounds at the same points.
 TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
   const int graphs = GetParam().device == "cpu" ? 60 : 8;
@@ -57,22 +68,21 @@ TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
       const std::string first = parameters_of(random.build()).front().name;
       random.spec.frozen = {first.substr(0, first.find('.'))};
     }
-    StepConfig own = config();
+    StepConfig own = config({.momentum = 0.9});
     own.batch = 6;
     own.micro_batches = i % 4 == 1 ? 2 : 1;
     own.recompute = i % 4 == 2;
     own.fusion = i % 3 == 0 ? Fusion::none : Fusion::automatic;
-    const auto gradients_on = [&](Backend& backend) {
-      Rig rig(backend, random.build(), own);
-      rig.step(0);
-      const std::vector<double> all =
-          test::read_values(rig.engine.state(), rig.engine.layout().gradients);
-      return std::valarray<double>(all.data(), all.size());
-    };
-    const std::valarray<double> expected = gradients_on(*reference);
-    const std::valarray<double> error = gradients_on(*subject) - expected;
-    const double allowed = precision() == Precision::fp32 ? 1e-4 : 3e-2;
-    EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), allowed) << seed;
+    Rig ours(*subject, random.build(), own);
+    Rig theirs(*reference, random.build(), own);
+    const bool overflows = theirs.step(0).skipped != 0;
+    ASSERT_EQ(ours.step(0).skipped != 0, overflows);
+    if (!overflows) {
+      const std::valarray<float> expected = momenta_of(theirs);
+      const std::valarray<float> error = momenta_of(ours) - expected;
+      const double allowed = precision() == Precision::fp32 ? 1e-4 : 3e-2;
+      EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), allowed);
+    }
   }
 }
 

@@ -9,7 +9,8 @@
 
 namespace convoy::cuda {
 
-// 512 MiB. Engines for fp32 tensors work on copies of their operands, and get room for those too.
+// 512 MiB. Engines for fp32 tensors or for wide groups work on copies of their operands, and get
+// room for those too.
 std::size_t workspace_cap(const ConvProblem& problem);
 
 // What to plan for: the GPU of a handle, or else one that is only described.
