@@ -10,22 +10,19 @@ namespace {
 
 constexpr const char* kPositional = "positional-argument";
 
-// The key comes first, and is what --help shows.
-std::string spellings_of(const OptionInfo& info) {
-  return join(split(info.key + "," + info.rules.alias, ","), ",");
-}
-
 cxxopts::Options make_parser(const Command& command, const Invocation& invocation) {
   cxxopts::Options parser("convoy " + command.name, command.summary + "\n");
   parser.set_width(100).allow_unrecognised_options().positional_help("");
   parser.custom_help(std::string(trimmed(join(command.positionals, " ") + " [OPTION...]")));
   for (const OptionBase* option : invocation.options()) {
     const OptionInfo& info = option->info();
+    // The key comes first, and is what --help shows.
+    const std::string spellings = join(split(info.key + "," + info.rules.alias, ","), ",");
     if (info.kind == ValueKind::flag) {
-      parser.add_options(info.group)(spellings_of(info), info.help);
+      parser.add_options(info.group)(spellings, info.help);
     } else {
       parser.add_options(info.group)(
-          spellings_of(info),
+          spellings,
           info.fallback.empty() ? info.help
                                 : fmt::format("{} (default: {})", info.help, info.fallback),
           cxxopts::value<std::string>(), info.placeholder);
@@ -65,15 +62,13 @@ bool is_numbers(const std::string& word) {
   });
 }
 
-bool is_negative(const std::string& word) { return word.starts_with('-') && is_numbers(word); }
-
 // Underscores in an option's name become hyphens, and a space keeps cxxopts from taking a negative
 // number for options.
 std::string for_cxxopts(std::string word) {
   if (word.starts_with("--")) {
     std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
   }
-  return is_negative(word) ? " " + word : word;
+  return word.starts_with('-') && is_numbers(word) ? " " + word : word;
 }
 
 [[noreturn]] void throw_without_value(Invocation& invocation, const std::string& spelling) {

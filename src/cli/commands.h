@@ -32,7 +32,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::string example;
-  Words positionals;  // all required; a last one that ends in "..." may repeat
+  Words positionals;  // required unless in brackets; a last one that ends in "..." may repeat
   std::function<std::unique_ptr<Invocation>()> make;
   bool stops_on_request = false;  // whether it heeds stop signals, which otherwise end it at once
 };

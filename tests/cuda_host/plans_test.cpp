@@ -32,7 +32,8 @@ std::map<std::string, ConvProblem> convolutions(Precision precision,
     const Shape small = name == "simple-cnn" ? Shape{1, 28, 28, 1} : Shape{1, 32, 32, 3};
     const Graph network =
         build_model(name, large ? Shape{1, 224, 224, 3} : small, large ? 1000 : 10);
-    const StepConfig config = on_a_gpu(large && !name.starts_with("wide") ? 256 : 128, precision);
+    const bool wide = name.starts_with("wide") || name.starts_with("resnext");
+    const StepConfig config = on_a_gpu(large && !wide ? 256 : 128, precision);
     for (const Instruction& instruction :
          training_program(network, config, {network, config}).instructions) {
       if (const auto problem = conv_problem(instruction.op)) {
