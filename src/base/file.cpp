@@ -262,12 +262,13 @@ std::string read_text_if_any(const Path& path) {
   return text;
 }
 
-void write_file(const Path& path, std::string_view text) {
+void write_file(const Path& path, std::string_view text, const std::function<void()>& guard) {
   retrying([&] {
     PendingFile pending(path);
     File file = File::create(pending.temporary());
     file.write(text);
     file.sync();
+    guard();
     pending.publish();
   });
 }

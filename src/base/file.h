@@ -98,7 +98,9 @@ void require_live_link(const Path& path);
 std::vector<std::byte> read_file(const Path& path);
 // Empty if there is no such file.
 std::string read_text_if_any(const Path& path);
-void write_file(const Path& path, std::string_view text);
+// Replaces `path` atomically. `guard` is called just before the renaming, and may throw.
+void write_file(
+    const Path& path, std::string_view text, const std::function<void()>& guard = [] {});
 
 // Creates `folder` and proves that it takes files. `remedy` ends the error message.
 void make_writable_folder(const Path& folder, std::string_view remedy);

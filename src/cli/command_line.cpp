@@ -13,7 +13,8 @@ constexpr const char* kPositional = "positional-argument";
 cxxopts::Options make_parser(const Command& command, const Invocation& invocation) {
   cxxopts::Options parser("convoy " + command.name, command.summary + "\n");
   parser.set_width(100).allow_unrecognised_options().positional_help("");
-  parser.custom_help(std::string(trimmed(join(command.positionals, " ") + " [OPTION...]")));
+  const char* options = invocation.options().empty() ? "" : " [OPTION...]";
+  parser.custom_help(std::string(trimmed(join(command.positionals, " ") + options)));
   for (const OptionBase* option : invocation.options()) {
     const OptionInfo& info = option->info();
     // The key comes first, and is what --help shows.

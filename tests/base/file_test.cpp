@@ -14,6 +14,20 @@ TEST(PendingFile, LeavesTheOldFileAndNoLitterUnlessPublished) {
   EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 1);
 }
 
+TEST(File, NeverReplacesOneInAFolderThatHasTakenItsOwnFoldersPlace) {
+  const test::TempFolder folder;
+  std::filesystem::create_directory(folder / "run");
+  const auto take_over = [&] {
+    std::filesystem::rename(folder / "run", folder / "moved");
+    std::filesystem::create_directory(folder / "run");
+    write_file(folder / "run/page", "the next job's");
+  };
+  EXPECT_THROW(write_file(folder / "run/page", "late", take_over), Error);
+  EXPECT_THROW(write_file(folder / "run/page", "later", [] { throw Error("not ours"); }), Error);
+  EXPECT_EQ(read_text_if_any(folder / "run/page"), "the next job's");
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder / "run")), 1);
+}
+
 TEST(File, NamesThePathWhenTheDiskIsFull) {
   EXPECT_THAT([] { File::create("/dev/full").write("x"); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("/dev/full: No space left")));

@@ -54,7 +54,8 @@ def test_a_line_with_a_bad_value_is_not_accepted():
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
     assert len(commands()) == 14
     for command in commands():
-        assert re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
+        has_groups = re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
+        assert bool(has_groups) == ("[OPTION...]" in usage(command)) == (command != "model")
         ((name, words),) = examples(usage(command).split("Example:")[1])
         assert name == command
         assert_accepted(name, words)

@@ -205,7 +205,7 @@ class TrainJob {
         folder_->confirm();
         write_file(claim_for_writing(folder_->path() / kPageFile, {}, is_page,
                                      "move it, and run `convoy report`"),
-                   page);
+                   page, [this] { folder_->confirm(); });
       }
     } catch (const Error& error) {
       world_.logger().warning(fmt::format("no report was written: {}", error.what()));

@@ -33,11 +33,11 @@ std::string base64(std::string_view bytes) {
 
 }  // namespace
 
-void write_diagnosis(const Path& run, Diagnosis diagnosis) {
+void write_diagnosis(const Path& run, Diagnosis diagnosis, const std::function<void()>& guard) {
   for (Mistake& mistake : diagnosis.mistakes) {
     mistake.png = base64(mistake.png);
   }
-  write_file(run / kDiagnosisFile, as_json(diagnosis));
+  write_file(run / kDiagnosisFile, as_json(diagnosis), guard);
 }
 
 std::optional<Diagnosis> read_diagnosis(const Path& run) {

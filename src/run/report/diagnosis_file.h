@@ -8,7 +8,8 @@
 
 namespace convoy {
 
-void write_diagnosis(const Path& run, Diagnosis diagnosis);
+// `guard` is that of write_file().
+void write_diagnosis(const Path& run, Diagnosis diagnosis, const std::function<void()>& guard);
 
 // Its PNGs stay in base64. Nothing if there is none, or it cannot be read.
 std::optional<Diagnosis> read_diagnosis(const Path& run);

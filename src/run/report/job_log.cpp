@@ -12,8 +12,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRecord, started, step, steps,
                                                 settings, fast_paths, dropped, val_is_test, outcome,
                                                 message)
 
-void record_job(const Path& run, const JobRecord& job) {
+void record_job(const Path& run, const JobRecord& job, const std::function<void()>& guard) {
   File file = File::append(run / kJobsFile);
+  guard();
   cut_back(file, [](std::string_view /*line*/) { return true; });
   file.write(as_json(job) + "\n");
 }

@@ -32,7 +32,8 @@ struct JobRecord {
 };
 
 // A job is recorded when it starts, and again when it ends.
-void record_job(const Path& run, const JobRecord& job);
+// `guard` is called once the file is open, and may throw.
+void record_job(const Path& run, const JobRecord& job, const std::function<void()>& guard = [] {});
 // For a finished run whose job was killed between its last checkpoint and that second record.
 void close_killed_job(const Path& run);
 std::vector<JobRecord> read_jobs(const Path& run);

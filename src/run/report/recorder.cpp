@@ -24,7 +24,7 @@ Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluat
       confirm_(std::move(confirm)),
       totals_(job_.hosts.size()),
       recent_(job_.hosts.size()) {
-  record_job(run_, job_);
+  record_job(run_, job_, confirm_);
   observer_.on_start(job_, log_every);
 }
 
@@ -83,7 +83,7 @@ void Recorder::record(const EvalRecord& record) {
 }
 
 void Recorder::record(const Diagnosis& diagnosis, bool keep) {
-  write_diagnosis(run_, diagnosis);
+  write_diagnosis(run_, diagnosis, confirm_);
   int number = 0;
   for (const Mistake& mistake : diagnosis.mistakes) {
     if (keep && !mistake.png.empty()) {
@@ -112,7 +112,7 @@ void Recorder::end(const std::string& outcome, const std::string& message) {
   try {
     confirm_();
     flush();
-    record_job(run_, job_);
+    record_job(run_, job_, confirm_);
   } catch (const Error& error) {
     observer_.warning(fmt::format("the job's end was not recorded: {}", error.what()));
   }

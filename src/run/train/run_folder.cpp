@@ -136,7 +136,7 @@ void RunFolder::begin(const std::string& config) {
   if (!metrics_) {
     metrics_ = std::make_unique<MetricsLog>(folder_ / kMetricsFile, 0, false);
   }
-  write_file(folder_ / "config.toml", config);
+  write_file(folder_ / "config.toml", config, [this] { confirm(); });
 }
 
 bool RunFolder::take_save_request() const {
