@@ -47,6 +47,7 @@ struct Tensor {
 template <class T>
 struct TensorOf : Tensor {
   TensorOf() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor): operations are filled in from plain tensors
   constexpr TensorOf(const Tensor& tensor) : Tensor(tensor) {}
 
   CONVOY_HOST_DEVICE T* get() const { return static_cast<T*>(data); }

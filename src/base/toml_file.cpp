@@ -69,8 +69,10 @@ toml::table parse_toml(const std::string& text, const std::string& source) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    throw InputError("{}, line {}: {}; correct the TOML (text needs quotes)", source,
-                     error.source().begin.line, error.description());
+    throw InputError(
+        "{}, line {}: {}; correct the TOML (text needs quotes, true and false are lower case, "
+        "items need commas, and {{ }} stays on one line)",
+        source, error.source().begin.line, error.description());
   }
 }
 

@@ -54,7 +54,8 @@ def test_two_ranks_follow_the_cpu_on_a_resnet(tiny, tmp_path, options, tolerance
 
 
 MODERN = """layers = [
-  { type = "conv", channels = 12, padding = "same", size = 2 }, { type = "norm" }, { type = "silu" },
+  { type = "conv", channels = 12, padding = "same", size = 2 }, { type = "norm" },
+  { type = "silu" },
   { type = "residual", relu = false, repeat = 2, layers = [
     { type = "conv", groups = "depthwise", size = 5 }, { type = "layer_norm" },
     { type = "gelu", name = "map" }, { type = "avgpool", global = true },

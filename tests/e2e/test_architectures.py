@@ -88,6 +88,52 @@ def test_a_model_file_takes_weights_whatever_their_config_names(colour, tmp_path
     assert "on 36x44x1" in succeed(convoy(*line)).stderr
 
 
+def test_weights_from_a_model_file_do_not_run_as_a_built_in_model_like_it(colour, tmp_path):
+    printed = succeed(convoy("model", "simple-cnn")).stdout
+    results = []
+    for name, text in [("same", printed), ("other", printed.replace("relu", "silu"))]:
+        model = tmp_path / f"{name}.toml"
+        model.write_text(text)
+        line = ["train", "--data", colour, "--model", model, "--out", tmp_path / name]
+        succeed(convoy(*line, *STILL))
+        line = ["eval", "--data", colour, "--weights", tmp_path / name, "--model", "simple-cnn"]
+        results.append(convoy(*line))
+    succeed(results[0])
+    assert_refused(results[1], "other.toml", "leave out --model")
+
+
+@pytest.mark.parametrize(
+    ("first", "channels"),
+    [('type = "split", parts = 3, part = 0', 1), ('type = "concat", from = ["input", "input"]', 6)],
+)
+def test_a_filter_behind_a_split_or_concat_says_nothing_of_the_images(
+    colour, tmp_path, first, channels
+):
+    rest = '{type = "conv", channels = 6, bias = false}, {type = "avgpool", global = true}'
+    (tmp_path / "own.toml").write_text(f"layers = [{{{first}}}, {rest}]")
+    weights = write_model(tmp_path, {"conv1.weight": np.ones((6, channels, 3, 3), "f4")})
+    line = ["eval", "--data", colour, "--weights", weights, "--model", tmp_path / "own.toml"]
+    assert "on 36x44x3" in succeed(convoy(*line)).stderr
+
+
+def test_a_bias_that_the_model_leaves_out_goes_into_the_running_mean(colour, tmp_path):
+    layers = '{type = "conv", channels = 8, bias = true}, {type = "norm"}, {type = "linear"}'
+    model = tmp_path / "own.toml"
+    model.write_text(f"layers = [{layers}]")
+    names = ["conv1.bias", "bn1.weight", "bn1.bias", "bn1.running_mean", "bn1.running_var"]
+    shapes = dict.fromkeys(names, 8) | {"conv1.weight": (8, 3, 3, 3)}
+    shapes |= {"fc1.weight": (6, 36 * 44 * 8), "fc1.bias": 6}
+    random = np.random.default_rng(0)
+    state = {name: random.random(shape, "f4") for name, shape in shapes.items()}
+    weights = write_model(tmp_path, state)
+    line = ["--data", colour, "--model", model]
+    assert_refused(convoy("eval", *line, "--weights", weights), "conv1.bias", 'bias = "always"')
+    line += ["--init", weights, "--freeze", "backbone", "--out", tmp_path / "run"]
+    assert "running mean" in succeed(convoy("train", *line, *STILL)).stderr
+    mean = read_safetensors(tmp_path / "run/model.safetensors")[0]["bn1.running_mean"]
+    assert mean == pytest.approx(state["bn1.running_mean"] - state["conv1.bias"], abs=1e-6)
+
+
 def test_labels_and_their_offset_are_followed(photo, tmp_path, state):
     plain, _ = predict(write_model(tmp_path, state, {"pretrained_cfg": SMALL}), photo)
     head = {k: np.concatenate([v[:1] + 9, v]) for k, v in state.items() if k.startswith("fc.")}

@@ -173,6 +173,19 @@ def test_a_max_pool_may_cover_a_map_of_any_size(colour, tmp_path):
         ('{ type = "norm", eps = 0 }', ["eps"]),
         ('{ type = "conv", channels = 8, padding = [1, 2, 3] }', ["top, bottom"]),
         ('{ type = "conv", channels = "$wide" }', ["$wide", "[blocks]"]),
+        ('{ type = "conv", channels = "8" }', ["a number"]),
+        ('{ type = "flatten" }', ["remove this layer"]),
+        ('{ type = "split", parts = 2, sizes = [4, 4], part = 0 }', ["one of the two"]),
+        ('{ type = "relu", name = "input" }, { type = "silu", from = "input" }', ["rename"]),
+        (
+            '{ type = "conv", channels = 8 }, { type = "norm" }, '
+            '{ type = "add", from = ["conv2", "previous"] }',
+            ['bias = "always" or false'],
+        ),
+        (
+            '{ type = "residual", layers = [{ type = "relu" }], shortcut = [{ type = "norm" }] }',
+            ["its shortcut is the identity"],
+        ),
         ('{ type = "own" }', ["width is missing"]),
         ('{ type = "own", widht = 3 }', ["did you mean width?"]),
         ('{ type = "own", width = 0 }', ["line 7", "channels is 0"]),
@@ -189,7 +202,16 @@ def test_a_mistake_in_a_graph_is_reported_with_its_line(tmp_path, line, words):
     assert_refused(result, path, "line 3", *words)
 
 
-def test_a_block_that_uses_itself_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("blocks", "words"),
+    [
+        ('[blocks.own]\nlayers = [{ type = "own" }]', "none may use itself"),
+        ('[blocks.conv]\nlayers = [{ type = "relu" }]', "rename the block"),
+        ('[blocks.own]\nlayers = [{ type = "relu" }]\ndefaults = { stride = 2 }', '"$stride"'),
+        ('[blocks.own]\nlayers = [{ type = "conv", channels = "$c*4" }]', "no arithmetic"),
+    ],
+)
+def test_a_mistake_in_a_named_block_is_refused(tmp_path, blocks, words):
     path = tmp_path / "net.toml"
-    path.write_text('layers = [{ type = "own" }]\n[blocks.own]\nlayers = [{ type = "own" }]\n')
-    assert_refused(convoy("plan", "--model", path), path, "none may use itself")
+    path.write_text(f'layers = [{{ type = "own" }}]\n{blocks}\n')
+    assert_refused(convoy("plan", "--model", path), path, words)

@@ -112,11 +112,15 @@ def test_trivial_augment_applies_one_of_torchvisions_effects(colour, tmp_path):
     assert seen >= set(space) - {"AutoContrast"}  # which leaves these images as they are
 
 
-def test_dropout_zeroes_and_rescales_in_training_alone(colour, tmp_path):
-    model = tmp_path / "wide.toml"
-    model.write_text('layers = [{ type = "conv", channels = 8, size = 1 }, { type = "linear" }]')
+@pytest.mark.parametrize("own", ["", '{ type = "dropout", p = 0.5 },'])
+def test_dropout_zeroes_and_rescales_in_training_alone(colour, tmp_path, own):
     options = "--batch-size 1 --max-steps 1 --lr 0 --no-shuffle"
-    runs = [train(colour, tmp_path / p, f"{options} --dropout {p}", model) for p in ("0", "0.25")]
+    runs = []
+    for p, between in [("0", ""), ("0.25", own)]:
+        model = tmp_path / f"{p}.toml"
+        conv = '{ type = "conv", channels = 8, size = 1 }'
+        model.write_text(f'layers = [{conv}, {between} {{ type = "linear" }}]')
+        runs.append(train(colour, tmp_path / p, f"{options} --dropout {p}", model))
     inputs = []
     for run in runs:
         state = read_safetensors(run.folder / "checkpoints/step-1.safetensors")[0]

@@ -21,10 +21,26 @@ from oracle import (
 timm = pytest.importorskip("timm", reason="needs timm: scripts/install-pytorch")
 optim = pytest.importorskip("timm.optim")
 
-MODELS = """mobilenetv2_100 mobilenetv3_small_100 mobilenetv3_large_100 efficientnet_b0
-    efficientnet_b1 efficientnet_b2 efficientnet_b3 efficientnet_b4 regnety_008 regnety_032
-    convnext_atto convnext_tiny convnext_small convnext_base densenet121 resnet50d seresnet50
-    vgg16_bn""".split()
+MODELS = [
+    "mobilenetv2_100",
+    "mobilenetv3_small_100",
+    "mobilenetv3_large_100",
+    "efficientnet_b0",
+    "efficientnet_b1",
+    "efficientnet_b2",
+    "efficientnet_b3",
+    "efficientnet_b4",
+    "regnety_008",
+    "regnety_032",
+    "convnext_atto",
+    "convnext_tiny",
+    "convnext_small",
+    "convnext_base",
+    "densenet121",
+    "resnet50d",
+    "seresnet50",
+    "vgg16_bn",
+]
 # The smallest of each family that has residual blocks, and that fp64's plain loops can afford.
 SMALL = ["mobilenetv3_small_100", "efficientnet_b0", "regnety_008", "convnext_atto"]
 LARGE = [] if os.environ.get("EVERY_MODEL") else ["convnext_small", "convnext_base", "vgg16_bn"]

@@ -42,8 +42,8 @@ const Choices& layer_patterns() {
       R"({type="concat",from=["<v>","previous"]})",
       R"({type="concat",from=["previous","<v>","<v>","previous","<v>"]})",
       R"({type="split",parts=2,part=1})",
-      R"({type="block",layers=[{type="split",name="a",parts=2,part=0},)"
-      R"({type="split",from="input",parts=2,part=1},<L>,{type="concat",from=["a","previous"]}]})",
+      R"({type="block",layers=[{type="split",name="a",parts=2,part=0},
+          {type="split",from="input",parts=2,part=1},<L>,{type="concat",from=["a","previous"]}]})",
       R"({type="residual",layers=[<L>,<L>]})",
       R"({type="residual",relu=false,layers=[<L>,{type="conv",channels="same"}]})",
       R"({type="residual",layers=[{type="conv",channels=<c>,stride=<n>},{type="norm"}]})",

@@ -17,7 +17,8 @@ struct Draft {
   Node node;  // the next one, but for its operator
   int classes;
   Init init;
-  bool norm_follows = false;  // whether a batch norm comes next, and takes this layer's output
+  bool norm_follows = false;   // whether a batch norm comes next, and takes this layer's output
+  bool left_out_bias = false;  // the reader's answer to that
 
   const Shape& input() const { return graph[node.inputs.front()].shape; }
 

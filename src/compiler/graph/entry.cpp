@@ -50,28 +50,29 @@ void Entry::allow(std::vector<std::string> keys) const {
   allow_only(keys);
 }
 
-const toml::node& Entry::resolved(const toml::node& node) const {
-  const std::string_view text = node.value_or(std::string_view());
+const toml::node* Entry::resolved(const toml::node* node) const {
+  const std::string_view text = node->value_or(std::string_view());
   if (!text.starts_with('$')) {
     return node;
   }
   const std::string key(text.substr(1));
   if (arguments_ == nullptr) {
-    refuse_at(node, fmt::format("${} stands for an argument, which only a block under [blocks] has",
-                                printable(key)));
+    refuse_at(*node,
+              fmt::format("${} stands for an argument, which only a block under [blocks] has",
+                          printable(key)));
   }
   if (const toml::node* given = arguments_->use.find(key)) {
-    return *given;
+    return given;
   }
   if (arguments_->defaults == nullptr || !arguments_->defaults->contains(key)) {
     arguments_->use.refuse(
         fmt::format("{} is missing, and the block has no default for it", printable(key)));
   }
-  return *arguments_->defaults->get(key);
+  return arguments_->defaults->get(key);
 }
 
 const toml::node* Entry::find(const std::string& key) const {
-  return has(key) ? &resolved(*table_->get(key)) : nullptr;
+  return has(key) ? resolved(table_->get(key)) : nullptr;
 }
 
 template <class T>
@@ -113,11 +114,13 @@ std::string Entry::text(const std::string& key, const std::optional<std::string>
   return value(key, fallback, "text in quotes");
 }
 
-std::size_t Entry::choice(const std::string& key, const std::vector<std::string>& choices) const {
+std::size_t Entry::choice(const std::string& key, const std::vector<std::string>& choices,
+                          const std::string& or_else) const {
   const std::string typed = text(key, choices.front());
   const auto found = std::ranges::find(choices, typed);
   if (found == choices.end()) {
-    refuse(fmt::format("{} is '{}'; choose one of {}", key, printable(typed), join(choices, ", ")),
+    refuse(fmt::format("{} is '{}'; choose one of {}{}", key, printable(typed), join(choices, ", "),
+                       or_else.empty() ? "" : ", or give " + or_else),
            key);
   }
   return found - choices.begin();
@@ -130,7 +133,7 @@ std::vector<const toml::node*> Entry::items(const std::string& key) const {
   }
   std::vector<const toml::node*> all;
   for (const toml::node& item : *own->as_array()) {
-    all.push_back(&resolved(item));
+    all.push_back(resolved(&item));
   }
   if (all.empty()) {
     refuse(key + " is an empty list; fill it, or leave it out", key);
@@ -185,7 +188,7 @@ std::string Entry::settings() const {
       continue;
     }
     text += key.str();
-    const toml::node& own = resolved(unresolved);
+    const toml::node& own = *resolved(&unresolved);
     for (const toml::node* item :
          own.is_array_of_tables() ? std::vector(0, &own) : items(std::string(key.str()))) {
       text +=

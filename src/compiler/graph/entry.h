@@ -37,8 +37,10 @@ class Entry {
   double number(const std::string& key, std::optional<double> fallback = {}) const;
   bool flag(const std::string& key, bool fallback) const;
   std::string text(const std::string& key, const std::optional<std::string>& fallback = {}) const;
-  // The place of the key's text among the choices, of which the first is the default.
-  std::size_t choice(const std::string& key, const std::vector<std::string>& choices) const;
+  // The place of the key's text among the choices, of which the first is the default. `or_else` is
+  // what the key takes besides text.
+  std::size_t choice(const std::string& key, const std::vector<std::string>& choices,
+                     const std::string& or_else = "") const;
   // These two take one value, or a list. They are empty if the key is absent.
   std::vector<int> integers(const std::string& key, int lowest, int highest) const;
   std::vector<std::string> texts(const std::string& key) const;
@@ -63,7 +65,7 @@ class Entry {
  private:
   template <class T>
   T value(const std::string& key, const std::optional<T>& fallback, const char* kind) const;
-  const toml::node& resolved(const toml::node& node) const;
+  const toml::node* resolved(const toml::node* node) const;
   std::vector<const toml::node*> items(const std::string& key) const;
   int whole(const std::string& key, double found, int lowest, int highest) const;
   std::string located_at(const toml::node& node, const std::string& complaint) const;

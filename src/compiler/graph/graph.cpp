@@ -39,8 +39,7 @@ int Graph::add(Node node) {
   if (node.shape.elements() == 0) {
     throw InputError(
         "{}x{} images are too small for {}: a window {} {} does not fit in {}; use larger images "
-        "or "
-        "another model",
+        "or another model",
         image().h, image().w, name_, node.name.empty() ? "after" : "of", node.label,
         describe_map(inputs.front()));
   }
@@ -134,6 +133,15 @@ bool Graph::takes_bare_image() const {
   });
 }
 
+bool Graph::has_channels_of_image(int index) const {
+  for (; index > 0; index = nodes_[index].inputs.front()) {
+    if (nodes_[index].shape.c != image().c || filters(nodes_[index])) {
+      return false;
+    }
+  }
+  return true;
+}
+
 int Graph::end_of_block(int index) const {
   const int block = nodes_[index].block;
   while (index < size() && nodes_[index].block == block) {
@@ -164,6 +172,7 @@ bool Graph::has_a_row_for_each_class() const {
 void Graph::freeze_through(const std::string& stage) {
   const int head = classifier();
   std::vector<std::string> stages;
+  std::string inner;
   int end = 0;
   for (int i = 1; i < head; ++i) {
     const std::string& path = nodes_[i].name;
@@ -177,12 +186,16 @@ void Graph::freeze_through(const std::string& stage) {
         std::ranges::count(stages, top) == 0) {
       stages.push_back(top);
     }
+    if (std::ranges::count(path, '.') > 1) {
+      inner = path.substr(0, path.find('.', path.find('.') + 1));
+    }
   }
   if (end == 0) {
     stages.emplace_back("backbone");
     throw InputError(
-        "--freeze is '{}', which is no stage of {} before its classifier; choose one of {}",
-        printable(stage), name_, join(stages, ", "));
+        "--freeze is '{}', which is no stage of {} before its classifier; choose one of {}{}",
+        printable(stage), name_, join(stages, ", "),
+        inner.empty() ? "" : ", or a part of one, such as " + inner);
   }
   // What has nothing to train goes with the stage, but for the classifier's own dropout.
   for (int i = end; !has_parameters(i) && !(i == head - 1 && nodes_[i].op->nature().drops); ++i) {

@@ -9,6 +9,9 @@
 
 namespace convoy {
 
+// Asks for a network with as many outputs as its description gives, or else with one.
+inline constexpr int kAnyClasses = 0;
+
 // A node makes one value, and both go by the node's index.
 struct Node {
   std::shared_ptr<const Operator> op;  // none for an input, or where a rewrite has absorbed it
@@ -70,6 +73,8 @@ class Graph {
   std::vector<int> uses() const;
   // Whether only filters that need no padding take the image.
   bool takes_bare_image() const;
+  // Whether no node on the way to this value has filtered, split or joined the image's channels.
+  bool has_channels_of_image(int index) const;
   // The nodes before this one do not train, and run as in evaluation.
   int first_trained() const { return first_trained_; }
   // The first node of the last block with parameters. The value before it is the features.

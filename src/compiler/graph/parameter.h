@@ -33,6 +33,7 @@ struct Parameter {
 
   // The graph fills in the rest.
   bool takes_bare_image = false;  // a filter on an image that need not be padded
+  bool is_stem = false;           // an ungrouped convolution's filter on the image's channels
   bool frozen = false;
   bool classifies = false;   // it belongs to the last block with parameters
   bool ends_branch = false;  // the weight of the last norm in a residual block's body

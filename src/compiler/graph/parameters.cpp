@@ -46,6 +46,8 @@ std::vector<Parameter> parameters_of(const Graph& network) {
       parameter.ends_branch = node.ends_branch && parameter.name == ".weight";
       parameter.name.insert(0, node.name);
       parameter.takes_bare_image = bare_image && node.inputs.front() == 0;
+      parameter.is_stem = parameter.dims.size() == 4 && parameter.groups == 1 &&
+                          network.has_channels_of_image(node.inputs.front());
       parameter.frozen = i < network.first_trained();
       parameter.classifies = i >= classifier;
       parameter.layers_above = std::max(top - node.depth, 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compiler/model/named_blocks.h"
 #include "compiler/model/regularisers.h"
 #include "compiler/model/scope.h"
 #include "compiler/nodes/activation.h"
@@ -19,26 +20,12 @@ constexpr int kDeepestNesting = 16;
 
 std::string type_of(const Entry& entry) { return lower_case(entry.text("type")); }
 
-const LayerKind* find_kind(const std::string& type) {
-  const auto* found = std::ranges::find(kLayerKinds, type, &LayerKind::type);
-  return found == std::end(kLayerKinds) ? nullptr : found;
-}
-
-bool is_container(const std::string& type) { return type == "block" || type == "residual"; }
-
-// The keys that "$key" stands for anywhere in a block's definition.
-void collect_arguments(const toml::node& node, std::vector<std::string>& keys) {
-  if (const std::string text = node.value_or(std::string()); text.starts_with('$')) {
-    keys.insert(keys.end(), std::ranges::count(keys, text.substr(1)) == 0 ? 1 : 0, text.substr(1));
-  } else if (const toml::array* array = node.as_array()) {
-    for (const toml::node& item : *array) {
-      collect_arguments(item, keys);
-    }
-  } else if (const toml::table* table = node.as_table()) {
-    for (const auto& [key, item] : *table) {
-      collect_arguments(item, keys);
-    }
+std::vector<std::string> keys_of_container(const std::string& type, std::vector<std::string> keys) {
+  keys.emplace_back("layers");
+  if (type == "residual") {
+    keys.insert(keys.end(), {"relu", "shortcut"});
   }
+  return keys;
 }
 
 class DescriptionReader {
@@ -48,11 +35,8 @@ class DescriptionReader {
         source_(source),
         classes_(classes),
         init_(static_cast<Init>(top.choice("init", {"default", "kaiming", "efficientnet", "regnet",
-                                                    "convnext", "densenet", "vgg"}))) {
-    if (top.has("blocks") && (blocks_ = top.find("blocks")->as_table()) == nullptr) {
-      top.refuse("blocks holds named blocks, each under its own [blocks.NAME]", "blocks");
-    }
-  }
+                                                    "convnext", "densenet", "vgg"}))),
+        blocks_(top, source) {}
 
   void read_layers(const std::vector<Entry>& entries, Scope& scope) {
     for (std::size_t at = 0; at < entries.size(); ++at) {
@@ -76,12 +60,20 @@ class DescriptionReader {
     }
   }
 
-  // A value that nothing takes is most likely a slip, and its parameters would get no gradient.
+  // Whatever the file says and the network would not do is most likely a slip.
   void require_all_used(int output) const {
     const std::vector<int> uses = graph_.uses();
     for (int index = 1; index < graph_.size(); ++index) {
       if (uses[index] == 0 && index != output) {
         throw InputError("{}", complaints_if_unused_.at(index));
+      }
+      if (uses[index] > 1 && complaints_if_shared_.contains(index)) {
+        throw InputError("{}", complaints_if_shared_.at(index));
+      }
+    }
+    for (const auto& [list, complaint] : idle_shortcuts_) {
+      if (!complaint.empty()) {
+        throw InputError("{}", complaint);
       }
     }
   }
@@ -112,12 +104,16 @@ class DescriptionReader {
       draft.norm_follows = norm_follows;
       kind->read(draft);
       scope.previous = draft.node.inputs.front();
+      if (draft.left_out_bias) {
+        complaints_if_shared_[scope.previous] = entry.located(
+            R"(a norm follows, and another layer takes this too; give bias = "always" or false)");
+      }
     } else if (is_container(type)) {
-      allow_container_keys(entry, type, false);
+      entry.allow(keys_of_container(type, {}));
       name = scope.name_for(entry, type == "residual" ? "res" : "block", copy);
       scope.previous = read_container(entry, type, Scope(scope, name, inputs.front()));
     } else {
-      const toml::table& definition = definition_of(entry);
+      const toml::table& definition = blocks_.used_by(entry);
       name = scope.name_for(entry, entry.text("type").c_str(), copy);
       scope.previous = read_named_block(entry, definition, Scope(scope, name, inputs.front()));
     }
@@ -134,45 +130,12 @@ class DescriptionReader {
     return {graph_, entry, std::move(node), classes_, init_};
   }
 
-  static void allow_container_keys(const Entry& entry, const std::string& type,
-                                   bool is_definition) {
-    std::vector<std::string> keys = {"layers"};
-    if (type == "residual") {
-      keys.insert(keys.end(), {"relu", "shortcut"});
-    }
-    if (is_definition) {
-      keys.insert(keys.end(), {"type", "defaults"});
-    }
-    is_definition ? entry.allow_only(keys) : entry.allow(keys);
-  }
-
-  const toml::table& definition_of(const Entry& entry) const {
-    const std::string type = entry.text("type");
-    if (const toml::table* found =
-            blocks_ != nullptr ? blocks_->get_as<toml::table>(type) : nullptr) {
-      return *found;
-    }
-    std::vector<std::string> types = {"block", "residual"};
-    for (const LayerKind& kind : kLayerKinds) {
-      types.emplace_back(kind.type);
-    }
-    for (const auto& [key, definition] : blocks_ != nullptr ? *blocks_ : toml::table()) {
-      types.push_back(printable(std::string(key.str())));
-    }
-    entry.refuse(
-        fmt::format("unknown type '{}'; choose one of {}", printable(type), join(types, ", ")),
-        "type");
-  }
-
   int read_named_block(const Entry& use, const toml::table& table, Scope scope) {
-    std::vector<std::string> keys;
-    collect_arguments(table, keys);
-    use.allow(keys);
     const Entry::Arguments arguments{use, table.get_as<toml::table>("defaults")};
     const Entry definition(table, source_, &arguments);
     const std::string type =
         definition.choice("type", {"block", "residual"}) == 0 ? "block" : "residual";
-    allow_container_keys(definition, type, true);
+    definition.allow_only(keys_of_container(type, {"type", "defaults"}));
     return read_container(definition, type, std::move(scope));
   }
 
@@ -205,9 +168,16 @@ class DescriptionReader {
     const Window strides = strides_between(scope.input, body);
     const bool changes = strides != Window{} || graph_[body].shape.c != graph_[scope.input].shape.c;
     const bool is_listed = entry.has("shortcut") && !entry.is_text("shortcut");
-    const bool omits = !is_listed && entry.choice("shortcut", {"project", "none"}) == 1 && changes;
+    const bool omits =
+        !is_listed && entry.choice("shortcut", {"project", "none"}, "layers") == 1 && changes;
     if (changes && is_listed) {
       read_layers(entry.entries("shortcut"), scope);
+      idle_shortcuts_[entry.find("shortcut")].clear();
+    } else if (is_listed) {
+      idle_shortcuts_.try_emplace(
+          entry.find("shortcut"),
+          entry.located("this block keeps its shape wherever it is used, so its shortcut is the "
+                        "identity; for two paths, use a block that ends in an add"));
     } else if (changes && !omits) {
       scope.previous = project(entry, scope, strides, graph_[body].shape.c);
     }
@@ -250,13 +220,15 @@ class DescriptionReader {
   const std::string& source_;
   int classes_;
   Init init_;
-  const toml::table* blocks_ = nullptr;
+  NamedBlocks blocks_;
   int layers_ = 0;
   int containers_ = 0;
   int nesting_ = 0;
   int depth_ = 0;
   std::vector<int> residual_sums_;
   std::map<int, std::string> complaints_if_unused_;  // by value
+  std::map<int, std::string> complaints_if_shared_;
+  std::map<const toml::node*, std::string> idle_shortcuts_;  // the complaint is empty once used
 };
 
 }  // namespace
@@ -266,17 +238,24 @@ Graph read_description(const Description& description, Shape image, int classes)
   const toml::table table = parse_toml(description.text, description.name);
   const Entry top(table, source);
   top.allow_only({"layers", "init", "blocks", "drop_path"});
+  if (!top.has("layers") && top.has("blocks")) {
+    top.refuse("the model has no layers; put their list before the first [blocks.NAME]");
+  }
   const std::vector<Entry> entries = top.entries("layers");
   Graph graph(description.name, image);
-  DescriptionReader reader(graph, top, source, classes);
+  DescriptionReader reader(graph, top, source, std::max(classes, 1));
   Scope scope;
   reader.read_layers(entries, scope);
   reader.require_all_used(scope.previous);
-  const auto filters = [](const Node& node) { return node.as<ConvNode>() != nullptr; };
-  if (graph.output() != Shape{.c = classes} || std::ranges::none_of(graph.nodes(), filters)) {
-    entries.back().refuse(fmt::format(
-        R"(the model ends in {}, and the data's classes need 1x1x{}; end it with {{ type = "linear" }})",
-        describe_map(graph.output()), classes));
+  const std::string remedy = R"(end it with { type = "linear" }, without channels)";
+  classes = classes == kAnyClasses ? graph.classes() : classes;
+  if (graph.output() != Shape{.c = classes}) {
+    entries.back().refuse(
+        fmt::format("the model ends in {}, and the data's classes need 1x1x{}; {}",
+                    describe_map(graph.output()), classes, remedy));
+  }
+  if (std::ranges::none_of(graph.nodes(), &Node::as<ConvNode>)) {
+    entries.back().refuse("the model has no convolution or linear layer; " + remedy);
   }
   const bool reaches = top.choice("drop_path", {"reach", "approach"}) == 0;
   add_drop_path(graph, reader.residual_sums(), description.drop_path, reaches);

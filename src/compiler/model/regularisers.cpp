@@ -38,7 +38,12 @@ void add_dropout(Graph& graph, double probability) {
   if (!graph.has_features()) {
     throw InputError("{} has nothing before its classifier; leave out --dropout", graph.name());
   }
-  insert_dropout(graph, graph.classifier(), graph.classifier() - 1, probability, false);
+  const int last = graph.classifier() - 1;
+  if (const auto* own = graph[last].as<DropoutNode>(); own != nullptr && !own->whole_samples) {
+    graph.replace(last, std::make_shared<DropoutNode>(probability, false), graph[last].inputs);
+    return;
+  }
+  insert_dropout(graph, last + 1, last, probability, false);
   graph.finish();
 }
 

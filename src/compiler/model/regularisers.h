@@ -12,7 +12,7 @@ inline constexpr int kNoSum = -1;
 // reaches `probability` at the last, or else would at one more.
 void add_drop_path(Graph& graph, const std::vector<int>& sums, double probability, bool reaches);
 
-// Before the classifier of a finished graph.
+// Before the classifier of a finished graph, in place of a dropout that is there.
 void add_dropout(Graph& graph, double probability);
 
 }  // namespace convoy

@@ -40,24 +40,32 @@ std::string Scope::claim(const Entry& entry, const std::string& own) {
                  "name");
   }
   if (!top().taken_.insert(name).second) {
-    entry.refuse(fmt::format("two layers are called {}; rename one", name), "name");
+    entry.refuse(
+        fmt::format("two layers are called {}, by their own names or by default; rename one", name),
+        "name");
   }
   return name;
 }
 
 int Scope::find(const Entry& entry, const std::string& name) const {
-  if (name == "input" || name == "previous") {
-    return name == "input" ? input : previous;
-  }
+  const bool is_keyword = name == "input" || name == "previous";
   const std::map<std::string, int>& values = top().values_;
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     if (const auto found = values.find(scope->prefix_ + name); found != values.end()) {
+      if (is_keyword) {
+        entry.refuse(fmt::format("'{}' is also a layer's name; rename that layer", name), "from");
+      }
       return found->second;
     }
   }
+  if (is_keyword) {
+    return name == "input" ? input : previous;
+  }
   entry.refuse(
-      fmt::format(R"(no earlier layer is called '{}'; give one's name, "input" or "previous")",
-                  printable(name)),
+      fmt::format(
+          "no earlier layer is called '{}'; give \"input\", \"previous\" or a name, which has its "
+          "number if it is repeated, and its block's name before it outside that block",
+          printable(name)),
       "from");
 }
 

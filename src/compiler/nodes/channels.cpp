@@ -82,7 +82,10 @@ void read_concat(Draft& draft) {
 
 void read_split(Draft& draft) {
   const Entry& entry = draft.entry;
-  entry.allow({entry.has("sizes") ? "sizes" : "parts", "part"});
+  entry.allow({"sizes", "parts", "part"});
+  if (entry.has("sizes") && entry.has("parts")) {
+    entry.refuse("a split has equal parts or a list of sizes; give one of the two");
+  }
   const int channels = draft.input().c;
   std::vector<int> sizes = entry.integers("sizes", 1, kMostLayerChannels);
   if (sizes.empty()) {

@@ -82,9 +82,13 @@ void add_with_bias(Draft& draft, const ConvNode& conv, bool bias) {
 }
 
 // A batch norm takes out whatever a bias adds, so there is one before it only if a model insists.
-bool read_bias(const Draft& draft) {
-  return draft.entry.is_text("bias") ? draft.entry.choice("bias", {"always"}) == 0
-                                     : draft.entry.flag("bias", true) && !draft.norm_follows;
+bool read_bias(Draft& draft) {
+  const Entry& entry = draft.entry;
+  if (entry.is_text("bias")) {
+    return entry.choice("bias", {"always"}, "true or false") == 0;
+  }
+  draft.left_out_bias = entry.flag("bias", true) && draft.norm_follows;
+  return entry.flag("bias", true) && !draft.left_out_bias;
 }
 
 }  // namespace
@@ -170,14 +174,15 @@ void read_conv(Draft& draft) {
   const Entry& entry = draft.entry;
   entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias"});
   const int inputs = draft.input().c;
-  const bool depthwise = entry.is_text("groups") && entry.choice("groups", {"depthwise"}) == 0;
+  const bool depthwise =
+      entry.is_text("groups") && entry.choice("groups", {"depthwise"}, "a number") == 0;
   ConvNode conv;
   conv.groups = depthwise ? inputs : entry.integer("groups", 1, kMostLayerChannels, 1);
-  conv.channels =
-      entry.is_text("channels")
-          ? std::array{inputs, draft.classes}.at(entry.choice("channels", {"same", "classes"}))
-          : entry.integer("channels", 1, kMostLayerChannels,
-                          depthwise ? std::optional(inputs) : std::nullopt);
+  conv.channels = entry.is_text("channels")
+                      ? std::array{inputs, draft.classes}.at(
+                            entry.choice("channels", {"same", "classes"}, "a number"))
+                      : entry.integer("channels", 1, kMostLayerChannels,
+                                      depthwise ? std::optional(inputs) : std::nullopt);
   conv.sliding = Sliding::read_for_conv(entry);
   conv.init = draft.init;
   add_with_bias(draft, conv, read_bias(draft));

@@ -8,7 +8,7 @@ namespace {
 // Replaces the default padding that the window has.
 void read_padding(const Entry& entry, Sliding& sliding) {
   if (entry.is_text("padding")) {
-    sliding.same = entry.choice("padding", {"same"}) == 0;
+    sliding.same = entry.choice("padding", {"same"}, "numbers") == 0;
     return;
   }
   const std::vector<int> pads = entry.integers("padding", 0, kLargestWindow * kLargestWindow);

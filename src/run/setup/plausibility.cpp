@@ -47,8 +47,10 @@ void require_batches_for_norms(const TrainConfig& config, const Dataset& data) {
 void require_gammas_to_zero(const TrainSpec& spec, const TrainConfig& config, const Dataset& data) {
   if (config.zero_gamma && is_meant_with(spec.model.zero_gamma, spec.model.name) &&
       std::ranges::none_of(parameters_of(network_for(config, data)), &Parameter::ends_branch)) {
-    throw InputError("{} has no residual block that ends in a norm; leave out --zero-gamma",
-                     config.model.name);
+    throw InputError(
+        "{} has no residual block that ends in a norm, or starts as its shortcut already; leave "
+        "out --zero-gamma",
+        config.model.name);
   }
 }
 

@@ -18,8 +18,7 @@ bool fits(const NamedTensors& tensors, const Parameter& parameter) {
 // scaled so that the outputs keep their size. Returns the file's channels, or 0 if nothing changed.
 std::int64_t adapt_stem(const Parameter& stem, NamedTensors& tensors) {
   const auto found = tensors.find(stem.name);
-  if (found == tensors.end() || stem.groups > 1 || stem.dims.size() != 4 ||
-      found->second.dims.size() != 4) {
+  if (found == tensors.end() || !stem.is_stem || found->second.dims.size() != 4) {
     return 0;
   }
   const std::int64_t from = found->second.dims[1];
@@ -42,6 +41,29 @@ std::int64_t adapt_stem(const Parameter& stem, NamedTensors& tensors) {
   }
   found->second = std::move(adapted);
   return from;
+}
+
+// A model has no bias right before a batch norm, whose running mean then must not include the
+// file's. Returns the names of the biases, which leave the tensors.
+std::vector<std::string> fold_biases(const Graph& network, NamedTensors& tensors) {
+  std::vector<std::string> folded;
+  for (const Node& norm : network.nodes()) {
+    if (norm.inputs.empty() || !network[norm.inputs.front()].op ||
+        !network[norm.inputs.front()].op->nature().filters) {
+      continue;
+    }
+    const auto bias = tensors.find(network[norm.inputs.front()].name + ".bias");
+    const auto mean = tensors.find(norm.name + ".running_mean");
+    if (bias != tensors.end() && mean != tensors.end() && bias->second.dims == mean->second.dims) {
+      const HostTensor shift = bias->second.converted(DType::f64);
+      mean->second = mean->second.converted(DType::f64);
+      const std::span<double> values = mean->second.as<double>();
+      std::ranges::transform(values, shift.as<double>(), values.begin(), std::minus());
+      folded.push_back(bias->first);
+      tensors.erase(bias);
+    }
+  }
+  return folded;
 }
 
 // Empty if it can stay.
@@ -84,6 +106,7 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& net
   NamedTensors tensors = file.tensors;
   const Parameter& stem = parameters.front();
   const std::int64_t adapted_from = stem.classifies ? 0 : adapt_stem(stem, tensors);
+  const std::vector<std::string> folded = fold_biases(network, tensors);
   std::string reason = reason_for_new_classifier(file, parameters, classes);
   if (reason.empty()) {
     reason = match_classifier(file.card, network, classes, matching, tensors);
@@ -123,7 +146,7 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& net
   }
   std::vector<std::string> unused;
   std::ranges::transform(file.outside, std::back_inserter(unused), printable);
-  for (const auto& [name, tensor] : file.tensors) {
+  for (const auto& [name, tensor] : tensors) {
     if (!weights.contains(name) && !name.ends_with(".num_batches_tracked")) {
       unused.push_back(printable(name));
     }
@@ -141,6 +164,7 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& net
     }
   };
   list("replaced the classifier, since " + reason, replaced);
+  list(R"(moved into the next norm's running mean; bias = "always" would keep them)", folded);
   list("not loaded, since the file has none of that name and shape", missing);
   list("not loaded, since the model has no place for them", unused);
   return lines;

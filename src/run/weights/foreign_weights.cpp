@@ -50,9 +50,7 @@ class ForeignReading {
       unwrap(parameters);
       const Parameter& stem = parameters.front();
       const std::int64_t inputs = extent_of(file_.tensors, stem.name, 1);
-      channels = stem.dims.size() == 4 && stem.groups == 1 && inputs <= kMostChannels
-                     ? static_cast<int>(inputs)
-                     : 0;
+      channels = stem.is_stem && inputs <= kMostChannels ? static_cast<int>(inputs) : 0;
     }
     as_config([&] {
       file_.card.fit_to_stem(channels);
@@ -105,7 +103,8 @@ class ForeignReading {
     const auto [nearest, reason] = recognise(file_.tensors, named);
     if (nearest.empty()) {
       throw InputError(
-          "{} has no built-in model's tensors under the names of timm or torchvision; {}",
+          "{} has no built-in model's tensors under timm's names, which torchvision shares only "
+          "for ResNets, DenseNets and VGG; {}",
           source_.path.string(), kDescribeIt);
     }
     if (!reason.empty()) {
@@ -125,7 +124,7 @@ class ForeignReading {
   std::vector<Parameter> outline_of(const ModelSpec& model) const {
     for (const int side : {kUsualSize, 32}) {
       try {
-        return parameters_of(build_network(model, {1, side, side, 3}, 1));
+        return parameters_of(build_network(model, {1, side, side, 3}, kAnyClasses));
       } catch (const InputError&) {
         continue;
       }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compiler/model/description.h"
 #include "run/checkpoint/checkpoint.h"
 #include "run/weights/foreign_weights.h"
 #include "run/weights/torch_file.h"
@@ -31,6 +32,14 @@ WeightsFile read_own(const WeightsSource& source, WeightsContents contents,
   file.card = ModelCard::from_metadata(metadata);
   if (!chosen.name.empty() && !is_model_file(chosen.name) && chosen.name != file.model().name) {
     require_tensors_of(chosen.name, file);
+    // Tensors do not show activations, strides or pools.
+    if (const std::string& own = file.model().description;
+        !own.empty() && !same_description(own, model_text(chosen.name))) {
+      throw InputError(
+          "{} is for the model file {}, and not for {}; leave out --model, or give a model file, "
+          "which takes any weights that have its names",
+          source.path.string(), printable(file.model().name), chosen.name);
+    }
   }
   if (!chosen.name.empty()) {
     file.card.model = chosen;
@@ -71,10 +80,11 @@ WeightsFile WeightsFile::parse(const WeightsSource& source, const ModelSpec& cho
 
 Graph WeightsFile::network() const {
   const Shape& image = card.transform.image;
-  const int outputs = card.classes.empty()
-                          ? count_outputs(parameters_of(build_network(model(), image, 1)), tensors)
-                          : static_cast<int>(card.classes.size());
-  Graph network = build_network(model(), image, std::max(outputs, 1));
+  const int outputs =
+      card.classes.empty()
+          ? count_outputs(parameters_of(build_network(model(), image, kAnyClasses)), tensors)
+          : static_cast<int>(card.classes.size());
+  Graph network = build_network(model(), image, outputs > 0 ? outputs : kAnyClasses);
   std::set<std::string> spare(outside.begin(), outside.end());
   std::set<std::string> expected;
   for (const Parameter& parameter : parameters_of(network)) {
@@ -99,8 +109,12 @@ Graph WeightsFile::network() const {
     }
   }
   if (!spare.empty()) {
-    throw InputError("{} has {} tensor(s) that {} has no place for, such as {}; check --model",
-                     path.string(), spare.size(), network.name(), printable(*spare.begin()));
+    const std::string& name = *spare.begin();
+    const bool is_left_out = name.ends_with(".bias") && is_model_file(model().name) &&
+                             expected.contains(name.substr(0, name.rfind('.')) + ".weight");
+    throw InputError("{} has {} tensor(s) that {} has no place for, such as {}; check --model{}",
+                     path.string(), spare.size(), network.name(), printable(name),
+                     is_left_out ? R"(, where a bias before a norm needs bias = "always")" : "");
   }
   return network;
 }
