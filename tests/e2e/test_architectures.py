@@ -128,10 +128,15 @@ def test_a_bias_that_the_model_leaves_out_goes_into_the_running_mean(colour, tmp
     weights = write_model(tmp_path, state)
     line = ["--data", colour, "--model", model]
     assert_refused(convoy("eval", *line, "--weights", weights), "conv1.bias", 'bias = "always"')
-    line += ["--init", weights, "--freeze", "backbone", "--out", tmp_path / "run"]
-    assert "running mean" in succeed(convoy("train", *line, *STILL)).stderr
+    line += ["--init", weights, "--freeze", "backbone", *STILL]
+    assert "running mean" in succeed(convoy("train", *line, "--out", tmp_path / "run")).stderr
     mean = read_safetensors(tmp_path / "run/model.safetensors")[0]["bn1.running_mean"]
     assert mean == pytest.approx(state["bn1.running_mean"] - state["conv1.bias"], abs=1e-6)
+
+    model.write_text(model.read_text().replace("true", '"always"'))
+    succeed(convoy("train", *line, "--out", tmp_path / "kept"))
+    kept = read_safetensors(tmp_path / "kept/model.safetensors")[0]
+    assert all((kept[name] == state[name]).all() for name in names)
 
 
 def test_labels_and_their_offset_are_followed(photo, tmp_path, state):

@@ -48,11 +48,11 @@ std::int64_t adapt_stem(const Parameter& stem, NamedTensors& tensors) {
 std::vector<std::string> fold_biases(const Graph& network, NamedTensors& tensors) {
   std::vector<std::string> folded;
   for (const Node& norm : network.nodes()) {
-    if (norm.inputs.empty() || !network[norm.inputs.front()].op ||
-        !network[norm.inputs.front()].op->nature().filters) {
-      continue;
+    const Node& before = network[norm.inputs.empty() ? 0 : norm.inputs.front()];
+    if (const auto own = network.parameters(before); own.empty() || own[0].role != Role::filter) {
+      continue;  // a bias that the model has is a node between the two
     }
-    const auto bias = tensors.find(network[norm.inputs.front()].name + ".bias");
+    const auto bias = tensors.find(before.name + ".bias");
     const auto mean = tensors.find(norm.name + ".running_mean");
     if (bias != tensors.end() && mean != tensors.end() && bias->second.dims == mean->second.dims) {
       const HostTensor shift = bias->second.converted(DType::f64);
