@@ -1,6 +1,7 @@
 """The bundle, unpacked in a root that has BusyBox and nothing else of a Linux system."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -46,6 +47,14 @@ def test_two_ranks_train_in_a_bare_root(root):
     (evaluation,) = Run(root / "tmp/run").evals
     assert evaluation["samples"] == 2000
     assert evaluation["top1"] > 60
+
+
+def test_no_plug_in_of_the_hosts_own_mpi_is_loaded(bundle):
+    line = [bundle / "bin/mpirun", "-np", 2, bundle / "bin/convoy", "doctor", "--device", "cpu"]
+    log = succeed(run([*line, "--precision", "fp32"], {"LD_DEBUG": "files"})).stderr
+    plug_ins = set(re.findall(r"file=(\S*mca_\w+\.so) .*dynamically loaded", log))
+    assert any("pmix_mca" in path for path in plug_ins)
+    assert [path for path in plug_ins if not path.startswith(str(bundle))] == []
 
 
 def test_other_encodings_are_read_in_a_bare_root(root):
