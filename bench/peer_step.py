@@ -11,6 +11,7 @@ import os
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 import peer_models
 import torch
@@ -26,8 +27,21 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp32")
-    parser.add_argument("--compile", action="store_true", help="use torch.compile")
+    parser.add_argument("--compile", action="store_true", help="with a CUDA graph on a GPU")
     return parser.parse_args()
+
+
+def captured(step: Callable[[], None]) -> Callable[[], None]:
+    """The whole step as one CUDA graph. torch.compile's own leave out the loss and the update."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(WARM_UP_STEPS):
+            step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+    return lambda: graph.replay()
 
 
 def main() -> None:
@@ -47,21 +61,26 @@ def main() -> None:
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if args.compile:
-        model = torch.compile(model, mode="reduce-overhead" if on_gpu else None)
+        model = torch.compile(model)
     images = torch.randn(args.batch_size, args.channels, size, size, device=args.device)
     images = images.to(memory_format=torch.channels_last)
     labels = torch.randint(args.classes, (args.batch_size,), device=args.device)
     dtype = AUTOCAST_TYPES.get(args.precision)
 
+    def launch_step() -> None:
+        optimizer.zero_grad()
+        with torch.autocast(args.device, dtype, enabled=dtype is not None):
+            loss = torch.nn.functional.cross_entropy(model(images), labels)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+
+    step = captured(launch_step) if on_gpu and args.compile and ranks == 1 else launch_step
+
     def seconds_a_step(steps: int) -> float:
         start = time.perf_counter()
         for _ in range(steps):
-            optimizer.zero_grad()
-            with torch.autocast(args.device, dtype, enabled=dtype is not None):
-                loss = torch.nn.functional.cross_entropy(model(images), labels)
-            scaler.scale(loss).backward()
-            scaler.step(optimizer)
-            scaler.update()
+            step()
         if on_gpu:
             torch.cuda.synchronize()
         return (time.perf_counter() - start) / steps
