@@ -57,6 +57,12 @@ std::valarray<float> momenta_of(Rig& rig) {
   return {all.data(), all.size()};
 }
 
+double distance(Rig& ours, Rig& theirs) {
+  const std::valarray<float> expected = momenta_of(theirs);
+  const std::valarray<float> error = momenta_of(ours) - expected;
+  return std::sqrt((error * error).sum() / (expected * expected).sum());
+}
+
 // Against the reference in the same precision, which rounds at the same points.
 TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
   const int graphs = GetParam().device == "cpu" ? 60 : 8;
@@ -78,10 +84,14 @@ TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
     const bool overflows = theirs.step(0).skipped != 0;
     ASSERT_EQ(ours.step(0).skipped != 0, overflows);
     if (!overflows) {
-      const std::valarray<float> expected = momenta_of(theirs);
-      const std::valarray<float> error = momenta_of(ours) - expected;
-      const double allowed = precision() == Precision::fp32 ? 1e-4 : 3e-2;
-      EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), allowed);
+      double error = distance(ours, theirs);
+      if (precision() == Precision::tf32) {  // which lets an engine round, and does not make it
+        own.precision = Precision::fp32;
+        Rig unrounded(*reference, random.build(), own);
+        unrounded.step(0);
+        error = std::min(error, distance(ours, unrounded));
+      }
+      EXPECT_LT(error, precision() == Precision::fp32 ? 1e-4 : 3e-2);
     }
   }
 }

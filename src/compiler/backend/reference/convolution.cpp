@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/backend/reference/reference_ops.h"
 #include "compiler/backend/reference/windows.h"
 
@@ -19,11 +21,25 @@ void for_each_product(const Shape& x, const Shape& w, const Shape& y, const Conv
   });
 }
 
+// Tensor cores round fp32 operands to ten bits of mantissa. Depthwise engines do not use them.
+Values operand(const Memory& memory, const Tensor& tensor, const Tensor& filter,
+               const ConvGeometry& geometry) {
+  Values values = memory.read(tensor);
+  if (geometry.tf32 && filter.shape.c > 1) {
+    for (double& value : values) {
+      int exponent = 0;
+      const double fraction = std::frexp(value, &exponent);
+      value = std::ldexp(std::round(std::ldexp(fraction, 11)), exponent - 11);
+    }
+  }
+  return values;
+}
+
 }  // namespace
 
 void run(const Conv& op, const Memory& memory) {
-  const Values x = memory.read(op.x);
-  const Values w = memory.read(op.w);
+  const Values x = operand(memory, op.x, op.w, op.geometry);
+  const Values w = operand(memory, op.w, op.w, op.geometry);
   Values y(op.y.elements());
   for_each_product(op.x.shape, op.w.shape, op.y.shape, op.geometry,
                    [&](auto in, auto weight, auto out) { y[out] += x[in] * w[weight]; });
@@ -36,8 +52,8 @@ void run(const ConvStats& op, const Memory& memory) {
 }
 
 void run(const ConvDgrad& op, const Memory& memory) {
-  const Values dy = memory.read(op.dy);
-  const Values w = memory.read(op.w);
+  const Values dy = operand(memory, op.dy, op.w, op.geometry);
+  const Values w = operand(memory, op.w, op.w, op.geometry);
   Values dx = op.accumulate ? memory.read(op.dx) : Values(op.dx.elements());
   for_each_product(op.dx.shape, op.w.shape, op.dy.shape, op.geometry,
                    [&](auto in, auto weight, auto out) { dx[in] += dy[out] * w[weight]; });
@@ -45,8 +61,8 @@ void run(const ConvDgrad& op, const Memory& memory) {
 }
 
 void run(const ConvWgrad& op, const Memory& memory) {
-  const Values x = memory.read(op.x);
-  const Values dy = memory.read(op.dy);
+  const Values x = operand(memory, op.x, op.dw, op.geometry);
+  const Values dy = operand(memory, op.dy, op.dw, op.geometry);
   Values dw(op.dw.elements());
   for_each_product(op.x.shape, op.dw.shape, op.dy.shape, op.geometry,
                    [&](auto in, auto weight, auto out) { dw[weight] += x[in] * dy[out]; });
