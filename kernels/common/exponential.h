@@ -15,11 +15,14 @@ CONVOY_ELEMENTWISE float clamped(float x, float lowest, float highest) {
   return raised > highest ? highest : raised;
 }
 
-// To two units in the last place. It saturates beyond 60 either way, so that neither it nor its
-// reciprocal comes near infinity or the subnormals.
+// To two units in the last place, or on a GPU to 2 + 1.2 |x| of them. It saturates beyond 60 either
+// way, so that neither it nor its reciprocal comes near infinity or the subnormals.
 CONVOY_ELEMENTWISE float exponential(float x) {
-  constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the lowest bits
   const float bounded = clamped(x, -60, 60);
+#ifdef __CUDA_ARCH__
+  return __expf(bounded);
+#else
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the lowest bits
   const float shifted = bounded * 1.44269504F + kRounder;
   const float doublings = shifted - kRounder;
   // ln 2 in two parts, of which the first has so few bits that its product is exact.
@@ -32,9 +35,19 @@ CONVOY_ELEMENTWISE float exponential(float x) {
   float power = 0;
   ::memcpy(&power, &bits, sizeof power);
   return series * power;
+#endif
 }
 
-CONVOY_ELEMENTWISE float logistic(float x) { return 1 / (1 + exponential(-x)); }
+// For x from 1 to 2^126. A GPU has an instruction for it, where a division takes about ten.
+CONVOY_ELEMENTWISE float reciprocal(float x) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(1, x);
+#else
+  return 1 / x;
+#endif
+}
+
+CONVOY_ELEMENTWISE float logistic(float x) { return reciprocal(1 + exponential(-x)); }
 
 // The standard normal distribution at one point.
 struct Gaussian {
@@ -45,7 +58,7 @@ struct Gaussian {
 // Formula 26.2.17 of Abramowitz and Stegun, whose error is under 7.5e-8.
 CONVOY_ELEMENTWISE Gaussian gaussian(float x) {
   const float density = 0.39894228F * exponential(-0.5F * x * x);
-  const float t = 1 / (1 + 0.2316419F * ::fabsf(x));
+  const float t = reciprocal(1 + 0.2316419F * ::fabsf(x));
   const float series =
       0.31938153F + t * (-0.35656378F + t * (1.7814779F + t * (-1.821256F + t * 1.3302744F)));
   const float tail = density * t * series;

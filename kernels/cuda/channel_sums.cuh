@@ -12,8 +12,8 @@
 
 namespace convoy::kernels::cuda {
 
-// Fewer blocks than elsewhere, since the second launch reads what each of them wrote.
-inline Grid sum_grid(const Matrix& size) { return matrix_grid(size, 8, kMostBlocks / 4); }
+// So few blocks that an A100 or H100 holds all at once, as rows_backwards needs.
+inline Grid sum_grid(const Matrix& size) { return matrix_grid(size, 8, 320); }
 
 inline std::size_t partial_sum_bytes(const Matrix& size, int terms) {
   return sizeof(float) * sum_grid(size).blocks.y * terms * size.channels;
@@ -34,7 +34,7 @@ __device__ __forceinline__ void sum_down_block(const Group* sums, int first_chan
     __syncthreads();
     if (thread < width && column < channels) {
       float total = 0;
-      for (int at = thread; at < kBlockThreads * kChannelGroup; at += width) {
+      for (int at = thread; at < static_cast<int>(blockDim.y) * width; at += width) {
         total += shared[at];
       }
       totals[term * channels + column] = total;
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2) sum_in_blocks(Op op, float* 
   Group sums[Sum::kTerms] = {};
   if (channel < channels) {
     const Sum sum(op, channel);
-    for_each_row<Sum::kRowsTogether>(op.size(), channel,
+    for_each_row<Sum::kRowsTogether>(rows_backwards(op.size().rows), channels, channel,
                                      [&](std::int64_t at) { sum.add(op, at, sums); });
   }
   sum_down_block<Sum::kTerms>(sums, static_cast<int>(blockIdx.x * blockDim.x) * kChannelGroup,

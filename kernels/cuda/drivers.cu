@@ -1,6 +1,8 @@
 // The GPU's map and reduce drivers. A thread takes one channel group of a pixel at a time. Element
 // types are looked at as a kernel runs, in branches that all threads take alike, so that an
 // operation is compiled once.
+#include <bit>
+
 #include "kernels/cuda/channel_sums.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"
@@ -9,35 +11,36 @@
 namespace convoy::kernels::cuda {
 namespace {
 
-// An input's group as it lies in memory. Of one that spreads, only the first element is there.
-struct Fetched {
-  uint4 low;
-  uint4 high;
-};
-
-__device__ __forceinline__ Fetched fetch(const Strided& input, const Place& place, int channel) {
-  Fetched fetched{{bits_as<unsigned>(input.fallback), 0, 0, 0}, {0, 0, 0, 0}};
+// An input's group, as the bits that lie in memory. Of one that spreads, only the first element.
+__device__ __forceinline__ void fetch(const Strided& input, const Place& place, int channel,
+                                      Packed<float>& bits) {
   const std::int64_t at = input.offset(place);
   const bool wide = input.type == DType::f32;
   if (!input.spreads) {
     const auto* words = reinterpret_cast<const uint4*>(static_cast<const char*>(input.data) +
                                                        (at + channel) * (wide ? 4 : 2));
-    fetched.low = __ldg(words);
+    bits.words[0] = __ldg(words);
     if (wide) {
-      fetched.high = __ldg(words + 1);
+      bits.words[1] = __ldg(words + 1);
     }
   } else if (input.data != nullptr) {
-    fetched.low.x = wide ? __ldg(static_cast<const unsigned*>(input.data) + at)
-                         : __ldg(static_cast<const unsigned short*>(input.data) + at);
+    bits.words[0].x = wide ? __ldg(static_cast<const unsigned*>(input.data) + at)
+                           : __ldg(static_cast<const unsigned short*>(input.data) + at);
+  } else {
+    bits.words[0].x = bits_as<unsigned>(input.fallback);
   }
-  return fetched;
 }
 
-__device__ __forceinline__ Group widen(const Strided& input, const Fetched& fetched) {
-  const Group group = input.type == DType::f32 ? unpack(Packed<float>{{fetched.low, fetched.high}})
-                      : input.type == DType::bf16 ? unpack(Packed<__nv_bfloat16>{{fetched.low}})
-                                                  : unpack(Packed<__half>{{fetched.low}});
-  return make_group([&](int i) { return input.spreads ? group[0] : group[i]; });
+// Turns what was fetched into eight floats, in the same registers.
+__device__ __forceinline__ void widen(const Strided& input, Packed<float>& bits) {
+  if (input.type == DType::bf16) {
+    bits = bits_as<Packed<float>>(unpack(Packed<__nv_bfloat16>{{bits.words[0]}}));
+  } else if (input.type == DType::f16) {
+    bits = bits_as<Packed<float>>(unpack(Packed<__half>{{bits.words[0]}}));
+  }
+  if (input.spreads) {
+    bits = bits_as<Packed<float>>(splat(unpack(bits)[0]));
+  }
 }
 
 template <int Count>
@@ -45,35 +48,88 @@ struct Groups {
   Group of[Count];
 };
 
-// The results for one group. All inputs are fetched before any is used, so that their loads are in
-// flight together.
+// A thread's inputs at one channel group. It keeps those that stay the same along a line.
+template <class Arithmetic, class Indices = typename Form<Arithmetic>::Inputs>
+class Inputs;
+
 template <class Arithmetic, std::size_t... Input>
-__device__ __forceinline__ Groups<Form<Arithmetic>::kOutputs> compute(
-    const Arithmetic& arithmetic, const Walk& walk, const Place& place, int channel,
-    std::index_sequence<Input...> /*all*/) {
-  const Fetched fetched[] = {fetch(walk.inputs[Input], place, channel)...};
-  const Group inputs[] = {widen(walk.inputs[Input], fetched[Input])...};
-  Groups<Form<Arithmetic>::kOutputs> results;
+class Inputs<Arithmetic, std::index_sequence<Input...>> {
+ public:
+  // All are fetched before any is used, so that their loads are in flight together.
+  __device__ __forceinline__ void read(const Walk& walk, const Place& place, int channel,
+                                       bool new_line) {
+    const auto changes = [&](const Strided& input) { return new_line || input.strides[2] != 0; };
+    ((changes(walk.inputs[Input]) ? fetch(walk.inputs[Input], place, channel, held_[Input])
+                                  : void()),
+     ...);
+    ((changes(walk.inputs[Input]) ? widen(walk.inputs[Input], held_[Input]) : void()), ...);
+  }
+
+  // An operation names its whole maps first.
+  __device__ __forceinline__ static void ask_for(const Walk& walk, const Place& place,
+                                                 int channel) {
+    const auto ask = [&](const Strided& input) {
+      if (input.strides[2] != 0 && !input.spreads) {
+        prefetch(static_cast<const char*>(input.data) +
+                 (input.offset(place) + channel) * (input.type == DType::f32 ? 4 : 2));
+      }
+    };
+    ((Input < 2 ? ask(walk.inputs[Input]) : void()), ...);
+  }
+
+  __device__ __forceinline__ Groups<Form<Arithmetic>::kOutputs> results(
+      const Arithmetic& arithmetic, const Walk& walk, int channel) const {
+    Groups<Form<Arithmetic>::kOutputs> results;
 #pragma unroll
-  for (int i = 0; i < kChannelGroup; ++i) {
-    const auto own = Form<Arithmetic>::at(arithmetic, inputs[Input][i]...);
+    for (int i = 0; i < kChannelGroup; ++i) {
+      const auto own = Form<Arithmetic>::at(arithmetic, unpack(held_[Input])[i]...);
 #pragma unroll
-    for (int output = 0; output < Form<Arithmetic>::kOutputs; ++output) {
-      results.of[output][i] = channel + i < walk.channels ? own[output] : 0.0F;
+      for (int output = 0; output < Form<Arithmetic>::kOutputs; ++output) {
+        results.of[output][i] = channel + i < walk.channels ? own[output] : 0.0F;
+      }
+    }
+    return results;
+  }
+
+ private:
+  Packed<float> held_[sizeof...(Input)] = {};
+};
+
+// Calls visit(place, results) for each of a thread's rows.
+template <class Arithmetic, class Visit>
+__device__ __forceinline__ void compute_rows(const Arithmetic& arithmetic, const Walk& walk,
+                                             Rows rows, int channel, Visit visit) {
+  constexpr int kRowsAhead = 2;
+  Inputs<Arithmetic> inputs;
+  while (rows.count > 0) {
+    Place place = walk.place(rows.first);
+    inputs.read(walk, place, channel, true);
+#pragma unroll 1
+    for (;;) {
+      const Place ahead{{place.at[0], place.at[1], place.at[2] + kRowsAhead * rows.step}};
+      if (rows.count > kRowsAhead && ahead.at[2] < walk.extents[2]) {
+        inputs.ask_for(walk, ahead, channel);
+      }
+      visit(place, inputs.results(arithmetic, walk, channel));
+      rows.first += rows.step;
+      place.at[2] += rows.step;
+      if (--rows.count == 0 || place.at[2] >= walk.extents[2]) {
+        break;
+      }
+      inputs.read(walk, place, channel, false);
     }
   }
-  return results;
 }
 
 template <class Arithmetic>
-__device__ __forceinline__ void add_terms(const Arithmetic& arithmetic, const Walk& walk, int row,
-                                          int channel, Group* sums) {
-  const auto terms =
-      compute(arithmetic, walk, walk.place(row), channel, typename Form<Arithmetic>::Inputs());
+__device__ __forceinline__ void add_terms(const Arithmetic& arithmetic, const Walk& walk,
+                                          const Rows& rows, int channel, Group* sums) {
+  compute_rows(arithmetic, walk, rows, channel, [&](const Place& /*place*/, const auto& terms) {
 #pragma unroll
-  for (int term = 0; term < Form<Arithmetic>::kOutputs; ++term) {
-    sums[term] = make_group([&](int i) { return sums[term][i] + terms.of[term][i]; });
-  }
+    for (int term = 0; term < Form<Arithmetic>::kOutputs; ++term) {
+      sums[term] = make_group([&](int i) { return sums[term][i] + terms.of[term][i]; });
+    }
+  });
 }
 
 // A matrix_grid.
@@ -81,11 +137,12 @@ template <class Arithmetic>
 __global__ void __launch_bounds__(kBlockThreads, 2) map_groups(Arithmetic arithmetic, Walk walk) {
   const int channel = thread_channel();
   const Strided& output = walk.outputs[0];
-  for (std::int64_t row = first_row(); channel < walk.width && row < walk.rows; row += row_step()) {
-    const Place place = walk.place(static_cast<int>(row));
-    const auto results =
-        compute(arithmetic, walk, place, channel, typename Form<Arithmetic>::Inputs());
-    store_as(output.type, results.of[0], output.data, output.offset(place) + channel);
+  if (channel < walk.width) {
+    compute_rows(arithmetic, walk, rows_forwards(walk.rows), channel,
+                 [&](const Place& place, const auto& results) {
+                   store_as(output.type, results.of[0], output.data,
+                            output.offset(place) + channel);
+                 });
   }
 }
 
@@ -109,7 +166,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   const int lane = static_cast<int>(threadIdx.x) % lanes;
   Group sums[kTerms] = {};
   for (int channel = lane * kChannelGroup; channel < walk.width; channel += lanes * kChannelGroup) {
-    add_terms(arithmetic, walk, row, channel, sums);
+    add_terms(arithmetic, walk, {row, 1, 1}, channel, sums);
   }
 #pragma unroll
   for (int term = 0; term < kTerms; ++term) {
@@ -135,7 +192,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 // x of the blocks runs over segments and the chunks of each, and y over channels. A block's threads
 // are as in a matrix_grid.
 Grid column_grid(const Walk& walk) {
-  const int most_blocks = std::max(kMostBlocks / 4 / walk.segments(), 1);
+  const int most_blocks = std::max(kMostBlocks / 2 / walk.segments(), 1);
   const Grid one = matrix_grid({DType::f32, walk.segment_rows, walk.width}, 8, most_blocks);
   return {dim3(one.blocks.y * walk.segments(), one.blocks.x), one.threads};
 }
@@ -147,12 +204,11 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   constexpr int kTerms = Form<Arithmetic>::kOutputs;
   const int first_channel = static_cast<int>(blockIdx.y * blockDim.x) * kChannelGroup;
   const int channel = first_channel + static_cast<int>(threadIdx.x) * kChannelGroup;
-  const int first = static_cast<int>(blockIdx.x) / chunks * walk.segment_rows;
-  const auto height = static_cast<int>(blockDim.y);
+  Rows rows = rows_of_part(walk.segment_rows, static_cast<int>(blockIdx.x) % chunks, chunks);
+  rows.first += static_cast<int>(blockIdx.x) / chunks * walk.segment_rows;
   Group sums[kTerms] = {};
-  for (int row = static_cast<int>(blockIdx.x) % chunks * height + static_cast<int>(threadIdx.y);
-       channel < walk.width && row < walk.segment_rows; row += chunks * height) {
-    add_terms(arithmetic, walk, first + row, channel, sums);
+  if (channel < walk.width) {
+    add_terms(arithmetic, walk, rows, channel, sums);
   }
   sum_down_block<kTerms>(sums, first_channel, walk.width,
                          partials + std::int64_t{blockIdx.x} * kTerms * walk.width);
@@ -210,15 +266,20 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 
 template <class Arithmetic>
 void drive(const Arithmetic& arithmetic, const Walk& walk, void* /*scratch*/, cudaStream_t stream) {
-  launch(map_groups<Arithmetic>, matrix_grid({DType::f32, walk.rows, walk.width}), stream,
-         arithmetic, walk);
+  // More rows a thread pay for its set-up, once there are enough to fill a GPU even so.
+  const bool large = std::int64_t{walk.rows} * walk.width >= 1 << 23;
+  launch(map_groups<Arithmetic>, matrix_grid({DType::f32, walk.rows, walk.width}, large ? 8 : 3),
+         stream, arithmetic, walk);
 }
 
 template <Sums Arithmetic>
 void drive(const Arithmetic& arithmetic, const Walk& walk, void* scratch, cudaStream_t stream) {
   const Grid grid = column_grid(walk);
   if (walk.sums_rows()) {
-    const auto lanes = static_cast<int>(grid.threads.x);
+    // As many lanes as divide the groups evenly, unless that leaves too few for whole sectors.
+    const unsigned groups = walk.width / kChannelGroup;
+    const auto lanes = static_cast<int>(std::min<unsigned>(
+        groups % 4 == 0 ? groups & -groups : std::bit_ceil(groups), kWarpThreads));
     launch(sum_rows<Arithmetic>, grid_of_teams(walk.rows, lanes), stream, arithmetic, walk, lanes);
     return;
   }

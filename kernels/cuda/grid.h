@@ -4,7 +4,6 @@
 #include <vector_types.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "kernels/ops/tensor.h"
@@ -38,12 +37,12 @@ inline Grid flat_grid(std::int64_t items) {
 inline Grid matrix_grid(const Matrix& size, int rows_each = kLeastEach,
                         int most_blocks = kMostBlocks) {
   const unsigned groups = size.channels / kChannelGroup;
-  const unsigned width = std::min<unsigned>(std::bit_ceil(groups), kWarpThreads);
+  const unsigned across = ceil_div<unsigned>(groups, kWarpThreads);
+  // Blocks side by side meet at a multiple of 32 bytes, which is what memory moves at a time.
+  const unsigned width = across == 1 ? groups : round_up(ceil_div(groups, across), 2U);
   const unsigned height = kBlockThreads / width;
-  const unsigned across = ceil_div(groups, width);
-  const std::int64_t down =
-      std::min<std::int64_t>(ceil_div(size.rows, std::int64_t{height} * rows_each),
-                             ceil_div<std::int64_t>(most_blocks, across));
+  const std::int64_t down = std::min<std::int64_t>(
+      ceil_div(size.rows, std::int64_t{height} * rows_each), std::max(most_blocks / across, 1U));
   return {dim3(across, static_cast<unsigned>(down)), dim3(width, height)};
 }
 

@@ -156,24 +156,58 @@ __device__ __forceinline__ int first_row() {
 }
 __device__ __forceinline__ int row_step() { return static_cast<int>(gridDim.y * blockDim.y); }
 
-// Calls visit(first element) for a matrix_grid thread's groups, in order. `Together` of them share
-// one test of the bounds, which lets their loads be in flight at once: unrolling alone would not.
+// The rows that a thread takes: `count` of them, from `first`, and `step` apart.
+struct Rows {
+  int first;
+  int step;
+  int count;
+};
+
+// Of `total` rows that are cut into `parts` runs, a thread's share of its block's run.
+__device__ __forceinline__ Rows rows_of_part(int total, int part, int parts) {
+  const auto height = static_cast<int>(blockDim.y);
+  const int each = ceil_div(total, parts * height);
+  const int first = part * each * height + static_cast<int>(threadIdx.y);
+  const int left = first < total ? ceil_div(total - first, height) : 0;
+  return {first, height, left < each ? left : each};
+}
+
+// The L2 cache holds what was touched last. So a sum goes backwards over the tensor that a
+// convolution has just written, and the pass that follows it goes forwards again. Blocks start in
+// order, and those that go backwards must be few enough to run all at once.
+__device__ __forceinline__ Rows rows_forwards(std::int64_t total) {
+  return rows_of_part(static_cast<int>(total), static_cast<int>(blockIdx.y),
+                      static_cast<int>(gridDim.y));
+}
+__device__ __forceinline__ Rows rows_backwards(std::int64_t total) {
+  const int first = static_cast<int>(total) - 1 - first_row();
+  return {first, -row_step(), first < 0 ? 0 : first / row_step() + 1};
+}
+
+// Calls visit(first element) for a thread's groups, in order. `Together` of them share one test of
+// the bounds, which lets their loads be in flight at once: unrolling alone would not.
 template <int Together, class Visit>
-__device__ __forceinline__ void for_each_row(const Matrix& size, int channel, Visit visit) {
-  const std::int64_t end = size.rows * size.channels;
-  const std::int64_t step = std::int64_t{row_step()} * size.channels;
-  std::int64_t at = std::int64_t{first_row()} * size.channels + channel;
+__device__ __forceinline__ void for_each_row(const Rows& rows, int channels, int channel,
+                                             Visit visit) {
+  const std::int64_t step = std::int64_t{rows.step} * channels;
+  std::int64_t at = std::int64_t{rows.first} * channels + channel;
+  int left = rows.count;
 #pragma unroll 1
-  for (; at + (Together - 1) * step < end; at += Together * step) {
+  for (; left >= Together; left -= Together, at += Together * step) {
 #pragma unroll
     for (int i = 0; i < Together; ++i) {
       visit(at + i * step);
     }
   }
 #pragma unroll 1
-  for (; at < end; at += step) {
+  for (; left > 0; --left, at += step) {
     visit(at);
   }
+}
+
+template <int Together, class Visit>
+__device__ __forceinline__ void for_each_row(const Matrix& size, int channel, Visit visit) {
+  for_each_row<Together>(rows_forwards(size.rows), size.channels, channel, visit);
 }
 
 // A thread's place in a flat_grid.

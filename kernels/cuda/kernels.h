@@ -49,6 +49,21 @@ void run(const Blend& op, cudaStream_t stream);
 void run(const Splice& op, cudaStream_t stream);
 void run(const Resample& op, cudaStream_t stream);
 
+// One direction of a depthwise convolution. The tensors have their forward names.
+struct Depthwise {
+  static constexpr const char* kName = "Depthwise";
+  ConvPass pass = ConvPass::forward;
+  Tensor x, w, y;
+  Window window;
+  bool accumulate = false;  // into x
+  auto operands() { return std::array{updates(x), updates(w), updates(y)}; }
+};
+
+// It takes 16-bit types, one filter a channel, square windows of 3, 5 or 7, and strides of 1 or 2.
+bool can_run(const Depthwise& op);
+std::size_t scratch_bytes(const Depthwise& op);
+void run(const Depthwise& op, void* scratch, cudaStream_t stream);
+
 void stamp(StepClock* clock, Spent spent, cudaStream_t stream);
 
 // Takes the fp32 sums of a convolution with statistics, laid out as `op.sums`, to the fp64 that

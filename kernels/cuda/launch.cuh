@@ -16,6 +16,18 @@ __device__ inline std::uint64_t nanoseconds() {
   return now;
 }
 
+// Asks for memory to be brought into the L2 cache, which takes no register to wait in.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
+// start + step * count in one instruction. Left to itself, the compiler takes four.
+__device__ __forceinline__ char* stepped(char* start, unsigned step, unsigned count) {
+  char* sum = nullptr;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(sum) : "r"(step), "r"(count), "l"(start));
+  return sum;
+}
+
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
             std::type_identity_t<Parameters>... arguments) {

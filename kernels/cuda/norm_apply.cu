@@ -6,8 +6,9 @@
 namespace convoy::kernels::cuda {
 namespace {
 
-// Enough rows a thread to pay for loading its coefficients.
-constexpr int kRowsEach = 4;
+// Enough rows a thread to pay for loading its coefficients, and so few that the blocks which run
+// together lie close to each other.
+Grid apply_grid(const Matrix& size) { return matrix_grid(size, 4, 8 * kMostBlocks); }
 
 // A flat_grid over channels.
 __global__ void finalize(BnFinalize op) {
@@ -132,7 +133,7 @@ void run(const BnFold& op, cudaStream_t stream) {
 void run(const BnApply& op, cudaStream_t stream) {
   with_element_type(op.size().type, [&]<class T>(T) {
     const auto kernel = op.residual.x ? &apply<T, true> : &apply<T, false>;
-    launch(kernel, matrix_grid(op.size(), kRowsEach), stream, op);
+    launch(kernel, apply_grid(op.size()), stream, op);
   });
 }
 
@@ -145,7 +146,7 @@ void run(const Scale& op, cudaStream_t stream) {
 void run(const BnGradApply& op, cudaStream_t stream) {
   with_element_type(op.size().type, [&]<class T>(T) {
     const auto kernel = op.norms[1].x ? &apply_gradient<T, 2> : &apply_gradient<T, 1>;
-    launch(kernel, matrix_grid(op.size(), kRowsEach), stream, op);
+    launch(kernel, apply_grid(op.size()), stream, op);
   });
 }
 

@@ -67,7 +67,7 @@ struct NormGradients {
 template <class T>
 struct BiasGradient {
   static constexpr int kTerms = 1;
-  static constexpr int kRowsTogether = 2;
+  static constexpr int kRowsTogether = 4;
 
   __device__ BiasGradient(const BiasGrad& /*op*/, int /*channel*/) {}
 

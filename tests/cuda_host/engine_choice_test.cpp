@@ -55,6 +55,8 @@ class EngineChoice : public testing::Test {
   }
   static void mend() { spoil(""); }
 
+  Tensor activation(const Shape& shape) { return builder_.activation(shape); }
+
   static ConvStats in_bf16(ConvStats op) {
     op.conv.x.type = op.conv.w.type = op.conv.y.type = DType::bf16;
     return op;
@@ -164,13 +166,15 @@ TEST_F(EngineChoice, DropsAnEngineThatIsWrongOrRefusesAndRemembersWhy) {
   }
 }
 
-TEST_F(EngineChoice, DropsTheWitnessWhenItIsThatWhichIsWrong) {
+TEST_F(EngineChoice, TakesAnotherWitnessWithoutAWarningWhenItIsThatWhichIsWrong) {
   const std::string fastest = start(conv).engine;
   const std::string reference = start(conv, {.barred_engines = {fastest}}, 0).engine;
+  const std::size_t usual = start(conv).executed.size();
   spoil("wrong-convolution", reference);
   const Start result = start(conv);
   EXPECT_EQ(result.engine, fastest);
-  EXPECT_THAT(result.dropped, AllOf(Not(IsEmpty()), Each(HasSubstr(reference + " "))));
+  EXPECT_GT(result.executed.size(), usual);
+  EXPECT_THAT(result.dropped, IsEmpty());
 }
 
 TEST_F(EngineChoice, TrustsNoneWhenAllAreWrongAlike) {
@@ -228,6 +232,36 @@ TEST_F(EngineChoice, CompilesUpToTwoEnginesForADepthwiseConvolutionInALongRun) {
   const ConvWgrad wgrad{depthwise.x, accumulating.dx, depthwise.w, depthwise.geometry};
   EXPECT_THAT(start(wgrad).compiled, AllOf(testing::Ge(1), testing::Le(2)));
   EXPECT_EQ(start(wgrad, {}, 10).compiled, 0);
+}
+
+// The proof compares every element with another engine's.
+TEST_F(EngineChoice, OurDepthwiseKernelsPassTheProofInEveryForm) {
+  for (const int size : {3, 5, 7}) {
+    for (const int stride : {1, 2}) {
+      for (const int pad : {0, 1, size / 2, size - 1}) {
+        // Two slabs of channels, of which the second is not full, and runs that end early.
+        const Shape map{2, 8, 17, pad == size / 2 ? 72 : 8};
+        const Window window = Window::of(size, size, stride, pad);
+        const Tensor x = activation(map);
+        const Tensor w = activation({map.c, size, size, 1});
+        const Tensor y = activation(window.slide(map, map.c));
+        for (const Op& op : std::vector<Op>{Conv{x, w, y, {window}}, ConvWgrad{x, y, w, {window}},
+                                            ConvDgrad{y, w, x, {window}, pad == 1}}) {
+          const Start result = start(op, {.deterministic = true});
+          EXPECT_THAT(result.engine, testing::EndsWith("-depthwise"));
+          EXPECT_THAT(result.dropped, IsEmpty());
+        }
+      }
+    }
+  }
+}
+
+TEST_F(EngineChoice, OurDepthwiseKernelsAreTimedAndCanBeBarred) {
+  const Start ours = start(depthwise, cached);
+  EXPECT_EQ(ours.engine, "forward-depthwise");
+  EXPECT_GT(ours.plans, 1);
+  EXPECT_THAT(start(depthwise, cached).executed, IsEmpty());
+  EXPECT_NE(start(depthwise, {.barred_engines = {ours.engine}}).engine, ours.engine);
 }
 
 TEST_F(EngineChoice, FusesStatisticsWhenThatIsRightAndFaster) {

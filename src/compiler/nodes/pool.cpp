@@ -51,7 +51,7 @@ struct ResampleNode final : Operator {
 
   void forward(Lowering& step) const override {
     // A few threads would each sum a whole large map, where the reduce driver shares it out.
-    constexpr int kManyTaps = 256;
+    constexpr int kManyTaps = 64;
     const Tensor& x = step.input();
     const Window window = sliding.fitted(x.shape);
     if (changes_nothing(step)) {

@@ -4,9 +4,10 @@
 
 #include "base/agreement.h"
 #include "base/text.h"
-#include "compiler/backend/cuda/cudnn_kernel.h"
 #include "compiler/backend/cuda/engine_proof.h"
 #include "compiler/backend/cuda/fusion_proof.h"
+#include "compiler/backend/cuda/module.h"
+#include "compiler/backend/cuda/own_engine.h"
 #include "compiler/backend/cuda/own_kernel.h"
 
 namespace convoy::cuda {
@@ -33,8 +34,10 @@ Convolutions::Convolutions(TrialRunner& trials, CudaOptions options)
   check(cudnnSetStream(handle_.get(), trials.stream()), "cudnnSetStream");
 }
 
+// A verdict on our own kernels holds for one build.
 std::string Convolutions::key_of(const ConvTask& task) const {
   return task.signature() + (options_.deterministic ? ", deterministic" : "") +
+         (has_own_engine(task) ? fmt::format(", build {}", convoy_cuda_module.build) : "") +
          (task.statistics && options_.fuses_all ? ", however slow" : "");
 }
 
@@ -126,8 +129,7 @@ Verdict Convolutions::decide(const ConvTask& task, Effort effort, const Work& on
   if (!effort.compiles) {
     rules.bars.insert(kCompiledEngines);
   }
-  std::vector<Candidate> candidates =
-      list_candidates(task, {handle_.get()}, options_.deterministic);
+  std::vector<Candidate> candidates = all_candidates(task, handle_.get(), options_.deterministic);
   if (const Verdict* known = trials_.cache().find(key);
       known != nullptr && known->holds(rules.plans, rules.bars)) {
     const Candidate* choice = find_candidate(candidates, known->choice);
@@ -159,7 +161,7 @@ Verdict Convolutions::decide(const ConvTask& task, Effort effort, const Work& on
 // Nothing if that fails, here and now.
 std::optional<ConvPlan> Convolutions::plan_as_decided(const ConvTask& task,
                                                       const Verdict& verdict) const {
-  const auto candidates = list_candidates(task, {handle_.get()}, options_.deterministic);
+  const auto candidates = all_candidates(task, handle_.get(), options_.deterministic);
   const Candidate* choice = find_candidate(candidates, verdict.choice);
   try {
     std::optional<ConvPlan> plan =
@@ -199,13 +201,13 @@ Kernel Convolutions::prepare(const ConvProblem& problem) {
         "another --precision or version of cuDNN",
         task.signature(), options_.barred_engines.empty() ? "" : "bar fewer with --bar-engine, ");
   }
-  return cudnn_kernel(*plan, problem, {}, handle_.get(), trials_.stream());
+  return kernel_of(*plan, problem, {}, handle_.get(), trials_.stream());
 }
 
 Kernel Convolutions::prepare(const ConvStats& op) {
   const ConvProblem problem = problem_of(op.conv);
   const std::optional<ConvPlan>& plan = plan_for({problem, true});
-  return plan ? cudnn_kernel(*plan, problem, op.sums, handle_.get(), trials_.stream()) : apart(op);
+  return plan ? kernel_of(*plan, problem, op.sums, handle_.get(), trials_.stream()) : apart(op);
 }
 
 Kernel Convolutions::apart(const ConvStats& op) {
@@ -218,7 +220,7 @@ std::string Convolutions::describe() const {
     engines.insert(verdict.choice.substr(0, verdict.choice.find(' ')));
   }
   engines.erase("");
-  return fmt::format("cuDNN's engines {} are proved at their shapes; {}",
+  return fmt::format("the engines {} are proved at their shapes; {}",
                      join(std::vector(engines.begin(), engines.end()), ", "),
                      trial_count_ > 0 ? fmt::format("{} trials ran at this start", trial_count_)
                                       : "the verdicts were cached");

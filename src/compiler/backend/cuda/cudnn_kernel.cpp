@@ -45,7 +45,7 @@ Kernel cudnn_kernel(const ConvPlan& plan, const ConvProblem& problem, const Tens
                     cudnnHandle_t handle, cudaStream_t stream) {
   const std::size_t workspace_bytes = round_up(plan.workspace_bytes, kAlignment);
   const int channels = sums ? sums.shape.c : 0;
-  BoundPlan ready(handle, plan.descriptor, sums ? 5 : 3);
+  BoundPlan ready(handle, plan.descriptor.value(), sums ? 5 : 3);
   const auto run = [=](const Launch& launch) mutable {
     auto* narrow = reinterpret_cast<float*>(launch.scratch + workspace_bytes);
     ready.execute({launch.at(problem.x), launch.at(problem.w), launch.at(problem.y), narrow,

@@ -113,8 +113,11 @@ std::vector<Candidate> list_candidates(const ConvTask& task, const PlanTarget& t
 }
 
 std::optional<ConvPlan> make_plan(const Candidate& candidate, const PlanTarget& target) {
+  if (!candidate.config) {
+    return ConvPlan{.name = candidate.name};
+  }
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, candidate.config);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, *candidate.config);
   describe_gpu_to(plan, true, target);
   if (target.handle != nullptr) {
     plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, target.handle);

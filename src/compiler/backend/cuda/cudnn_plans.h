@@ -21,9 +21,9 @@ struct PlanTarget {
 
 // An engine with its knobs set, as cuDNN's heuristics suggest it.
 struct Candidate {
-  Descriptor config;
-  std::string engine;  // as --bar-engine takes it: "dgrad-25"
-  std::string name;    // with the knobs: "dgrad-25 2=3 14=0"
+  std::optional<Descriptor> config;  // none for our own kernels
+  std::string engine;                // as --bar-engine takes it: "dgrad-25"
+  std::string name;                  // with the knobs: "dgrad-25 2=3 14=0"
   bool tensor_cores = false;
   bool compiled = false;           // at run time, which takes about a second a plan
   bool fallback = false;           // slow, and not worth timing beside others
@@ -38,7 +38,7 @@ std::vector<Candidate> list_candidates(const ConvTask& task, const PlanTarget& t
                                        bool deterministic);
 
 struct ConvPlan {
-  Descriptor descriptor;
+  std::optional<Descriptor> descriptor;  // likewise
   std::size_t workspace_bytes = 0;
   std::string name;  // the candidate's
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/backend/cuda/own_engine.h"
 #include "compiler/plan/cost.h"
 
 namespace convoy::cuda {
@@ -27,13 +28,14 @@ double seconds_of(const ConvProblem& problem) {
 }  // namespace
 
 // A fusion saves reading the output again. The heuristics' first engine is taken to be within a
-// tenth of the best, but with groups the generic one is several times slower than a compiled one.
+// tenth of the best, but with groups the generic one is several times slower than a compiled one or
+// ours.
 double likely_gain(const ConvTask& task, double launches) {
   const ConvProblem& problem = task.problem;
   if (task.statistics) {
     return launches * (kLaunchSeconds + static_cast<double>(problem.y.bytes()) / kBytesPerSecond);
   }
-  return launches * seconds_of(problem) * (problem.groups() > 1 ? 3 : 0.1);
+  return launches * seconds_of(problem) * (problem.groups() > 1 && !has_own_engine(task) ? 3 : 0.1);
 }
 
 Effort effort_for(const ConvTask& task, double launches) {

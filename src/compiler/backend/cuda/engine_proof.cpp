@@ -69,8 +69,7 @@ bool is_right(EngineSearch& search, const TimedPlan& timed) {
     if (!passed || !disputed || !reference) {
       return passed;
     }
-    search.drop(reference->plan.name, {fmt::format("element {} is wrong, and should be {}",
-                                                   *disputed, spots.back().second)});
+    search.dismiss(reference->plan.name);
   }
 }
 

@@ -1,7 +1,7 @@
 #include "compiler/backend/cuda/engine_search.h"
 
 #include "base/text.h"
-#include "compiler/backend/cuda/cudnn_kernel.h"
+#include "compiler/backend/cuda/own_engine.h"
 
 namespace convoy::cuda {
 namespace {
@@ -86,8 +86,8 @@ std::optional<TimedPlan> EngineSearch::enter(const Candidate& candidate) {
   has_plans_ = true;
   const Testbed& bed = testbed();
   return TimedPlan{candidate.engine, *plan,
-                   cudnn_kernel(*plan, bed.problem(), task_.statistics ? bed.sums() : Tensor{},
-                                handle_, trials_.stream())};
+                   kernel_of(*plan, bed.problem(), task_.statistics ? bed.sums() : Tensor{},
+                             handle_, trials_.stream())};
 }
 
 std::vector<TimedPlan> EngineSearch::next_round() {

@@ -1,4 +1,4 @@
-// cuDNN's candidates for one convolution, as they are planned, timed and dropped.
+// The candidates for one convolution, as they are planned, timed and dropped.
 #pragma once
 
 #include <limits>
@@ -44,6 +44,8 @@ class EngineSearch {
   // dropped.
   bool passes(const TimedPlan& timed, const std::function<std::optional<std::string>()>& trial);
   void drop(const std::string& name, const Fault& fault);
+  // For one that the run would not have used, which is no reason to warn.
+  void dismiss(const std::string& name) { out_.insert(name); }
   // For a verdict that a later start might better.
   void make_provisional() { verdict_.lasting = false; }
 

@@ -91,8 +91,8 @@ TrialRunner::TrialRunner(World& world, const Gpu& gpu, const CudaOptions& option
   if (nvrtc_obstacle_) {
     bars_.insert(kCompiledEngines);
     dropped.push_back(
-        "dropped the engines that cuDNN compiles, which make bf16 fusions and "
-        "depthwise convolutions fast: " +
+        "dropped the engines that cuDNN compiles, which make bf16 fusions and some "
+        "grouped convolutions fast: " +
         *nvrtc_obstacle_);
   }
   if (!options.graphs) {

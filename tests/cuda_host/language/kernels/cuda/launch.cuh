@@ -25,6 +25,13 @@ inline std::uint64_t nanoseconds() {
   return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
 }
 
+// It reads, so that an address beyond its allocation is caught.
+inline void prefetch(const void* address) { *static_cast<const volatile char*>(address); }
+
+inline char* stepped(char* start, unsigned step, unsigned count) {
+  return start + std::uint64_t{step} * count;
+}
+
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
             std::type_identity_t<Parameters>... arguments) {

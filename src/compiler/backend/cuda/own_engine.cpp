@@ -1,0 +1,40 @@
+#include "compiler/backend/cuda/own_engine.h"
+
+#include "compiler/backend/cuda/cudnn_kernel.h"
+#include "compiler/backend/cuda/own_kernel.h"
+
+namespace convoy::cuda {
+namespace {
+
+kernels::cuda::Depthwise as_depthwise(const ConvProblem& problem) {
+  return {problem.pass,      problem.x, problem.w, problem.y, problem.geometry.window,
+          problem.accumulate};
+}
+
+}  // namespace
+
+bool has_own_engine(const ConvTask& task) {
+  return !task.statistics && kernels::cuda::can_run(as_depthwise(task.problem));
+}
+
+std::vector<Candidate> all_candidates(const ConvTask& task, cudnnHandle_t handle,
+                                      bool deterministic) {
+  std::vector<Candidate> all = list_candidates(task, {handle}, deterministic);
+  if (has_own_engine(task)) {
+    const std::string name = fmt::format("{}-depthwise", task.kind());
+    all.insert(all.begin(), {.engine = name, .name = name});
+  }
+  return all;
+}
+
+Kernel kernel_of(const ConvPlan& plan, const ConvProblem& problem, const Tensor& sums,
+                 cudnnHandle_t handle, cudaStream_t stream) {
+  if (plan.descriptor) {
+    return cudnn_kernel(plan, problem, sums, handle, stream);
+  }
+  Kernel kernel = own_kernel(as_depthwise(problem), stream);
+  kernel.implementation = plan.name;
+  return kernel;
+}
+
+}  // namespace convoy::cuda
