@@ -50,8 +50,8 @@ const Choices& layer_patterns() {
       R"({type="residual",layers=[{type="conv",channels="same"},{type="norm"}]})",
       R"({type="residual",layers=[{type="conv",channels="same"}]})",
       R"({type="residual",relu=false,layers=[<L>,{type="drop_path",p=0.3}]})",
-      R"({type="block",layers=[{type="avgpool",global=true},{type="conv",channels="same",size=1},)"
-      R"({type="<a>"},{type="multiply",from=["input","previous"]}]})",
+      (R"({type="block",layers=[{type="avgpool",global=true},{type="conv",channels="same",size=1},)"
+       R"({type="<a>"},{type="multiply",from=["input","previous"]}]})"),
       R"({type="block",layers=[{type="conv",channels=1},{type="multiply",from=["previous","input"]}]})",
       R"({type="block",layers=[{type="maxpool",global=true},{type="add",from=["previous","input"]}]})",
       R"({type="block",layers=[{type="avgpool",output=[1,<n>]},{type="add",from=["input","previous"]}]})"};

@@ -41,11 +41,11 @@ class BoundPlan {
 }  // namespace
 
 // Scratch holds cuDNN's workspace, and then its fp32 sums.
-Kernel cudnn_kernel(const ConvPlan& plan, const ConvProblem& problem, const Tensor& sums,
-                    cudnnHandle_t handle, cudaStream_t stream) {
-  const std::size_t workspace_bytes = round_up(plan.workspace_bytes, kAlignment);
+Kernel cudnn_kernel(const Descriptor& plan, std::size_t workspace, const ConvProblem& problem,
+                    const Tensor& sums, cudnnHandle_t handle, cudaStream_t stream) {
+  const std::size_t workspace_bytes = round_up(workspace, kAlignment);
   const int channels = sums ? sums.shape.c : 0;
-  BoundPlan ready(handle, plan.descriptor.value(), sums ? 5 : 3);
+  BoundPlan ready(handle, plan, sums ? 5 : 3);
   const auto run = [=](const Launch& launch) mutable {
     auto* narrow = reinterpret_cast<float*>(launch.scratch + workspace_bytes);
     ready.execute({launch.at(problem.x), launch.at(problem.w), launch.at(problem.y), narrow,
@@ -55,7 +55,7 @@ Kernel cudnn_kernel(const ConvPlan& plan, const ConvProblem& problem, const Tens
       kernels::cuda::adopt_sums(narrow, bound(BnStats{problem.y, sums}, launch), stream);
     }
   };
-  return {run, workspace_bytes + sizeof(float) * 2 * channels, plan.name, static_cast<bool>(sums)};
+  return {run, workspace_bytes + sizeof(float) * 2 * channels, "", static_cast<bool>(sums)};
 }
 
 }  // namespace convoy::cuda

@@ -9,7 +9,7 @@
 namespace convoy::cuda {
 
 // For a plan with statistics, `sums` gets them as from BnStats. `stream` is the handle's.
-Kernel cudnn_kernel(const ConvPlan& plan, const ConvProblem& problem, const Tensor& sums,
-                    cudnnHandle_t handle, cudaStream_t stream);
+Kernel cudnn_kernel(const Descriptor& plan, std::size_t workspace, const ConvProblem& problem,
+                    const Tensor& sums, cudnnHandle_t handle, cudaStream_t stream);
 
 }  // namespace convoy::cuda

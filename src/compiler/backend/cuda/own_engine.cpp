@@ -29,10 +29,9 @@ std::vector<Candidate> all_candidates(const ConvTask& task, cudnnHandle_t handle
 
 Kernel kernel_of(const ConvPlan& plan, const ConvProblem& problem, const Tensor& sums,
                  cudnnHandle_t handle, cudaStream_t stream) {
-  if (plan.descriptor) {
-    return cudnn_kernel(plan, problem, sums, handle, stream);
-  }
-  Kernel kernel = own_kernel(as_depthwise(problem), stream);
+  Kernel kernel = plan.descriptor ? cudnn_kernel(*plan.descriptor, plan.workspace_bytes, problem,
+                                                 sums, handle, stream)
+                                  : own_kernel(as_depthwise(problem), stream);
   kernel.implementation = plan.name;
   return kernel;
 }
