@@ -156,7 +156,7 @@ def compare(model: str, args: argparse.Namespace) -> str:
             print(f"{model}: {ours:.1f} beside", *map("{:.1f}".format, theirs), file=sys.stderr)
         their_memory = min(peer.peak_mib() for peer in peers)
     ratios = [pair[2] for pair in pairs]
-    medians = "{:10.1f}{:10.1f}{:7.2f}x".format(*map(statistics.median, zip(*pairs, strict=True)))
+    medians = " {:9.1f} {:9.1f} {:6.2f}x".format(*map(statistics.median, zip(*pairs, strict=True)))
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     return f"{model:<20}{medians}  {spread}{memory:8.0f} and {their_memory:.0f}"
 
