@@ -7,7 +7,7 @@
 namespace convoy::kernels {
 
 // Output position i is the sum over t < taps of weights[i * taps + t] * input[first[i] + t].
-struct Filter {
+struct AxisFilter {
   int size = 0;  // outputs
   int taps = 0;
   const int* first = nullptr;
@@ -22,7 +22,7 @@ struct ResampleArgs {
   std::size_t input_stride;  // bytes from one row to the next
   int input_width;
   int channels;
-  Filter rows, columns;
+  AxisFilter rows, columns;
   float* input_row;  // scratch
   float* output_row;
   std::uint8_t* output;  // without gaps

@@ -23,8 +23,8 @@ Shape with_short_side(const Shape& shape, int short_side) {
 }
 
 // The filter's unit is an output pixel, or an input pixel if that is wider.
-kernels::Filter Resizer::Axis::plan(double start, double length, int inputs, int outputs,
-                                    Interpolation kind) {
+kernels::AxisFilter Resizer::Axis::plan(double start, double length, int inputs, int outputs,
+                                        Interpolation kind) {
   const double scale = length / outputs;
   const double reach = radius_of(kind) * std::max(scale, 1.0);
   const int taps = std::min(static_cast<int>(std::ceil(2 * reach)), inputs);

@@ -39,7 +39,8 @@ class Resizer {
     std::vector<int> first;
     std::vector<float> weights;
 
-    kernels::Filter plan(double start, double length, int inputs, int outputs, Interpolation kind);
+    kernels::AxisFilter plan(double start, double length, int inputs, int outputs,
+                             Interpolation kind);
   };
 
   Axis rows_;
