@@ -15,6 +15,7 @@ from collections.abc import Callable
 
 import peer_models
 import torch
+import torch._inductor.config
 
 WARM_UP_STEPS = 3
 AUTOCAST_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
@@ -61,6 +62,8 @@ def main() -> None:
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if args.compile:
+        # Inductor's own probe fails on conda-forge's build, and it then writes scalar code.
+        torch._inductor.config.cpp.vec_isa_ok = True
         model = torch.compile(model)
     images = torch.randn(args.batch_size, args.channels, size, size, device=args.device)
     images = images.to(memory_format=torch.channels_last)

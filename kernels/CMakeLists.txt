@@ -15,8 +15,6 @@ convoy_highway_module(kernels/image)
 if(CONVOY_HAS_ONEDNN)
   convoy_highway_module(kernels/cpu OpenMP::OpenMP_CXX)
   convoy_highway_module(kernels/cpu/conv)
-  # Otherwise a choice between two results stays a branch, and its loop is not vectorised.
-  set_source_files_properties(cpu/drivers.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
   # GCC would work out all of a tile's addresses ahead of a loop that often runs once.
   set_source_files_properties(cpu/conv/winograd.cpp PROPERTIES COMPILE_OPTIONS
     "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-fno-tree-loop-im;-fno-ivopts;-fno-move-loop-invariants;-fno-tree-pre>")

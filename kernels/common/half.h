@@ -1,9 +1,10 @@
 // Conversions between float and the 16-bit types, rounding to nearest even as a GPU does.
-// They are free of branches so that loops over them vectorise.
 #pragma once
 
 #include <bit>
 #include <cstdint>
+
+#include "base/dtype.h"
 
 namespace convoy::kernels {
 
@@ -50,6 +51,24 @@ inline std::uint16_t float_to_f16(float value) {
   narrow = select_bits(magnitude >= 0x47800000, 0x7c00, narrow);
   narrow = select_bits(magnitude > 0x7f800000, 0x7fff, narrow);
   return static_cast<std::uint16_t>(narrow | (bits >> 16 & 0x8000));
+}
+
+// One element of an array of fp32, bf16 or fp16.
+inline float read_float(DType type, const void* data, std::int64_t at) {
+  if (type == DType::f32) {
+    return static_cast<const float*>(data)[at];
+  }
+  const std::uint16_t bits = static_cast<const std::uint16_t*>(data)[at];
+  return type == DType::bf16 ? bf16_to_float(bits) : f16_to_float(bits);
+}
+
+inline void write_float(float value, DType type, void* data, std::int64_t at) {
+  if (type == DType::f32) {
+    static_cast<float*>(data)[at] = value;
+  } else {
+    static_cast<std::uint16_t*>(data)[at] =
+        type == DType::bf16 ? float_to_bf16(value) : float_to_f16(value);
+  }
 }
 
 }  // namespace convoy::kernels

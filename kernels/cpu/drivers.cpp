@@ -102,7 +102,7 @@ class TileWorker {
       compute_floats(arithmetic, inputs, outputs[0], outputs[1], tile.floats(),
                      typename Form<Arithmetic>::Inputs());
     };
-    std::visit([&](const auto& kind) { with_arithmetic(kind, loop); }, op_);
+    std::visit(loop, op_);
     const int real = walk_.channels - tile.channel;
     for (int at = 0; real < tile.width && at < tile.floats(); at += tile.width) {
       for (float* output : outputs) {
@@ -197,7 +197,7 @@ void finish_segment(const Arithmetic& arithmetic, const Walk& walk, const SumChu
       }
       result = Form<Arithmetic>::result(arithmetic, static_cast<float>(sum), walk.count());
     }
-    write_floats(&result, 1, output.type, output.data, first + c);
+    write_float(result, output.type, output.data, first + c);
   }
 }
 

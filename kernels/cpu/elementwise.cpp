@@ -1,4 +1,4 @@
-// Plain loops, which the compiler vectorises for each instruction set.
+// The plainest loops over a tensor's elements.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/elementwise.cpp"
 #include <hwy/foreach_target.h>
@@ -22,40 +22,25 @@ void convert_range(const Convert& op, std::int64_t begin, std::int64_t end) {
   }
 }
 
-void accumulate_range(DType type, void* sum, const void* term, std::int64_t begin,
-                      std::int64_t end) {
-  if (type == DType::f32) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      static_cast<float*>(sum)[i] += static_cast<const float*>(term)[i];
+void add_range(const Tensor& sum, const void* terms, std::int64_t begin, std::int64_t end) {
+  with_element_type(sum.type, [&]<class T>(T) HWY_ATTR {
+    for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += kLanes) {
+      const Lanes lanes = lanes_of(end * kChannelGroup - at);
+      T* own = static_cast<T*>(sum.data) + at;
+      store(hn::Add(load(own, lanes), load(static_cast<const T*>(terms) + at, lanes)), own, lanes);
     }
-    return;
-  }
-  auto* narrow = static_cast<std::uint16_t*>(sum);
-  for (std::int64_t i = begin; i < end; ++i) {
-    narrow[i] = float_to_bf16(bf16_to_float(narrow[i]) +
-                              bf16_to_float(static_cast<const std::uint16_t*>(term)[i]));
-  }
+  });
 }
 
-void augment_images(Augment op, std::int64_t begin, std::int64_t end) {
-  const Shape shape = op.y.shape;
-  for (auto n = static_cast<int>(begin); n < end; ++n) {
-    float* out = static_cast<float*>(op.y.data) + shape.index(n, 0, 0);
-    for (int y = 0; y < shape.h; ++y) {
-      for (int x = 0; x < shape.w; ++x, out += shape.c) {
-        const Shown own = shown_at(op, n, y, x);
-        for (int c = 0; c < shape.c; ++c) {
-          out[c] = c < op.images.shape.c ? own.value(c, op.scale[c], op.shift[c]) : 0;
-        }
-        if (op.terms) {
-          const Shown partner = shown_at(op, n + 1, y, x);
-          const float share = own_share(*op.terms, y, x);
-          for (int c = 0; c < op.images.shape.c; ++c) {
-            out[c] = share * out[c] + (1 - share) * partner.value(c, op.scale[c], op.shift[c]);
-          }
-        }
-      }
+void add_up_range(const float* terms, int count, std::int64_t stride, const Tensor& sum,
+                  std::int64_t begin, std::int64_t end) {
+  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += kLanes) {
+    const Lanes lanes = lanes_of(end * kChannelGroup - at);
+    Floats total = splat(0);
+    for (int i = 0; i < count; ++i) {
+      total = hn::Add(total, load(terms + i * stride + at, lanes));
     }
+    store(total, sum, at, lanes);
   }
 }
 
@@ -70,8 +55,8 @@ HWY_AFTER_NAMESPACE();
 namespace convoy::kernels::cpu {
 
 HWY_EXPORT(convert_range);
-HWY_EXPORT(accumulate_range);
-HWY_EXPORT(augment_images);
+HWY_EXPORT(add_range);
+HWY_EXPORT(add_up_range);
 HWY_EXPORT(target_name);
 
 void run(const Convert& op) {
@@ -92,15 +77,18 @@ void run(const DrawMask& op) {
   });
 }
 
-void run(const Augment& op) {
-  parallel_kernel(op.y.shape.n, op.y.shape.elements() / op.y.shape.n,
-                  HWY_DYNAMIC_DISPATCH(augment_images), op);
+void accumulate(const Tensor& sum, const void* terms) {
+  parallel_ranges(sum.elements() / kChannelGroup, kChannelGroup,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    HWY_DYNAMIC_DISPATCH(add_range)(sum, terms, begin, end);
+                  });
 }
 
-void accumulate(DType type, void* sum, const void* term, std::int64_t count) {
-  parallel_ranges(count, 1, [&](std::int64_t begin, std::int64_t end) {
-    HWY_DYNAMIC_DISPATCH(accumulate_range)(type, sum, term, begin, end);
-  });
+void add_up(const float* terms, int count, std::int64_t stride, const Tensor& sum) {
+  parallel_ranges(sum.elements() / kChannelGroup, std::int64_t{count} * kChannelGroup,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    HWY_DYNAMIC_DISPATCH(add_up_range)(terms, count, stride, sum, begin, end);
+                  });
 }
 
 const char* vector_unit() { return HWY_DYNAMIC_DISPATCH(target_name)(); }

@@ -1,5 +1,5 @@
 // Runs of elements of any floating type, as floats. Highway includes this file once for each
-// instruction set, hence the guard that toggles. The compiler vectorises these loops.
+// instruction set, hence the guard that toggles.
 #if defined(CONVOY_KERNELS_CPU_FLOATS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CONVOY_KERNELS_CPU_FLOATS_INL_H
 #undef CONVOY_KERNELS_CPU_FLOATS_INL_H
@@ -7,12 +7,7 @@
 #define CONVOY_KERNELS_CPU_FLOATS_INL_H
 #endif
 
-#include <hwy/highway.h>
-
-#include <algorithm>
-
-#include "base/dtype.h"
-#include "kernels/common/half.h"
+#include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
@@ -22,31 +17,27 @@ inline constexpr int kTileFloats = 512;
 
 inline void read_floats(DType type, const void* data, std::int64_t at, std::int64_t count,
                         float* to) {
-  if (type == DType::f32) {
-    std::copy_n(static_cast<const float*>(data) + at, count, to);
-    return;
-  }
-  const std::uint16_t* from = static_cast<const std::uint16_t*>(data) + at;
-  for (std::int64_t i = 0; type == DType::bf16 && i < count; ++i) {
-    to[i] = bf16_to_float(from[i]);
-  }
-  for (std::int64_t i = 0; type == DType::f16 && i < count; ++i) {
-    to[i] = f16_to_float(from[i]);
+  std::int64_t i = 0;
+  with_element_type(type, [&]<class T>(T) HWY_ATTR {
+    for (; i + kLanes <= count; i += kLanes) {
+      store(load(static_cast<const T*>(data) + at + i), to + i);
+    }
+  });
+  for (; i < count; ++i) {
+    to[i] = read_float(type, data, at + i);
   }
 }
 
 inline void write_floats(const float* from, std::int64_t count, DType type, void* data,
                          std::int64_t at) {
-  if (type == DType::f32) {
-    std::copy_n(from, count, static_cast<float*>(data) + at);
-    return;
-  }
-  std::uint16_t* to = static_cast<std::uint16_t*>(data) + at;
-  for (std::int64_t i = 0; type == DType::bf16 && i < count; ++i) {
-    to[i] = float_to_bf16(from[i]);
-  }
-  for (std::int64_t i = 0; type == DType::f16 && i < count; ++i) {
-    to[i] = float_to_f16(from[i]);
+  std::int64_t i = 0;
+  with_element_type(type, [&]<class T>(T) HWY_ATTR {
+    for (; i + kLanes <= count; i += kLanes) {
+      store(load(from + i), static_cast<T*>(data) + at + i);
+    }
+  });
+  for (; i < count; ++i) {
+    write_float(from[i], type, data, at + i);
   }
 }
 

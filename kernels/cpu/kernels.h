@@ -1,5 +1,5 @@
-// The CPU's kernels. They give the same bits at any thread count. The drivers, Splice and Resample
-// take activations of any type, and the others fp32 alone.
+// The CPU's kernels. They read and write activations of any floating type, and give the same bits
+// at any thread count.
 #pragma once
 
 #include <cstddef>
@@ -12,15 +12,21 @@ namespace convoy::kernels::cpu {
 std::size_t scratch_bytes(const DrivenOp& op);
 std::size_t scratch_bytes(const BnStats& op);
 std::size_t scratch_bytes(const BnGradReduce& op);
-std::size_t scratch_bytes(const BnGradApply& op);
 std::size_t scratch_bytes(const BiasGrad& op);
+std::size_t scratch_bytes(const Squeeze& op);
+std::size_t scratch_bytes(const ActivateGradReduce& op);
+std::size_t scratch_bytes(const ExciteGradReduce& op);
+std::size_t scratch_bytes(const LayerNormGrad& op);
 std::size_t scratch_bytes(const SumSquares& op);
 
 void run(const DrivenOp& op, void* scratch);
 void run(const BnStats& op, void* scratch);
 void run(const BnGradReduce& op, void* scratch);
-void run(const BnGradApply& op, void* scratch);
 void run(const BiasGrad& op, void* scratch);
+void run(const Squeeze& op, void* scratch);
+void run(const ActivateGradReduce& op, void* scratch);
+void run(const ExciteGradReduce& op, void* scratch);
+void run(const LayerNormGrad& op, void* scratch);
 void run(const SumSquares& op, void* scratch);
 
 void run(const Sample& op);
@@ -28,6 +34,10 @@ void run(const Augment& op);
 void run(const BnFinalize& op);
 void run(const BnFold& op);
 void run(const BnApply& op);
+void run(const BnGradApply& op);
+void run(const Activate& op);
+void run(const ActivateGrad& op);
+void run(const LayerNorm& op);
 void run(const MaxPool& op);
 void run(const MaxPoolGrad& op);
 void run(const AvgPool& op);
@@ -45,8 +55,10 @@ void run(const Blend& op);
 void run(const Splice& op);
 void run(const Resample& op);
 
-// sum += term, elementwise, for any count of fp32 or bf16.
-void accumulate(DType type, void* sum, const void* term, std::int64_t count);
+// sum += terms, which are as many and of the same type.
+void accumulate(const Tensor& sum, const void* terms);
+// The sum of so many arrays, which lie `stride` apart.
+void add_up(const float* terms, int count, std::int64_t stride, const Tensor& sum);
 
 void keep_from_avx512();
 void keep_from_avx2();

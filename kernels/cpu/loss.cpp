@@ -1,8 +1,8 @@
 // Softmax cross-entropy and accuracy. Logits are too few to be worth vectors or threads.
 #include <algorithm>
 #include <cmath>
-#include <span>
 
+#include "kernels/common/half.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/ops/loss.h"
 
@@ -13,27 +13,34 @@ namespace {
 class Softmax {
  public:
   Softmax(const Tensor& logits, int classes, std::int64_t sample)
-      : row_(static_cast<const float*>(logits.data) + sample * logits.shape.c, classes),
-        peak_(std::ranges::max(row_)) {
+      : logits_(logits), classes_(classes), first_(sample * logits.shape.c), peak_(logit(0)) {
+    for (int c = 1; c < classes; ++c) {
+      peak_ = std::max(peak_, logit(c));
+    }
     double total = 0;
-    for (const float logit : row_) {
-      total += std::exp(logit - peak_);
+    for (int c = 0; c < classes; ++c) {
+      total += std::exp(logit(c) - peak_);
     }
     log_total_ = static_cast<float>(std::log(total));
   }
 
-  float log_probability(int c) const { return row_[c] - peak_ - log_total_; }
+  float log_probability(int c) const { return logit(c) - peak_ - log_total_; }
 
   int classes_ahead_of(int label) const {
+    const float own = logit(label);
     int ahead = 0;
-    for (int c = 0; c < std::ssize(row_); ++c) {
-      ahead += row_[c] > row_[label] || (row_[c] == row_[label] && c < label) ? 1 : 0;
+    for (int c = 0; c < classes_; ++c) {
+      ahead += logit(c) > own || (logit(c) == own && c < label) ? 1 : 0;
     }
     return ahead;
   }
 
  private:
-  std::span<const float> row_;
+  float logit(int c) const { return read_float(logits_.type, logits_.data, first_ + c); }
+
+  const Tensor& logits_;
+  int classes_;
+  std::int64_t first_;
   float peak_;
   float log_total_;
 };
@@ -53,12 +60,12 @@ void run(const CrossEntropy& op) {
       total += target(c);
       loss -= target(c) == 0 ? 0 : target(c) * softmax.log_probability(c);
     }
-    float* gradient = static_cast<float*>(op.dlogits.data) + n * size.channels;
-    for (int c = 0; c < classes; ++c) {
-      gradient[c] =
-          (std::exp(softmax.log_probability(c)) * static_cast<float>(total) - target(c)) * weight;
+    for (int c = 0; c < size.channels; ++c) {
+      const float gradient =
+          c < classes ? std::exp(softmax.log_probability(c)) * static_cast<float>(total) - target(c)
+                      : 0;
+      write_float(gradient * weight, op.dlogits.type, op.dlogits.data, n * size.channels + c);
     }
-    std::fill(gradient + classes, gradient + size.channels, 0.0F);
   }
   *op.loss = static_cast<float>(loss * sample_share(op));
 }

@@ -5,65 +5,60 @@
 
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/cpu/strips-inl.h"
 #include "kernels/ops/norm.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // Arguments come by value, so that the compiler knows that no store changes them.
-void apply_rows(BnApply op, std::int64_t begin, std::int64_t end) {
-  const int channels = op.size().channels;
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (int c = 0; c < channels; c += lanes()) {
-      const std::int64_t at = row * channels + c;
-      Floats y = load_affine(op.main, at, c);
+HWY_FLATTEN void apply_rows(BnApply op, std::int64_t begin, std::int64_t end) {
+  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+    const Coefficients main(op.main, strip.channel, strip.lanes);
+    const Coefficients residual(op.residual, strip.channel, strip.lanes);
+    strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+      Floats y = main(strip.read(op.main.x, at));
       if (op.residual.x) {
-        y = hn::Add(y, load_affine(op.residual, at, c));
+        y = hn::Add(y, residual(strip.read(op.residual.x, at)));
       }
       if (op.relu) {
         const Mask passes = hn::Not(hn::Le(y, splat(0)));  // NaN passes
         y = hn::IfThenElseZero(passes, y);
         if (op.mask) {
-          store_mask(passes, op.mask, at);
+          strip.write(passes, op.mask, at);
         }
       }
-      store(y, op.y, at);
+      strip.write(y, op.y, at);
+    });
+  });
+}
+
+HWY_FLATTEN void scale_rows(Scale op, std::int64_t begin, std::int64_t end) {
+  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+    strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+      strip.write(hn::Mul(strip.read(op.x, op.mask, at), splat(op.factor)), op.y, at);
+    });
+  });
+}
+
+// A second norm finds the strip's dy in the first cache.
+HWY_FLATTEN void gradient_rows(BnGradApply op, std::int64_t begin, std::int64_t end) {
+  const float inverse_count = op.inverse_count();
+  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+    for (int n = 0; n < 2 && op.norms[n].x; ++n) {
+      const Tensor x = op.norms[n].x;
+      const Tensor dx = op.norms[n].dx;
+      const Floats scale = strip.coefficients(op.norms[n].scale);
+      const Correction correction(op.norms[n], scale, inverse_count, strip);
+      strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+        const Floats gradient = strip.read(op.dy, op.mask, at);
+        strip.write(hn::MulAdd(gradient, scale, correction(strip.read(x, at))), dx, at);
+        if (op.dresidual) {
+          strip.write(gradient, op.dresidual, at);
+        }
+      });
     }
-  }
-}
-
-void scale_rows(Scale op, std::int64_t begin, std::int64_t end) {
-  for (std::int64_t at = begin * op.size().channels; at < end * op.size().channels; at += lanes()) {
-    store(hn::Mul(load_masked(op.x, op.mask, at), splat(static_cast<float>(op.factor))), op.y, at);
-  }
-}
-
-HWY_INLINE void store_norm_gradient(const NormGrad& norm, const float* slopes, int channels,
-                                    Floats gradient, std::int64_t at, int c) {
-  const Floats centred = hn::Sub(load(norm.x, at), load(norm.mean, c));
-  const Floats correction = hn::MulAdd(centred, load(slopes, c), load(slopes, channels + c));
-  store(hn::MulAdd(gradient, load(norm.scale, c), correction), norm.dx, at);
-}
-
-// `coefficients` is [norm][slope, offset][channel].
-void gradient_rows(BnGradApply op, const float* coefficients, std::int64_t begin,
-                   std::int64_t end) {
-  const int channels = op.size().channels;
-  const float* second = coefficients + std::int64_t{2} * channels;
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (int c = 0; c < channels; c += lanes()) {
-      const std::int64_t at = row * channels + c;
-      const Floats gradient = load_masked(op.dy, op.mask, at);
-      store_norm_gradient(op.norms[0], coefficients, channels, gradient, at, c);
-      if (op.norms[1].x) {
-        store_norm_gradient(op.norms[1], second, channels, gradient, at, c);
-      }
-      if (op.dresidual) {
-        store(gradient, op.dresidual, at);
-      }
-    }
-  }
+  });
 }
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE
@@ -96,24 +91,8 @@ void run(const Scale& op) {
   parallel_kernel(op.size().rows, op.size().channels, HWY_DYNAMIC_DISPATCH(scale_rows), op);
 }
 
-std::size_t scratch_bytes(const BnGradApply& op) { return sizeof(float) * 4 * op.size().channels; }
-
-void run(const BnGradApply& op, void* scratch) {
-  const std::int64_t channels = op.size().channels;
-  auto* coefficients = static_cast<float*>(scratch);
-  float* next = coefficients;
-  for (const NormGrad& norm : op.norms) {
-    for (int c = 0; norm.x && c < channels; ++c) {
-      const auto [slope, offset] = norm_backward(norm.scale[c], norm.inv_std[c], norm.dgamma[c],
-                                                 norm.dbeta[c], op.inverse_count());
-      next[c] = slope;
-      next[channels + c] = offset;
-    }
-    next += 2 * channels;
-  }
-  parallel_ranges(op.size().rows, channels, [&](std::int64_t begin, std::int64_t end) {
-    HWY_DYNAMIC_DISPATCH(gradient_rows)(op, coefficients, begin, end);
-  });
+void run(const BnGradApply& op) {
+  parallel_kernel(op.size().rows, op.size().channels, HWY_DYNAMIC_DISPATCH(gradient_rows), op);
 }
 
 }  // namespace convoy::kernels::cpu

@@ -5,58 +5,61 @@
 
 #include "kernels/cpu/channel_sums.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/cpu/strips-inl.h"
 #include "kernels/ops/norm.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
-HWY_INLINE void add_to(float* sums, int at, Floats term) {
-  store(hn::Add(load(sums, at), term), sums, at);
-}
-
 // The pivot is the first row.
-void sum_statistics(BnStats op, std::int64_t begin, std::int64_t end, float* sums) {
-  const int channels = op.size().channels;
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (int c = 0; c < channels; c += lanes()) {
-      const Floats x = hn::Sub(load(op.x, row * channels + c), load(op.x, c));
-      add_to(sums, c, x);
-      add_to(sums, channels + c, hn::Mul(x, x));
-    }
-  }
+HWY_FLATTEN void sum_statistics(BnStats op, std::int64_t begin, std::int64_t end, float* sums) {
+  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+    const Floats pivot = load(op.x, strip.channel, strip.lanes);
+    Floats sum = splat(0);
+    Floats squares = splat(0);
+    strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Floats x = hn::Sub(strip.read(op.x, at), pivot);
+      sum = hn::Add(sum, x);
+      squares = hn::MulAdd(x, x, squares);
+    });
+    strip.add_terms(sums, sum, squares);
+  });
 }
 
-HWY_INLINE Floats centred(const NormGrad& norm, std::int64_t at, int c) {
-  return hn::Sub(load(norm.x, at), load(norm.mean, c));
-}
-
-void sum_norm_gradients(BnGradReduce op, std::int64_t begin, std::int64_t end, float* sums) {
-  const int channels = op.size().channels;
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (int c = 0; c < channels; c += lanes()) {
-      const std::int64_t at = row * channels + c;
-      const Floats gradient = load_masked(op.dy, op.mask, at);
-      add_to(sums, c, gradient);
-      add_to(sums, channels + c, hn::Mul(gradient, centred(op.norms[0], at, c)));
-      if (op.norms[1].x) {
-        add_to(sums, 2 * channels + c, hn::Mul(gradient, centred(op.norms[1], at, c)));
+HWY_FLATTEN void sum_norm_gradients(BnGradReduce op, std::int64_t begin, std::int64_t end,
+                                    float* sums) {
+  const NormGrad& first = op.norms[0];
+  const NormGrad& second = op.norms[1];
+  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+    const Floats means[] = {strip.coefficients(first.mean), strip.coefficients(second.mean)};
+    Floats sum = splat(0);
+    Floats along[] = {sum, sum};
+    strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Floats gradient = strip.read(op.dy, op.mask, at);
+      sum = hn::Add(sum, gradient);
+      along[0] = hn::MulAdd(gradient, hn::Sub(strip.read(first.x, at), means[0]), along[0]);
+      if (second.x) {
+        along[1] = hn::MulAdd(gradient, hn::Sub(strip.read(second.x, at), means[1]), along[1]);
       }
-    }
-  }
+    });
+    second.x ? strip.add_terms(sums, sum, along[0], along[1])
+             : strip.add_terms(sums, sum, along[0]);
+  });
 }
 
-void sum_bias_gradients(BiasGrad op, std::int64_t begin, std::int64_t end, float* sums) {
-  const int channels = op.size().channels;
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (int c = 0; c < channels; c += lanes()) {
-      const Floats gradient = load_masked(op.dy, op.mask, row * channels + c);
-      add_to(sums, c, gradient);
+HWY_FLATTEN void sum_bias_gradients(BiasGrad op, std::int64_t begin, std::int64_t end,
+                                    float* sums) {
+  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+    Floats sum = splat(0);
+    strip.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Floats gradient = strip.read(op.dy, op.mask, at);
+      sum = hn::Add(sum, gradient);
       if (op.dx) {
-        store(gradient, op.dx, row * channels + c);
+        strip.write(gradient, op.dx, at);
       }
-    }
-  }
+    });
+    strip.add_terms(sums, sum);
+  });
 }
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE
@@ -75,7 +78,7 @@ void run(const BnStats& op, void* scratch) {
   ChannelSums sums(op.size(), 2, scratch);
   sums.compute(HWY_DYNAMIC_DISPATCH(sum_statistics), op);
   for (int c = 0; c < op.size().channels; ++c) {
-    write_sums(op, c, static_cast<const float*>(op.x.data)[c], sums.total(0, c), sums.total(1, c));
+    write_sums(op, c, read_float(op.x.type, op.x.data, c), sums.total(0, c), sums.total(1, c));
   }
 }
 

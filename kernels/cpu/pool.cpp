@@ -7,117 +7,177 @@
 
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/cpu/strips-inl.h"
 #include "kernels/ops/pool.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 using IntTag = hn::RebindToSigned<Tag>;
-using ByteTag = hn::Rebind<std::uint8_t, Tag>;
+using Ints = hn::Vec<IntTag>;
 
-HWY_INLINE void pool_pixel(const MaxPool& op, int n, int y, int x) {
-  const auto [type, input, output, window] = op.size();
-  const int top = window.rows.start(y);
-  const int left = window.columns.start(x);
-  const Range rows = positions_under(y, window.rows, input.h);
-  const Range columns = positions_under(x, window.columns, input.w);
-  const std::int64_t out = output.index(n, y, x);
+#if CONVOY_AVX512
+// NOLINTBEGIN(portability-simd-intrinsics): as in simd-inl.h
+HWY_INLINE Ints load_winners(const std::uint8_t* from, Lanes lanes) {
+  return {_mm512_maskz_cvtepu8_epi32(0xffff, _mm_maskz_loadu_epi8(lanes.bits, from))};
+}
+HWY_INLINE void store_winners(Ints winners, std::uint8_t* to, Lanes lanes) {
+  _mm_mask_storeu_epi8(to, lanes.bits, _mm512_maskz_cvtepi32_epi8(0xffff, winners.raw));
+}
+// NOLINTEND(portability-simd-intrinsics)
+#else
+using ByteTag = hn::Rebind<std::uint8_t, Tag>;
+HWY_INLINE Ints load_winners(const std::uint8_t* from, Lanes /*all*/) {
+  return hn::PromoteTo(IntTag(), hn::LoadU(ByteTag(), from));
+}
+HWY_INLINE void store_winners(Ints winners, std::uint8_t* to, Lanes /*all*/) {
+  hn::StoreU(hn::DemoteTo(ByteTag(), winners), ByteTag(), to);
+}
+#endif
+
+// The loops of the usual windows unroll, where those lie within the map: kSide is then their size.
+template <class T, int kSide>
+HWY_INLINE void pool_pixel(const MaxPool& op, const T* corner, Range rows, Range columns,
+                           std::int64_t out) {
+  const Shape& input = op.input.x.shape;
+  const std::int64_t line = input.index(0, 1, 0);
+  const int across = kSide > 0 ? kSide : op.window.columns.size;
+  if constexpr (kSide > 0) {
+    rows = columns = {0, kSide};
+  }
   // Starting from zero is the ReLU: if nothing beats it, there is no winner.
   const Floats floor = splat(op.relu ? 0 : -std::numeric_limits<float>::infinity());
-  for (int c = 0; c < input.c; c += lanes()) {
+  for (int c = 0; c < input.c; c += kLanes) {
+    const Lanes lanes = lanes_of(input.c - c);
+    const Coefficients affine(op.input, c, lanes);
     Floats best = floor;
-    auto winner = hn::Set(IntTag(), kNoWinner);
-    for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
-      for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
-        const Floats value = load_affine(op.input, input.index(n, in_y, in_x, c), c);
+    Ints winner = hn::Set(IntTag(), kNoWinner);
+    for (int y = rows.begin; y < rows.end; ++y) {
+      for (int x = columns.begin; x < columns.end; ++x) {
+        const T* from = corner + (y * line + std::int64_t{x} * input.c + c);
+        if (y >= kSide - 2 && x >= kSide - 2) {
+          __builtin_prefetch(from + 2 * line, 0, 2);
+        }
+        const Floats value = affine(load(from, lanes));
         const Mask wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
-        const int tap = (in_y - top) * window.columns.size + in_x - left;
         best = hn::IfThenElse(wins, value, best);
-        winner = hn::IfThenElse(hn::RebindMask(IntTag(), wins), hn::Set(IntTag(), tap), winner);
+        winner = hn::IfThenElse(hn::RebindMask(IntTag(), wins), hn::Set(IntTag(), y * across + x),
+                                winner);
       }
     }
-    store(best, op.y, out + c);
+    store(best, static_cast<T*>(op.y.data) + out + c, lanes);
     if (op.winners) {
-      hn::StoreU(hn::DemoteTo(ByteTag(), winner), ByteTag(), op.winners.get() + out + c);
+      store_winners(winner, op.winners.get() + out + c, lanes);
     }
   }
+}
+
+// The taps of a window that lie within the map.
+HWY_INLINE Range taps_inside(int at, const Axis& axis, int extent) {
+  const Range under = positions_under(at, axis, extent);
+  return {under.begin - axis.start(at), under.end - axis.start(at)};
 }
 
 // A line is one row of one output image.
-void pool_lines(MaxPool op, std::int64_t begin, std::int64_t end) {
-  const Shape output = op.size().output;
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    for (int x = 0; x < output.w; ++x) {
-      pool_pixel(op, line / output.h, line % output.h, x);
-    }
-  }
-}
-
-// Adds one window's gradient to the input pixel that is its tap `tap`, where that tap won.
-HWY_INLINE void unpool_tap(const MaxPoolGrad& op, std::int64_t in, int tap, std::int64_t out) {
-  for (int c = 0; c < op.size().input.c; c += lanes()) {
-    const auto winner = hn::PromoteTo(IntTag(), hn::LoadU(ByteTag(), op.winners.get() + out + c));
-    const Mask won = hn::RebindMask(Tag(), hn::Eq(winner, hn::Set(IntTag(), tap)));
-    const Floats share = hn::IfThenElseZero(won, load(op.dy, out + c));
-    store(hn::Add(load(op.dx, in + c), share), op.dx, in + c);
-  }
-}
-
-// A line is one row of one input image, which stays in the cache while windows add to it.
-void unpool_lines(MaxPoolGrad op, std::int64_t begin, std::int64_t end) {
-  const auto [type, input, output, window] = op.size();
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    const int n = line / input.h;
-    const int in_y = line % input.h;
-    std::fill_n(static_cast<float*>(op.dx.data) + input.index(n, in_y, 0), input.w * input.c, 0.0F);
-    const Range rows = windows_over(in_y, window.rows, output.h);
-    for (int y = rows.begin; y < rows.end; ++y) {
-      const int first_tap = (in_y - window.rows.start(y)) * window.columns.size;
+HWY_FLATTEN void pool_lines(MaxPool op, std::int64_t begin, std::int64_t end) {
+  const Shape input = op.input.x.shape;
+  const Shape output = op.y.shape;
+  const Window window = op.window;
+  const int side = window.rows.size == window.columns.size ? window.rows.size : 0;
+  with_element_type(op.y.type, [&]<class T>(T) HWY_ATTR {
+    for (auto line = static_cast<int>(begin); line < end; ++line) {
+      const int y = line % output.h;
+      const Range rows = taps_inside(y, window.rows, input.h);
+      const T* first = static_cast<const T*>(op.input.x.data) +
+                       input.index(line / output.h, window.rows.start(y), 0);
       for (int x = 0; x < output.w; ++x) {
-        const int left = window.columns.start(x);
-        const Range columns = positions_under(x, window.columns, input.w);
-        for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
-          unpool_tap(op, input.index(n, in_y, in_x), first_tap + in_x - left,
-                     output.index(n, y, x));
+        const Range columns = taps_inside(x, window.columns, input.w);
+        const T* corner = first + std::int64_t{window.columns.start(x)} * input.c;
+        const bool whole = rows.end - rows.begin == side && columns.end - columns.begin == side;
+        const std::int64_t out = output.index(0, line, x);
+        if (whole && side == 2) {
+          pool_pixel<T, 2>(op, corner, rows, columns, out);
+        } else if (whole && side == 3) {
+          pool_pixel<T, 3>(op, corner, rows, columns, out);
+        } else {
+          pool_pixel<T, 0>(op, corner, rows, columns, out);
         }
       }
     }
+  });
+}
+
+// Writes each pixel of some lines of dx as the sum of term(element of dy, tap, lanes), over the
+// windows that cover it.
+template <class T>
+HWY_INLINE void gather_gradient(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
+                                auto term) {
+  const auto& [type, input, output, window] = size;
+  for (auto line = static_cast<int>(begin); line < end; ++line) {
+    const int in_y = line % input.h;
+    const Range rows = windows_over(in_y, window.rows, output.h);
+    const std::int64_t image = output.index(line / input.h, 0, 0);
+    Range columns{0, 0};
+    for (int in_x = 0; in_x < input.w; ++in_x) {
+      while (columns.end < output.w && window.columns.start(columns.end) <= in_x) {
+        ++columns.end;
+      }
+      columns.begin += window.columns.start(columns.begin) + window.columns.size <= in_x ? 1 : 0;
+      for (int c = 0; c < input.c; c += kLanes) {
+        const Lanes lanes = lanes_of(input.c - c);
+        Floats sum = splat(0);
+        for (int y = rows.begin; y < rows.end; ++y) {
+          const int tap = (in_y - window.rows.start(y)) * window.columns.size + in_x;
+          for (int x = columns.begin; x < columns.end; ++x) {
+            sum = hn::Add(
+                sum, term(image + output.index(0, y, x, c), tap - window.columns.start(x), lanes));
+          }
+        }
+        store(sum, dx + input.index(0, line, in_x, c), lanes);
+      }
+    }
   }
 }
 
-// Writes `share` of the sum over some rows and columns of image n to one pixel.
-HWY_INLINE void sum_pixels(const Tensor& from, const Shape& shape, int n, Range rows, Range columns,
-                           float share, const Tensor& to, std::int64_t at) {
-  for (int c = 0; c < shape.c; c += lanes()) {
-    Floats sum = splat(0);
-    for (int y = rows.begin; y < rows.end; ++y) {
-      for (int x = columns.begin; x < columns.end; ++x) {
-        sum = hn::Add(sum, load(from, shape.index(n, y, x, c)));
-      }
-    }
-    store(hn::Mul(sum, splat(share)), to, at + c);
-  }
+HWY_FLATTEN void unpool_lines(MaxPoolGrad op, std::int64_t begin, std::int64_t end) {
+  with_element_type(op.dy.type, [&]<class T>(T) HWY_ATTR {
+    gather_gradient(op.size(), static_cast<T*>(op.dx.data), begin, end,
+                    [&](std::int64_t at, int tap, Lanes lanes) HWY_ATTR {
+                      const Ints winner = load_winners(op.winners.get() + at, lanes);
+                      return hn::IfThenElseZero(
+                          hn::RebindMask(Tag(), hn::Eq(winner, hn::Set(IntTag(), tap))),
+                          load(static_cast<const T*>(op.dy.data) + at, lanes));
+                    });
+  });
+}
+
+HWY_FLATTEN void spread_lines(AvgPoolGrad op, std::int64_t begin, std::int64_t end) {
+  const Floats share = splat(tap_share(op.window));
+  with_element_type(op.dy.type, [&]<class T>(T) HWY_ATTR {
+    gather_gradient(op.size(), static_cast<T*>(op.dx.data), begin, end,
+                    [&](std::int64_t at, int /*tap*/, Lanes lanes) HWY_ATTR {
+                      return hn::Mul(load(static_cast<const T*>(op.dy.data) + at, lanes), share);
+                    });
+  });
 }
 
 void average_lines(AvgPool op, std::int64_t begin, std::int64_t end) {
   const auto [type, input, output, window] = op.size();
   for (auto line = static_cast<int>(begin); line < end; ++line) {
     const Range rows = positions_under(line % output.h, window.rows, input.h);
+    const std::int64_t image = input.index(line / output.h, 0, 0);
     for (int x = 0; x < output.w; ++x) {
-      sum_pixels(op.x, input, line / output.h, rows, positions_under(x, window.columns, input.w),
-                 tap_share(window), op.y, output.index(0, line, x));
-    }
-  }
-}
-
-void spread_lines(AvgPoolGrad op, std::int64_t begin, std::int64_t end) {
-  const auto [type, input, output, window] = op.size();
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    const Range rows = windows_over(line % input.h, window.rows, output.h);
-    for (int x = 0; x < input.w; ++x) {
-      sum_pixels(op.dy, output, line / input.h, rows, windows_over(x, window.columns, output.w),
-                 tap_share(window), op.dx, input.index(0, line, x));
+      const Range columns = positions_under(x, window.columns, input.w);
+      for (int c = 0; c < input.c; c += kLanes) {
+        const Lanes lanes = lanes_of(input.c - c);
+        Floats sum = splat(0);
+        for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
+          for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
+            sum = hn::Add(sum, load(op.x, image + input.index(0, in_y, in_x, c), lanes));
+          }
+        }
+        store(hn::Mul(sum, splat(tap_share(window))), op.y, output.index(0, line, x, c), lanes);
+      }
     }
   }
 }

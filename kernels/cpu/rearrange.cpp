@@ -39,7 +39,55 @@ class PixelSum {
   alignas(64) float spare_[kTileFloats];
 };
 
+// The usual case, in which pieces are whole channel groups. Between two of their ends, the same
+// pieces lie over every channel.
+template <class T>
+void splice_groups(const Splice& op, std::int64_t begin, std::int64_t end) {
+  const int width = op.y.shape.c;
+  for (int first = 0, last = 0; first < width; first = last) {
+    last = width;
+    const T* sources[Splice::kMostPieces];
+    std::int64_t steps[Splice::kMostPieces];
+    int count = 0;
+    for (const Piece& piece : op.pieces) {
+      if (first < piece.to) {
+        last = std::min(last, piece.to);
+      } else if (first < piece.to + piece.count) {
+        last = std::min(last, piece.to + piece.count);
+        sources[count] = static_cast<const T*>(piece.x.data) + piece.from - piece.to;
+        steps[count++] = piece.x.shape.c;
+      }
+    }
+    for (std::int64_t row = begin; row < end; ++row) {
+      T* to = static_cast<T*>(op.y.data) + row * width;
+      if (count == 1) {
+        std::copy_n(sources[0] + row * steps[0] + first, last - first, to + first);
+        continue;
+      }
+      for (int c = first; c < last; c += kLanes) {
+        Floats sum = splat(0);
+        for (int i = 0; i < count; ++i) {
+          sum = hn::Add(sum, load(sources[i] + row * steps[i] + c, lanes_of(last - c)));
+        }
+        store(sum, to + c, lanes_of(last - c));
+      }
+    }
+  }
+}
+
 void splice_rows(const Splice& op, std::int64_t begin, std::int64_t end) {
+  if (std::ranges::all_of(op.pieces, [&](const Piece& piece) {
+        return (piece.to | piece.count) % kChannelGroup == 0 &&
+               (!piece.x || piece.x.type == op.y.type);
+      })) {
+    constexpr int kRowsTogether = 32;
+    with_element_type(op.y.type, [&]<class T>(T) {
+      for (std::int64_t row = begin; row < end; row += kRowsTogether) {
+        splice_groups<T>(op, row, std::min(row + kRowsTogether, end));
+      }
+    });
+    return;
+  }
   for (std::int64_t row = begin; row < end; ++row) {
     for (int channel = 0; channel < op.y.shape.c; channel += kTileFloats) {
       PixelSum sum(op.y, channel);

@@ -1,5 +1,5 @@
-// Vector helpers, compiled once for each instruction set. Highway includes this file repeatedly,
-// hence the guard that toggles.
+// Vectors of floats, and how they are read from and written to memory of each floating type.
+// Highway includes this file once for each instruction set, hence the guard that toggles.
 #if defined(CONVOY_KERNELS_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CONVOY_KERNELS_CPU_SIMD_INL_H
 #undef CONVOY_KERNELS_CPU_SIMD_INL_H
@@ -9,62 +9,182 @@
 
 #include <hwy/highway.h>
 
-#include "kernels/ops/norm.h"
+#include <algorithm>
+
+#include "kernels/common/half.h"
+#include "kernels/ops/tensor.h"
+
+#undef CONVOY_AVX512
+#define CONVOY_AVX512 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3)
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// At most one channel group, so that no loop has a tail. These kernels wait for memory, and would
-// gain little from wider vectors.
-using Tag = hn::CappedTag<float, kChannelGroup>;
+using Tag = hn::CappedTag<float, (CONVOY_AVX512 ? 2 : 1) * kChannelGroup>;
 using Floats = hn::Vec<Tag>;
 using Mask = hn::Mask<Tag>;
+using Bf16 = hwy::bfloat16_t;
+using F16 = hwy::float16_t;
 
-HWY_INLINE int lanes() { return static_cast<int>(hn::Lanes(Tag())); }
-HWY_INLINE Floats splat(float value) { return hn::Set(Tag(), value); }
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(Tag()));
 
-HWY_INLINE Floats load(const void* floats, std::int64_t at) {
-  return hn::LoadU(Tag(), static_cast<const float*>(floats) + at);
+// The lanes of a vector that are read or written. Channels come in whole groups, so only a vector
+// of two groups can reach beyond them.
+struct Lanes {
+  std::uint16_t bits = 0xffff;
+};
+
+// With so many channels left.
+HWY_INLINE Lanes lanes_of(std::int64_t left) {
+  return kLanes > kChannelGroup && left < kLanes ? Lanes{0xff} : Lanes{};
 }
 
-HWY_INLINE void store(Floats values, void* floats, std::int64_t at) {
-  hn::StoreU(values, Tag(), static_cast<float*>(floats) + at);
+HWY_INLINE Floats splat(double value) { return hn::Set(Tag(), static_cast<float>(value)); }
+
+// To the nearest bf16, ties to even, which is left in the upper halves. NaN stays NaN.
+HWY_INLINE auto rounded_bits(Floats values) {
+  const hn::RebindToUnsigned<Tag> words;
+  const auto bits = hn::BitCast(words, values);
+  const auto half = hn::IfThenElse(hn::TestBit(bits, hn::Set(words, 0x10000)),
+                                   hn::Set(words, 0x8000), hn::Set(words, 0x7fff));
+  return hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(values)), hn::Set(words, 0x7fff0000),
+                        hn::Add(bits, half));
 }
 
-HWY_INLINE Floats load(const Tensor& tensor, std::int64_t at) { return load(tensor.data, at); }
-
-HWY_INLINE void store(Floats values, const Tensor& tensor, std::int64_t at) {
-  store(values, tensor.data, at);
+#if CONVOY_AVX512
+// NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0 has no masked 16-bit conversions
+HWY_INLINE Floats load(const float* from, Lanes lanes = {}) {
+  return {_mm512_maskz_loadu_ps(lanes.bits, from)};
+}
+HWY_INLINE Floats load(const Bf16* from, Lanes lanes = {}) {
+  const hn::Rebind<Bf16, Tag> narrow;
+  return hn::PromoteTo(Tag(),
+                       hn::Vec<decltype(narrow)>{_mm256_maskz_loadu_epi16(lanes.bits, from)});
+}
+HWY_INLINE Floats load(const F16* from, Lanes lanes = {}) {
+  return {_mm512_maskz_cvtph_ps(lanes.bits, _mm256_maskz_loadu_epi16(lanes.bits, from))};
 }
 
-HWY_INLINE Floats load_affine(const Affine& affine, std::int64_t at, int channel) {
-  const Floats x = load(affine.x, at);
-  if (affine.scale) {
-    return hn::MulAdd(x, load(affine.scale, channel), load(affine.shift, channel));
+HWY_INLINE void store(Floats values, float* to, Lanes lanes = {}) {
+  _mm512_mask_storeu_ps(to, lanes.bits, values.raw);
+}
+HWY_INLINE void store(Floats values, Bf16* to, Lanes lanes = {}) {
+  const __m512i bits = hn::ShiftRight<16>(rounded_bits(values)).raw;
+  _mm256_mask_storeu_epi16(to, lanes.bits, _mm512_maskz_cvtepi32_epi16(0xffff, bits));
+}
+HWY_INLINE void store(Floats values, F16* to, Lanes lanes = {}) {
+  _mm256_mask_storeu_epi16(to, lanes.bits,
+                           _mm512_maskz_cvtps_ph(0xffff, values.raw, _MM_FROUND_NO_EXC));
+}
+// NOLINTEND(portability-simd-intrinsics)
+#else
+// Without an instruction for it, Highway's fp16 neither rounds to even nor keeps infinities.
+constexpr bool kConvertsF16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON;
+
+HWY_INLINE Floats load(const float* from, Lanes /*all*/ = {}) { return hn::LoadU(Tag(), from); }
+HWY_INLINE Floats load(const Bf16* from, Lanes /*all*/ = {}) {
+  return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Bf16, Tag>(), from));
+}
+inline Floats load(const F16* from, Lanes /*all*/ = {}) {
+  if constexpr (kConvertsF16) {
+    return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<F16, Tag>(), from));
   }
-  return affine.shift ? hn::Add(x, load(affine.shift, channel)) : x;
-}
-
-// The bits of one byte must be stored in order.
-HWY_INLINE void store_mask(Mask mask, const Bits& bits, std::int64_t at) {
-  std::uint8_t packed[8];
-  hn::StoreMaskBits(Tag(), mask, packed);
-  const int first = lanes() == kChannelGroup ? 0 : static_cast<int>(at & 7);
-  bits[at >> 3] =
-      static_cast<std::uint8_t>(first == 0 ? packed[0] : bits[at >> 3] | packed[0] << first);
-}
-
-// dy where the mask, if there is one, is set.
-HWY_INLINE Floats load_masked(const Tensor& dy, const Bits& bits, std::int64_t at) {
-  if (!bits) {
-    return load(dy, at);
+  float floats[kLanes];
+  for (int i = 0; i < kLanes; ++i) {
+    floats[i] = read_float(DType::f16, from, i);
   }
-  const int first = lanes() == kChannelGroup ? 0 : static_cast<int>(at & 7);
-  const std::uint8_t packed[8] = {
-      static_cast<std::uint8_t>(bits[at >> 3] >> first & ((1 << lanes()) - 1))};
-  return hn::IfThenElseZero(hn::LoadMaskBits(Tag(), packed), load(dy, at));
+  return load(floats);
+}
+
+HWY_INLINE void store(Floats values, float* to, Lanes /*all*/ = {}) {
+  hn::StoreU(values, Tag(), to);
+}
+HWY_INLINE void store(Floats values, Bf16* to, Lanes /*all*/ = {}) {
+  const hn::Rebind<std::uint16_t, Tag> narrow;
+  const auto bits =
+      hn::BitCast(hn::RebindToSigned<Tag>(), hn::ShiftRight<16>(rounded_bits(values)));
+  hn::StoreU(hn::DemoteTo(narrow, bits), narrow, reinterpret_cast<std::uint16_t*>(to));
+}
+inline void store(Floats values, F16* to, Lanes /*all*/ = {}) {
+  if constexpr (kConvertsF16) {
+    const hn::Rebind<F16, Tag> narrow;
+    hn::StoreU(hn::DemoteTo(narrow, values), narrow, to);
+    return;
+  }
+  float floats[kLanes];
+  store(values, floats);
+  for (int i = 0; i < kLanes; ++i) {
+    write_float(floats[i], DType::f16, to, i);
+  }
+}
+#endif
+
+// Returns what it stored.
+template <class T>
+HWY_INLINE Floats store_rounded(Floats values, T* to, Lanes lanes) {
+  store(values, to, lanes);
+  if constexpr (std::is_same_v<T, Bf16>) {
+    const hn::RebindToUnsigned<Tag> words;
+    return hn::BitCast(Tag(), hn::And(rounded_bits(values), hn::Set(words, 0xffff0000)));
+  } else if constexpr (std::is_same_v<T, F16>) {
+    F16 narrow[kLanes];
+    store(values, narrow);
+    return load(narrow);
+  } else {
+    return values;
+  }
+}
+
+// Calls use(T{}) with the element type that `type` names.
+template <class Use>
+HWY_INLINE void with_element_type(DType type, Use use) {
+  if (type == DType::f32) {
+    use(float{});
+  } else if (type == DType::bf16) {
+    use(Bf16{});
+  } else {
+    use(F16{});
+  }
+}
+
+// These look at the type each time, which costs little in a loop that waits for memory.
+HWY_INLINE Floats load(const Tensor& tensor, std::int64_t at, Lanes lanes) {
+  return tensor.type == DType::bf16  ? load(static_cast<const Bf16*>(tensor.data) + at, lanes)
+         : tensor.type == DType::f32 ? load(static_cast<const float*>(tensor.data) + at, lanes)
+                                     : load(static_cast<const F16*>(tensor.data) + at, lanes);
+}
+
+HWY_INLINE void store(Floats values, const Tensor& tensor, std::int64_t at, Lanes lanes) {
+  if (tensor.type == DType::bf16) {
+    store(values, static_cast<Bf16*>(tensor.data) + at, lanes);
+  } else if (tensor.type == DType::f32) {
+    store(values, static_cast<float*>(tensor.data) + at, lanes);
+  } else {
+    store(values, static_cast<F16*>(tensor.data) + at, lanes);
+  }
+}
+
+HWY_INLINE Floats load(const Vector& floats, std::int64_t at, Lanes lanes) {
+  return load(floats.get() + at, lanes);
+}
+
+HWY_INLINE void store(Floats values, const Vector& floats, std::int64_t at, Lanes lanes) {
+  store(values, floats.get() + at, lanes);
+}
+
+HWY_INLINE Floats load_or(double absent, const Vector& floats, std::int64_t at, Lanes lanes) {
+  return floats ? load(floats, at, lanes) : splat(absent);
+}
+
+HWY_INLINE void add_to(float* sums, Floats terms, Lanes lanes = {}) {
+  store(hn::Add(load(sums, lanes), terms), sums, lanes);
+}
+
+// The lanes from `channel` on that are no padding of this tensor.
+HWY_INLINE Mask real_channels(const Tensor& tensor, int channel) {
+  return hn::FirstN(Tag(), std::clamp(tensor.channels() - channel, 0, kLanes));
 }
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE

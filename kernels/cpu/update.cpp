@@ -17,34 +17,35 @@ namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // Advances the moments, and returns the direction in which to descend.
 HWY_INLINE Floats direction(const Update& op, const UpdateCoefficients& k, Floats gradient,
-                            std::int64_t at) {
+                            std::int64_t at, Lanes lanes) {
   if (!op.first) {
     return gradient;
   }
-  const Floats first =
-      hn::MulAdd(load(op.first, at), splat(k.first_keep), hn::Mul(gradient, splat(k.first_gain)));
-  store(first, op.first, at);
+  const Floats first = hn::MulAdd(load(op.first, at, lanes), splat(k.first_keep),
+                                  hn::Mul(gradient, splat(k.first_gain)));
+  store(first, op.first, at, lanes);
   if (!op.second) {
     return op.optimizer.nesterov ? hn::MulAdd(first, splat(k.first_keep), gradient) : first;
   }
-  const Floats second = hn::MulAdd(load(op.second, at), splat(k.second_keep),
+  const Floats second = hn::MulAdd(load(op.second, at, lanes), splat(k.second_keep),
                                    hn::Mul(hn::Mul(gradient, splat(k.second_gain)), gradient));
-  store(second, op.second, at);
+  store(second, op.second, at, lanes);
   return hn::Div(first, hn::MulAdd(hn::Sqrt(second), splat(k.second_correction), splat(k.eps)));
 }
 
 // Ranges count channel groups.
 void update_groups(Update op, std::int64_t begin, std::int64_t end) {
   const UpdateCoefficients k = update_coefficients(op);
-  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += lanes()) {
-    const Floats weight = load(op.weights, at);
+  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += kLanes) {
+    const Lanes lanes = lanes_of(end * kChannelGroup - at);
+    const Floats weight = load(op.weights, at, lanes);
     const Floats gradient = hn::MulAdd(weight, splat(k.coupled_decay),
-                                       hn::Mul(load(op.gradients, at), splat(k.unscale)));
-    const Floats updated = hn::NegMulAdd(direction(op, k, gradient, at), splat(k.rate),
+                                       hn::Mul(load(op.gradients, at, lanes), splat(k.unscale)));
+    const Floats updated = hn::NegMulAdd(direction(op, k, gradient, at, lanes), splat(k.rate),
                                          hn::Mul(weight, splat(k.keep)));
-    store(updated, op.weights, at);
+    store(updated, op.weights, at, lanes);
     if (op.copy) {
-      store(updated, op.copy, at);
+      store(updated, op.copy, at, lanes);
     }
   }
 }
@@ -52,9 +53,11 @@ void update_groups(Update op, std::int64_t begin, std::int64_t end) {
 void blend_groups(Blend op, std::int64_t begin, std::int64_t end) {
   const BlendCoefficients k = blend_coefficients(op);
   for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup && !k.skipped;
-       at += lanes()) {
-    const Floats term = hn::Mul(load(op.from, at), splat(k.gain));
-    store(k.keep == 0 ? term : hn::MulAdd(load(op.to, at), splat(k.keep), term), op.to, at);
+       at += kLanes) {
+    const Lanes lanes = lanes_of(end * kChannelGroup - at);
+    const Floats term = hn::Mul(load(op.from, at, lanes), splat(k.gain));
+    store(k.keep == 0 ? term : hn::MulAdd(load(op.to, at, lanes), splat(k.keep), term), op.to, at,
+          lanes);
   }
 }
 
@@ -70,8 +73,9 @@ double sum_of_squares(const float* values, std::int64_t count) {
 
 bool groups_are_finite(const float* values, std::int64_t begin, std::int64_t end) {
   Floats zeros = splat(0);  // x * 0 is zero, unless x is infinite or NaN
-  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += lanes()) {
-    zeros = hn::MulAdd(load(values, at), splat(0), zeros);
+  for (std::int64_t at = begin * kChannelGroup; at < end * kChannelGroup; at += kLanes) {
+    const Lanes lanes = lanes_of(end * kChannelGroup - at);
+    zeros = hn::MulAdd(load(values + at, lanes), splat(0), zeros);
   }
   return hn::AllFalse(Tag(), hn::IsNaN(zeros));
 }

@@ -23,21 +23,23 @@ inline std::size_t partial_sum_bytes(const Matrix& size, int terms) {
 template <int Terms>
 __device__ __forceinline__ void sum_down_block(const Group* sums, int first_channel, int channels,
                                                float* totals) {
-  // The block's threads, as rows of `width` channels; then each of `width` threads sums a column.
+  // The block's threads, as rows of `width` channels; then a thread sums a column.
   alignas(16) __shared__ float shared[kBlockThreads * kChannelGroup];
   const int width = static_cast<int>(blockDim.x) * kChannelGroup;
   const auto thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
-  const int column = first_channel + thread;
+  const auto threads = static_cast<int>(blockDim.x * blockDim.y);
 #pragma unroll
   for (int term = 0; term < Terms; ++term) {
     store<float>(sums[term], shared, std::int64_t{thread} * kChannelGroup);
     __syncthreads();
-    if (thread < width && column < channels) {
+#pragma unroll 1
+    for (int column = thread; column < width && first_channel + column < channels;
+         column += threads) {
       float total = 0;
-      for (int at = thread; at < static_cast<int>(blockDim.y) * width; at += width) {
+      for (int at = column; at < threads * kChannelGroup; at += width) {
         total += shared[at];
       }
-      totals[term * channels + column] = total;
+      totals[term * channels + first_channel + column] = total;
     }
     __syncthreads();
   }
@@ -92,14 +94,20 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
+// The second launch alone, for so many sets of partial sums. It needs only kTerms and finish().
+template <class Sum, class Op>
+void total_channels(const Op& op, const float* partials, int count, cudaStream_t stream) {
+  launch(sum_across_blocks<Sum, Op>,
+         {dim3(op.size().channels / kChannelGroup), dim3(kChannelGroup, kSumSlices)}, stream, op,
+         partials, count);
+}
+
 template <class Sum, class Op>
 void sum_channels(const Op& op, void* scratch, cudaStream_t stream) {
   auto* partials = static_cast<float*>(scratch);
   const Grid grid = sum_grid(op.size());
   launch(sum_in_blocks<Sum, Op>, grid, stream, op, partials);
-  launch(sum_across_blocks<Sum, Op>,
-         {dim3(op.size().channels / kChannelGroup), dim3(kChannelGroup, kSumSlices)}, stream, op,
-         partials, static_cast<int>(grid.blocks.y));
+  total_channels<Sum>(op, partials, static_cast<int>(grid.blocks.y), stream);
 }
 
 }  // namespace convoy::kernels::cuda

@@ -1,16 +1,18 @@
 // Depthwise convolutions in 16 bits. A thread takes a quad of four channels along a short run of a
 // row, so that each value that it loads and widens serves several taps.
-#include "kernels/cuda/group.cuh"
+#include "kernels/cuda/channel_sums.cuh"
 #include "kernels/cuda/kernels.h"
 
 namespace convoy::kernels::cuda {
 namespace {
 
 constexpr int kQuad = 4;
-constexpr int kMostQuads = 16;  // across a block: a cache line
-constexpr int kRun = 7;         // the maps of a 224-pixel image are multiples of it
+constexpr int kMostQuads = 16;       // across a block: a cache line
+constexpr int kRun = 7;              // the maps of a 224-pixel image are multiples of it
+constexpr int kWidestMeasuring = 5;  // of the windows that leave registers for statistics
 // Each writes a whole set of partial sums for its channels.
 constexpr int kMostGradientBlocks = 512;
+constexpr int kMostMeasuringBlocks = 2048;
 
 struct alignas(16) Quad {
   float values[kQuad];
@@ -114,12 +116,28 @@ struct Slabs {
   __device__ int parts() const { return static_cast<int>(gridDim.x) / count; }
 };
 
+// Adds up the sums and the sums of squares that a block's rows of threads have.
+__device__ __forceinline__ void write_moments(const Quad (&moments)[2], int quad, int quads,
+                                              Quad* totals) {
+  __shared__ Quad shared[2][kBlockThreads];
+  shared[0][threadIdx.y * blockDim.x + threadIdx.x] = moments[0];
+  shared[1][threadIdx.y * blockDim.x + threadIdx.x] = moments[1];
+  __syncthreads();
+  if (threadIdx.y < 2 && quad < quads) {
+    Quad total = {};
+    for (unsigned y = 0; y < blockDim.y; ++y) {
+      total.add(shared[threadIdx.y][y * blockDim.x + threadIdx.x]);
+    }
+    totals[threadIdx.y * quads + quad] = total;
+  }
+}
+
 // x of a block's threads runs over a slab's quads, and y over runs that lie below each other. The
-// filter is [channel][tap].
-template <class T, int Size, int Stride, bool Backwards>
+// filter is [channel][tap], and the statistics' `partials` are [part][term][channel].
+template <class T, int Size, int Stride, bool Backwards, bool Measures>
 __global__ void __launch_bounds__(kBlockThreads, 2)
     slide_depthwise(Tensor from, const T* filter, Tensor to, Window window, Slabs slabs,
-                    bool accumulate) {
+                    bool accumulate, Quad* partials) {
   using Run = Reach<Size, Stride, Backwards>;
   constexpr int kTaps = Size * Size;
   __shared__ Quad weights[kTaps][kMostQuads + 1];
@@ -132,13 +150,15 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   }
   __syncthreads();
   const int quad = slabs.first_quad() + static_cast<int>(threadIdx.x);
-  if (quad >= to.shape.c / kQuad) {
+  const int quads = to.shape.c / kQuad;
+  if (!Measures && quad >= quads) {
     return;
   }
 
   const int runs = Run::runs(window.columns, to.shape.w);
   Rows items = rows_of_part(to.shape.n * runs * to.shape.h, slabs.part(), slabs.parts());
-  for (; items.count > 0; --items.count, items.first += items.step) {
+  Quad moments[2] = {};
+  for (; quad < quads && items.count > 0; --items.count, items.first += items.step) {
     const int row = items.first % to.shape.h;
     const int strip = items.first / to.shape.h;
     const int n = strip / runs;
@@ -176,9 +196,18 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 #pragma unroll
     for (int column = 0; column < Run::kColumns; ++column) {
       if (results.has(column)) {
-        results[column] = narrow<T>(sums[column]);
+        const uint2 rounded = narrow<T>(sums[column]);
+        results[column] = rounded;
+        if constexpr (Measures) {
+          const Quad value = widen<T>(rounded);
+          moments[0].add(value);
+          moments[1].add_product(value, value);
+        }
       }
     }
+  }
+  if constexpr (Measures) {
+    write_moments(moments, quad, quads, partials + std::int64_t{slabs.part()} * 2 * quads);
   }
 }
 
@@ -253,15 +282,47 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-template <class T, int Size, int Stride, bool Backwards>
-void slide(const Tensor& from, const Tensor& to, const Depthwise& op, cudaStream_t stream) {
+int most_measuring_parts(const Depthwise& op) {
+  return std::max(kMostMeasuringBlocks / Slabs(op.y.shape.c).count, 1);
+}
+
+// Returns how many parts it had.
+template <class T, int Size, int Stride, bool Backwards, bool Measures = false>
+int slide(const Tensor& from, const Tensor& to, const Depthwise& op, void* partials,
+          cudaStream_t stream) {
   const Slabs slabs(to.shape.c);
   const int height = kBlockThreads / slabs.quads;
   const int runs = Reach<Size, Stride, Backwards>::runs(op.window.columns, to.shape.w);
-  const int parts = ceil_div(to.shape.n * runs * to.shape.h, height * kLeastEach);
-  launch(slide_depthwise<T, Size, Stride, Backwards>,
+  const int all = ceil_div(to.shape.n * runs * to.shape.h, height * kLeastEach);
+  const int parts = Measures ? std::min(all, most_measuring_parts(op)) : all;
+  launch(slide_depthwise<T, Size, Stride, Backwards, Measures>,
          {dim3(parts * slabs.count), dim3(slabs.quads, height)}, stream, from,
-         static_cast<const T*>(op.w.data), to, op.window, slabs, op.accumulate);
+         static_cast<const T*>(op.w.data), to, op.window, slabs, op.accumulate,
+         static_cast<Quad*>(partials));
+  return parts;
+}
+
+// The statistics as adopt_sums() takes them.
+struct RawSums {
+  static constexpr int kTerms = 2;
+  float* raw;
+  std::int64_t channels;
+
+  constexpr Matrix size() const { return {DType::f32, 2, static_cast<int>(channels)}; }
+  __device__ static void finish(const RawSums& op, int c, const double* totals) {
+    op.raw[c] = static_cast<float>(totals[0]);
+    op.raw[op.channels + c] = static_cast<float>(totals[1]);
+  }
+};
+
+// Scratch holds the raw sums, and then the partial ones.
+template <class T, int Size, int Stride>
+void slide_and_measure(const Depthwise& op, void* scratch, cudaStream_t stream) {
+  const RawSums sums{static_cast<float*>(scratch), op.y.shape.c};
+  float* partials = sums.raw + 2 * sums.channels;
+  const int parts = slide<T, Size, Stride, false, true>(op.x, op.y, op, partials, stream);
+  total_channels<RawSums>(sums, partials, parts, stream);
+  adopt_sums(sums.raw, {op.y, op.sums}, stream);
 }
 
 Grid gradient_grid(const Depthwise& op) {
@@ -275,10 +336,14 @@ Grid gradient_grid(const Depthwise& op) {
 
 template <class T, int Size, int Stride>
 void run_as(const Depthwise& op, void* scratch, cudaStream_t stream) {
-  if (op.pass == ConvPass::forward) {
-    slide<T, Size, Stride, false>(op.x, op.y, op, stream);
+  if (op.sums) {
+    if constexpr (Size <= kWidestMeasuring) {
+      slide_and_measure<T, Size, Stride>(op, scratch, stream);
+    }
+  } else if (op.pass == ConvPass::forward) {
+    slide<T, Size, Stride, false>(op.x, op.y, op, nullptr, stream);
   } else if (op.pass == ConvPass::dgrad) {
-    slide<T, Size, Stride, true>(op.y, op.x, op, stream);
+    slide<T, Size, Stride, true>(op.y, op.x, op, nullptr, stream);
   } else {
     const int channels = op.x.shape.c;
     const Slabs slabs(channels);
@@ -310,10 +375,14 @@ bool can_run(const Depthwise& op) {
   return op.x.type != DType::f32 && op.w.shape.c == 1 && op.y.shape.c == op.x.shape.c &&
          op.x.shape.c % kChannelGroup == 0 && rows.size == columns.size &&
          (rows.size == 3 || rows.size == 5 || rows.size == 7) && rows.stride == columns.stride &&
-         rows.stride <= 2 && rows.dilation == 1 && columns.dilation == 1;
+         rows.stride <= 2 && rows.dilation == 1 && columns.dilation == 1 &&
+         (!op.sums || rows.size <= kWidestMeasuring);
 }
 
 std::size_t scratch_bytes(const Depthwise& op) {
+  if (op.sums) {
+    return sizeof(float) * (1 + most_measuring_parts(op)) * op.sums.elements();
+  }
   const std::size_t parts = gradient_grid(op).blocks.x / Slabs(op.x.shape.c).count;
   return op.pass == ConvPass::wgrad ? sizeof(float) * parts * op.w.elements() : 0;
 }

@@ -33,11 +33,7 @@ __device__ __forceinline__ void fetch(const Strided& input, const Place& place, 
 
 // Turns what was fetched into eight floats, in the same registers.
 __device__ __forceinline__ void widen(const Strided& input, Packed<float>& bits) {
-  if (input.type == DType::bf16) {
-    bits = bits_as<Packed<float>>(unpack(Packed<__nv_bfloat16>{{bits.words[0]}}));
-  } else if (input.type == DType::f16) {
-    bits = bits_as<Packed<float>>(unpack(Packed<__half>{{bits.words[0]}}));
-  }
+  bits = bits_as<Packed<float>>(widened(input.type, bits));
   if (input.spreads) {
     bits = bits_as<Packed<float>>(splat(unpack(bits)[0]));
   }
@@ -214,22 +210,11 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
                          partials + std::int64_t{blockIdx.x} * kTerms * walk.width);
 }
 
-template <class T>
-__device__ __forceinline__ void fill_elements(void* data, std::int64_t first, int count,
-                                              float value) {
-  for (int i = 0; i < count; ++i) {
-    static_cast<T*>(data)[first + i] = static_cast<T>(value);
-  }
-}
-
 __device__ __forceinline__ void fill_channels(const Strided& output, std::int64_t first, int count,
                                               float value) {
-  if (output.type == DType::f32) {
-    fill_elements<float>(output.data, first, count, value);
-  } else if (output.type == DType::bf16) {
-    fill_elements<__nv_bfloat16>(output.data, first, count, value);
-  } else {
-    fill_elements<__half>(output.data, first, count, value);
+#pragma unroll 1
+  for (int i = 0; i < count; ++i) {
+    store_one(output.type, value, output.data, first + i);
   }
 }
 
@@ -302,8 +287,7 @@ std::size_t scratch_bytes(const DrivenOp& op) {
 
 void run(const DrivenOp& op, void* scratch, cudaStream_t stream) {
   const Walk walk = walk_of(op);
-  const auto launch_for = [&](const auto& arithmetic) { drive(arithmetic, walk, scratch, stream); };
-  std::visit([&](const auto& kind) { with_arithmetic(kind, launch_for); }, op);
+  std::visit([&](const auto& kind) { drive(kind, walk, scratch, stream); }, op);
 }
 
 }  // namespace convoy::kernels::cuda

@@ -119,6 +119,57 @@ __device__ __forceinline__ void store_as(DType type, const Group& group, void* b
   }
 }
 
+__device__ __forceinline__ void store_one(DType type, float value, void* base, std::int64_t at) {
+  if (type == DType::f32) {
+    static_cast<float*>(base)[at] = value;
+  } else if (type == DType::bf16) {
+    static_cast<__nv_bfloat16*>(base)[at] = static_cast<__nv_bfloat16>(value);
+  } else {
+    static_cast<__half*>(base)[at] = static_cast<__half>(value);
+  }
+}
+
+// element(i) for the group's channels, and zero for its padding.
+template <class Element>
+__device__ __forceinline__ void store_real(Element element, const Tensor& tensor, std::int64_t at,
+                                           int channel) {
+  const int real = tensor.channels() - channel;
+  store_as(tensor.type, make_group([&](int i) { return i < real ? element(i) : 0.0F; }),
+           tensor.data, at);
+}
+
+// A group of any type as the bits that lie in memory, or zeros if the tensor is absent. Several can
+// be in flight before the first is widened.
+__device__ __forceinline__ Packed<float> fetch(const Tensor& tensor, std::int64_t at) {
+  const bool wide = tensor.type == DType::f32;
+  Packed<float> bits = {};
+  if (tensor) {
+    const auto* words =
+        reinterpret_cast<const uint4*>(static_cast<const char*>(tensor.data) + at * (wide ? 4 : 2));
+    bits.words[0] = __ldg(words);
+    if (wide) {
+      bits.words[1] = __ldg(words + 1);
+    }
+  }
+  return bits;
+}
+
+__device__ __forceinline__ Group widened(DType type, const Packed<float>& bits) {
+  return type == DType::bf16  ? unpack(Packed<__nv_bfloat16>{{bits.words[0]}})
+         : type == DType::f16 ? unpack(Packed<__half>{{bits.words[0]}})
+                              : unpack(bits);
+}
+
+__device__ __forceinline__ void ask_for(const Tensor& tensor, std::int64_t at) {
+  if (tensor) {
+    prefetch(static_cast<const char*>(tensor.data) + at * (tensor.type == DType::f32 ? 4 : 2));
+  }
+}
+
+__device__ __forceinline__ Group load_or(float absent, const Vector& by_channel, int channel) {
+  return by_channel ? load<float>(by_channel, channel) : splat(absent);
+}
+
 // dy where the mask, if there is one, is set.
 template <class T>
 __device__ __forceinline__ Group load_masked(const Tensor& dy, const Bits& mask, std::int64_t at) {
@@ -133,8 +184,8 @@ class AffineReader {
  public:
   __device__ AffineReader(const Affine& affine, int channel)
       : x_(affine.x.data),
-        scale_(affine.scale ? load<float>(affine.scale, channel) : splat(1)),
-        shift_(affine.shift ? load<float>(affine.shift, channel) : splat(0)) {}
+        scale_(load_or(1, affine.scale, channel)),
+        shift_(load_or(0, affine.shift, channel)) {}
 
   __device__ __forceinline__ Group operator()(std::int64_t at) const {
     const Group x = load<T>(x_, at);
@@ -145,6 +196,33 @@ class AffineReader {
   const void* x_;
   Group scale_;
   Group shift_;
+};
+
+// What a norm's gradient adds to scale * g, for one channel group: slope * x + offset.
+class Correction {
+ public:
+  Correction() = default;
+  __device__ __forceinline__ Correction(const NormGrad& norm, const Group& scale, int channel,
+                                        float inverse_count) {
+    const Group mean = load<float>(norm.mean, channel);
+    const Group inv_std = load<float>(norm.inv_std, channel);
+    const Group dgamma = load<float>(norm.dgamma, channel);
+    const Group dbeta = load<float>(norm.dbeta, channel);
+#pragma unroll
+    for (int i = 0; i < kChannelGroup; ++i) {
+      const float factor = -scale[i] * inverse_count;
+      slope_[i] = factor * dgamma[i] * inv_std[i];
+      offset_[i] = fmaf(-slope_[i], mean[i], factor * dbeta[i]);
+    }
+  }
+
+  __device__ __forceinline__ float operator()(const Group& x, int i) const {
+    return fmaf(x[i], slope_[i], offset_[i]);
+  }
+
+ private:
+  Group slope_;
+  Group offset_;
 };
 
 // A thread's place in a matrix_grid. Its channel may lie beyond the matrix.

@@ -18,6 +18,10 @@ std::size_t scratch_bytes(const BnGradReduce& op);
 std::size_t scratch_bytes(const BiasGrad& op);
 std::size_t scratch_bytes(const CrossEntropy& op);
 std::size_t scratch_bytes(const Score& op);
+std::size_t scratch_bytes(const Squeeze& op);
+std::size_t scratch_bytes(const ActivateGradReduce& op);
+std::size_t scratch_bytes(const ExciteGradReduce& op);
+std::size_t scratch_bytes(const LayerNormGrad& op);
 std::size_t scratch_bytes(const SumSquares& op);
 
 void run(const DrivenOp& op, void* scratch, cudaStream_t stream);
@@ -26,6 +30,10 @@ void run(const BnGradReduce& op, void* scratch, cudaStream_t stream);
 void run(const BiasGrad& op, void* scratch, cudaStream_t stream);
 void run(const CrossEntropy& op, void* scratch, cudaStream_t stream);
 void run(const Score& op, void* scratch, cudaStream_t stream);
+void run(const Squeeze& op, void* scratch, cudaStream_t stream);
+void run(const ActivateGradReduce& op, void* scratch, cudaStream_t stream);
+void run(const ExciteGradReduce& op, void* scratch, cudaStream_t stream);
+void run(const LayerNormGrad& op, void* scratch, cudaStream_t stream);
 void run(const SumSquares& op, void* scratch, cudaStream_t stream);
 
 void run(const Sample& op, cudaStream_t stream);
@@ -34,6 +42,9 @@ void run(const BnFinalize& op, cudaStream_t stream);
 void run(const BnFold& op, cudaStream_t stream);
 void run(const BnApply& op, cudaStream_t stream);
 void run(const BnGradApply& op, cudaStream_t stream);
+void run(const Activate& op, cudaStream_t stream);
+void run(const ActivateGrad& op, cudaStream_t stream);
+void run(const LayerNorm& op, cudaStream_t stream);
 void run(const MaxPool& op, cudaStream_t stream);
 void run(const MaxPoolGrad& op, cudaStream_t stream);
 void run(const AvgPool& op, cudaStream_t stream);
@@ -56,10 +67,12 @@ struct Depthwise {
   Tensor x, w, y;
   Window window;
   bool accumulate = false;  // into x
-  auto operands() { return std::array{updates(x), updates(w), updates(y)}; }
+  Tensor sums;              // if present, as BnStats of y has them
+  auto operands() { return std::array{updates(x), updates(w), updates(y), writes(sums)}; }
 };
 
 // It takes 16-bit types, one filter a channel, square windows of 3, 5 or 7, and strides of 1 or 2.
+// It sums the statistics for windows of 3 or 5.
 bool can_run(const Depthwise& op);
 std::size_t scratch_bytes(const Depthwise& op);
 void run(const Depthwise& op, void* scratch, cudaStream_t stream);

@@ -21,6 +21,10 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
+// A GPU has an instruction for each. The second is for x from 1 to 2^126.
+__device__ __forceinline__ float fast_exp(float x) { return __expf(x); }
+__device__ __forceinline__ float fast_reciprocal(float x) { return __fdividef(1, x); }
+
 // start + step * count in one instruction. Left to itself, the compiler takes four.
 __device__ __forceinline__ char* stepped(char* start, unsigned step, unsigned count) {
   char* sum = nullptr;

@@ -67,33 +67,19 @@ class NormGradient {
  public:
   NormGradient() = default;
   __device__ NormGradient(const NormGrad& norm, int channel, float inverse_count)
-      : scale_(load<float>(norm.scale, channel)) {
-    const Group mean = load<float>(norm.mean, channel);
-    const Group inv_std = load<float>(norm.inv_std, channel);
-    const Group dgamma = load<float>(norm.dgamma, channel);
-    const Group dbeta = load<float>(norm.dbeta, channel);
-#pragma unroll
-    for (int i = 0; i < kChannelGroup; ++i) {
-      const NormBackward terms =
-          norm_backward(scale_[i], inv_std[i], dgamma[i], dbeta[i], inverse_count);
-      slope_[i] = terms.slope;
-      offset_[i] = fmaf(-terms.slope, mean[i], terms.offset);
-    }
-  }
+      : scale_(load<float>(norm.scale, channel)),
+        correction_(norm, scale_, channel, inverse_count) {}
 
   __device__ __forceinline__ void write(const NormGrad& norm, const Group& gradient,
                                         std::int64_t at) const {
     const Group x = load<T>(norm.x, at);
-    const auto dx = [&](int i) {
-      return fmaf(gradient[i], scale_[i], fmaf(x[i], slope_[i], offset_[i]));
-    };
+    const auto dx = [&](int i) { return fmaf(gradient[i], scale_[i], correction_(x, i)); };
     store<T>(make_group(dx), norm.dx, at);
   }
 
  private:
   Group scale_;
-  Group slope_;
-  Group offset_;
+  Correction correction_;
 };
 
 // A matrix_grid.

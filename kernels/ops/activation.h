@@ -1,12 +1,16 @@
-// Activation functions, with the norm or bias before them. ReLU has BnApply, which keeps only bits.
+// Activation functions, with the norm or bias before them and the squeeze-excite gate after them.
+// A ReLU without a gate has BnApply, which keeps only bits.
+//
+// Their results are zero in the padding. Values by sample are [N, 1, 1, C].
 #pragma once
 
-#include "kernels/common/exponential.h"
-#include "kernels/ops/operand.h"
+#include "kernels/ops/norm.h"
 
 namespace convoy {
 
+// At a kink, the derivative is PyTorch's.
 enum class Function : std::uint8_t {
+  relu,
   relu6,
   leaky_relu,
   silu,
@@ -16,89 +20,127 @@ enum class Function : std::uint8_t {
   hardsigmoid
 };
 
-// A function's value and derivative at one point. At a kink, the derivative is PyTorch's.
-struct Tangent {
-  float value;
-  float slope;
-};
-
-template <Function F>
-CONVOY_ELEMENTWISE Tangent tangent_at(float x, float negative_slope) {
-  using enum Function;
-  if constexpr (F == relu6) {
-    return {kernels::clamped(x, 0, 6), x <= 0 || x >= 6 ? 0.0F : 1.0F};
-  } else if constexpr (F == leaky_relu) {
-    const float slope = x > 0 ? 1 : negative_slope;
-    return {x * slope, slope};
-  } else if constexpr (F == gelu) {
-    const kernels::Gaussian normal = kernels::gaussian(x);
-    return {x * normal.below, normal.below + x * normal.density};
-  } else if constexpr (F == sigmoid) {
-    const float value = kernels::logistic(x);
-    return {value, value * value * kernels::exponential(-x)};
-  } else if constexpr (F == hardsigmoid) {
-    return {kernels::clamped(x + 3, 0, 6) * (1.0F / 6), ::fabsf(x) < 3 ? 1.0F / 6 : 0.0F};
-  } else {  // x times a gate
-    const Tangent gate = tangent_at<(F == silu ? sigmoid : hardsigmoid)>(x, 0);
-    return {x * gate.value, gate.value + x * gate.slope};
-  }
-}
-
 struct Activation {
   Function function = Function::silu;
   double negative_slope = 0;  // leaky ReLU's
-
-  // Calls use(Arithmetic<function>), so that no loop has to choose.
-  template <template <Function> class Arithmetic, int Index = 0, class Use>
-  void specialise(Use use) const {
-    if (static_cast<int>(function) == Index) {
-      use(Arithmetic<static_cast<Function>(Index)>{static_cast<float>(negative_slope)});
-    } else if constexpr (Index < static_cast<int>(Function::hardsigmoid)) {
-      specialise<Arithmetic, Index + 1>(use);
-    }
-  }
 };
 
-// y = f(x * scale + shift).
+// f(z), where z = x * scale + shift. It is worked out wherever it is needed.
+struct Activated : Affine {
+  Activation activation;
+};
+
+// y = f(z) * gate?, the gate being by sample.
 struct Activate {
   static constexpr const char* kName = "Activate";
-  Tensor x, scale, shift, y;
-  Activation activation;
-  auto operands() { return std::array{reads(x), reads(scale, 1), reads(shift), yields(y)}; }
-
-  template <Function F>
-  struct Arithmetic {
-    float negative_slope;
-    CONVOY_ELEMENTWISE float map(float x, float scale, float shift) const {
-      return tangent_at<F>(x * scale + shift, negative_slope).value;
-    }
-  };
-  template <class Use>
-  void specialise(Use use) const {
-    activation.specialise<Arithmetic>(use);
+  Activated input;
+  Tensor y;
+  Tensor gate;
+  auto operands() {
+    return std::array{reads(input.x), reads(input.scale), reads(input.shift), reads(gate),
+                      yields(y)};
   }
 };
 
-// dz = dy * f'(z), where z = x * scale + shift.
+// The mean of f(z), by sample.
+struct Squeeze {
+  static constexpr const char* kName = "Squeeze";
+  Activated input;
+  Tensor mean;
+  auto operands() {
+    return std::array{reads(input.x), reads(input.scale), reads(input.shift), yields(mean)};
+  }
+};
+
+// The gradients of a norm's gamma and beta, from that of f(z).
+struct ActivateGradReduce {
+  static constexpr const char* kName = "ActivateGradReduce";
+  Tensor dy;
+  Activated input;
+  NormGrad norm;
+  constexpr Matrix size() const { return matrix_of(dy); }
+  auto operands() {
+    return std::array{reads(dy),           reads(input.x),    reads(input.scale),
+                      reads(input.shift),  reads(norm.mean),  reads(norm.inv_std),
+                      writes(norm.dgamma), writes(norm.dbeta)};
+  }
+};
+
+// Sums over each sample of f'(z), and of that times x - mean.
+struct SlopeSums {
+  Vector plain, centred;
+};
+
+// The gate's gradient. Given a norm's mean, the same pass takes the sums that SqueezeGradReduce
+// needs: as they are, and weighted by dy.
+struct ExciteGradReduce {
+  static constexpr const char* kName = "ExciteGradReduce";
+  Tensor dy;
+  Activated input;
+  Tensor dgate;
+  Vector mean;
+  SlopeSums weighted, bare;
+  auto operands() {
+    return std::array{reads(dy),
+                      reads(input.x),
+                      reads(input.scale),
+                      reads(input.shift),
+                      writes(dgate),
+                      reads(mean),
+                      writes(bare.plain),
+                      writes(weighted.plain),
+                      writes(bare.centred),
+                      writes(weighted.centred)};
+  }
+};
+
+// The gradients of gamma and beta under a gate. That of f(z) is dy * gate + dmean / pixels, in
+// which only dy varies within a sample, so no further pass over the map is needed.
+struct SqueezeGradReduce {
+  static constexpr const char* kName = "SqueezeGradReduce";
+  SlopeSums weighted, bare;
+  Tensor gate, dmean, inv_std, dgamma, dbeta;
+  std::int64_t pixels = 1;
+  auto operands() {
+    return std::array{reads(weighted.plain), reads(weighted.centred),
+                      reads(bare.plain),     reads(bare.centred),
+                      reads(gate),           reads(dmean),
+                      reads(inv_std),        writes(dgamma),
+                      writes(dbeta)};
+  }
+  CONVOY_ELEMENTWISE Terms<2> terms(float weighted_plain, float weighted_centred, float bare_plain,
+                                    float bare_centred, float gate, float dmean,
+                                    float inv_std) const {
+    const float spread = dmean / static_cast<float>(pixels);
+    return {(weighted_centred * gate + bare_centred * spread) * inv_std,
+            weighted_plain * gate + bare_plain * spread};
+  }
+};
+
+// dz = (dy * gate? + dmean? / pixels) * f'(z). That is `norm.dx`, unless the norm has a mean: then
+// it goes on through the norm, as in BnGradApply.
 struct ActivateGrad {
   static constexpr const char* kName = "ActivateGrad";
-  Tensor dy, x, scale, shift, dz;
-  Activation activation;
+  Tensor dy;
+  Activated input;
+  NormGrad norm;
+  std::int64_t count = 1;
+  Tensor gate, dmean;
+  constexpr float inverse_count() const { return 1 / static_cast<float>(count); }
   auto operands() {
-    return std::array{reads(dy), reads(x), reads(scale, 1), reads(shift), writes(dz)};
-  }
-
-  template <Function F>
-  struct Arithmetic {
-    float negative_slope;
-    CONVOY_ELEMENTWISE float map(float dy, float x, float scale, float shift) const {
-      return dy * tangent_at<F>(x * scale + shift, negative_slope).slope;
-    }
-  };
-  template <class Use>
-  void specialise(Use use) const {
-    activation.specialise<Arithmetic>(use);
+    return std::array{reads(dy),          reads(input.x),      reads(input.scale),
+                      reads(input.shift), reads(gate),         reads(dmean),
+                      reads(norm.mean),   reads(norm.inv_std), reads(norm.dgamma),
+                      reads(norm.dbeta),  writes(norm.dx)};
   }
 };
 
 }  // namespace convoy
+
+namespace convoy::kernels {
+
+constexpr std::int64_t pixels_of(const Tensor& map) {
+  return std::int64_t{map.shape.h} * map.shape.w;
+}
+
+}  // namespace convoy::kernels

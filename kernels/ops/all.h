@@ -8,6 +8,7 @@
 #include "kernels/ops/convolution.h"
 #include "kernels/ops/group_norm.h"
 #include "kernels/ops/input.h"
+#include "kernels/ops/layer_norm.h"
 #include "kernels/ops/loss.h"
 #include "kernels/ops/norm.h"
 #include "kernels/ops/pool.h"
@@ -18,8 +19,7 @@
 // the planner, the kernels and the reference need to know of one.
 // clang-format off
 #define CONVOY_DRIVEN_OPS(X) \
-  X(Activate) X(ActivateGrad) \
-  X(Add) X(Multiply) X(SumProducts) X(Mean) \
+  X(Add) X(Multiply) X(SumProducts) X(Mean) X(SqueezeGradReduce) \
   X(GnInvStd) X(GnApply) X(GnParamGrad) X(GnGradMeans) X(GnGradApply)
 // clang-format on
 
@@ -37,7 +37,8 @@ using Op =
     AndDriven<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize, BnFold,
               BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce, BnGradApply,
               BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow, DecideStep, Update,
-              CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample>;
+              CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample, Activate, Squeeze,
+              ActivateGradReduce, ExciteGradReduce, ActivateGrad, LayerNorm, LayerNormGrad>;
 
 template <class Kind, class... Kinds>
 inline constexpr bool kIsOneOf = (std::is_same_v<Kind, Kinds> || ...);

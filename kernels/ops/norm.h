@@ -197,16 +197,4 @@ CONVOY_HOST_DEVICE inline void write_norm_gradients(const NormGrad& norm, int c,
   norm.dgamma[c] = static_cast<float>(centred * norm.inv_std[c]);
 }
 
-// dx = scale * g + slope * (x - mean) + offset.
-struct NormBackward {
-  float slope;
-  float offset;
-};
-
-CONVOY_HOST_DEVICE inline NormBackward norm_backward(float scale, float inv_std, float dgamma,
-                                                     float dbeta, float inverse_count) {
-  const float factor = -scale * inverse_count;
-  return {factor * dgamma * inv_std, factor * dbeta};
-}
-
 }  // namespace convoy::kernels

@@ -6,7 +6,6 @@
 //   Terms<K> terms(...)    are summed down to the shape of the K tensors that it writes. Then
 //     int span             if it has one, is how many adjacent channels share each sum, and
 //     finish(sum, count)   if it has one, turns a sum into what is written.
-// An operation with several forms has specialise(use) instead, which calls use(one with those).
 // Tensors may have any floating type. Padding channels enter no sum, and are written as zeros.
 #pragma once
 
@@ -107,15 +106,6 @@ struct Form<Arithmetic> {
     }
   }
 };
-
-template <class Kind, class Use>
-void with_arithmetic(const Kind& op, Use use) {
-  if constexpr (Maps<Kind> || Sums<Kind>) {
-    use(op);
-  } else {
-    op.specialise(use);
-  }
-}
 
 namespace detail {
 

@@ -1,79 +1,105 @@
-// Our own fp32 convolutions for the CPU: as one matrix product, or by Winograd's minimal filtering.
+// Our own convolutions for the CPU: as matrix products, by Winograd's minimal filtering, or channel
+// by channel.
 //
-// x is [N, H, W, C], w is [K, R, S, C] and y is [N, P, Q, K], without groups. Nothing may alias.
-// The result depends on the shapes, the instruction set and the number of threads, and on nothing
-// else.
+// x is [N, H, W, C], w is [K, R, S, C / groups] and y is [N, P, Q, K], all of one floating type.
+// Sums are in fp32, and are rounded once. Nothing may alias. The result depends on the shapes, the
+// instruction set and the number of threads, and on nothing else.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
-#include "base/shape.h"
+#include "kernels/ops/operand.h"
 
 namespace convoy::kernels::conv {
 
+// The tensors have their forward names: in a backward pass, some of them are gradients.
 struct Problem {
   ConvPass pass = ConvPass::forward;
-  Shape x, w, y;
-  int stride = 1;
-  int pad = 0;
+  Tensor x, w, y;
+  Window window;
   bool accumulate = false;  // onto dx
+  TensorOf<double> sums;  // if present, [2, K]: each channel's sum over y, then its sum of squares
+
+  int groups() const { return x.shape.c / w.shape.c; }
+  auto operands() { return std::array{updates(x), updates(w), updates(y), writes(sums)}; }
 };
 
-// The tensors have their forward names: in a backward pass, some of them are gradients.
-struct Operands {
-  float* x;
-  float* w;
-  float* y;
-  double* sums;  // if not null, [2, K]: each channel's sum over y, then its sum of squares
-  std::byte* scratch;
+enum class Method : std::uint8_t {
+  direct,       // products of floats
+  direct_bf16,  // products of pairs of bf16, by AVX-512's dot product
+  winograd_2,   // F(2x2, 3x3), with floats inside
+  winograd_4,
+  depthwise
 };
 
-// How one convolution is cut up. A row is an output pixel, or a Winograd tile. Columns are what
-// vectors run along: the output's channels, or in a weight gradient the input's.
+// Some columns of one group.
+struct Panel {
+  int group;
+  int first;  // within the group
+  int width;
+};
+
+// How one convolution is cut up. A row is an output pixel, a Winograd tile, or a depthwise
+// convolution's line of pixels. Columns are what vectors run along: the output's channels, or in a
+// weight gradient the input's.
 //
-// Each thread takes a range of rows and a range of columns, and prepares its own copy of whatever
-// it needs, so that threads meet only at the end. It takes the columns a chunk at a time, whose
-// filter stays in a cache, and within that the rows a block at a time.
+// Each thread takes a range of rows and a range of panels, and prepares its own copy of whatever it
+// needs, so that threads meet only at the end. It takes the panels a chunk at a time, whose filter
+// stays in a cache, and within that the rows a block at a time.
 struct Plan {
-  Problem problem;
-  int tile = 0;  // Winograd's outputs a side, or 0
+  Problem problem;  // as the kernels see it: a linear layer is 1x1, and narrow groups are merged
+  int merged = 1;   // how many of the given groups make one
+  Method method = Method::direct;
   std::int64_t rows = 0;
-  int columns = 0;
-  int depth = 0;              // the other extent of the filter, seen as a matrix
-  std::int64_t row_unit = 1;  // that threads do not split
-  int column_unit = 0;
+  int columns = 0;  // of one group
+  int depth = 0;    // the other extent of a group's filter, seen as a matrix
+  int panel_width = 0;
+  int group_panels = 1;
   int row_parts = 1;
   int column_parts = 1;
   int block_rows = 0;
-  int chunk_columns = 0;
+  int chunk_panels = 1;  // with groups, of whole ones
 
   // In floats, for each thread.
-  std::size_t filter_room = 0;
+  std::size_t panel_room = 0;
   std::size_t deep_room = 0;  // a block with all its depth
   std::size_t wide_room = 0;  // a block with some columns
   std::size_t spare_room = 0;
 
-  int positions() const { return tile == 0 ? 1 : (tile + 2) * (tile + 2); }
-  std::size_t thread_room() const { return filter_room + deep_room + wide_room + spare_room; }
+  int tile() const {
+    return method == Method::winograd_4 ? 4 : method == Method::winograd_2 ? 2 : 0;
+  }
+  int positions() const { return tile() == 0 ? 1 : (tile() + 2) * (tile() + 2); }
+  int panels() const { return method == Method::depthwise ? 1 : problem.groups() * group_panels; }
+  int panel_unit() const { return panels() > group_panels ? group_panels : 1; }
+  Panel panel(int index) const {
+    const int first = index % group_panels * panel_width;
+    return {index / group_panels, first, std::min(panel_width, columns - first)};
+  }
+  // How many floats' room so many elements of a product's depth take.
+  int words(int elements) const {
+    return method == Method::direct_bf16 ? ceil_div(elements, 2) : elements;
+  }
+
+  std::size_t thread_room() const {
+    return chunk_panels * panel_room + deep_room + wide_room + spare_room;
+  }
   // What each range of rows adds up apart: the statistics, or a weight gradient.
   std::size_t partial_bytes() const;
+  std::size_t merged_bytes() const {
+    return merged > 1 ? round_up(problem.w.bytes(), kAlignment) : 0;
+  }
   std::size_t scratch_bytes() const {
-    return row_parts * (column_parts * thread_room() * sizeof(float) + partial_bytes());
+    return merged_bytes() +
+           row_parts * (column_parts * thread_room() * sizeof(float) + partial_bytes());
   }
 };
 
-// Whether x, as it lies, is the matrix that a direct convolution multiplies.
-constexpr bool is_plain_product(const Problem& problem) {
-  const auto& [pass, x, w, y, stride, pad, accumulate] = problem;
-  return pad == 0 && ((w.h == 1 && w.w == 1 && stride == 1) || (w.h == x.h && w.w == x.w));
-}
-
-// Whether the channels fill this processor's vectors.
-bool is_supported(const Problem& problem);
-// The tile that costs least, by a rule of the shapes: 4, 2, or 0 for no Winograd.
-int best_tile(const Problem& problem);
-Plan make_plan(const Problem& problem, int tile, int threads);
-void run(const Plan& plan, const Operands& operands);
+// By rules of the shapes. `multiplies_bf16` says whether the processor has AVX512_BF16.
+Plan make_plan(const Problem& problem, bool multiplies_bf16, int threads);
+// `given` is the plan's problem, with its addresses.
+void run(const Plan& plan, const Problem& given, std::byte* scratch);
 
 }  // namespace convoy::kernels::conv

@@ -1,240 +1,321 @@
-// A convolution of any window and stride as a matrix product. A row of the matrix is one output
-// pixel's window, and is copied together only a block at a time.
+// A convolution of any window as matrix products. A row of the matrix is one pixel's window, and is
+// copied together only a block at a time, if at all.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/conv/direct.cpp"
 #include <hwy/foreach_target.h>
 
 #include <algorithm>
 
-#include "kernels/cpu/conv/product-inl.h"
+#include "kernels/cpu/conv/windows-inl.h"
+#include "kernels/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
 namespace {
 
-// Walks over the output's pixels, and tells where each one's window starts in x.
-struct Walker {
-  Walker(const Problem& problem, std::int64_t row)
-      : p(problem),
-        x(static_cast<int>(row % p.y.w)),
-        y(static_cast<int>(row / p.y.w % p.y.h)),
-        n(static_cast<int>(row / p.y.w / p.y.h)) {}
+// Results leave the first cache so many rows at a time, unless the filter's panel is too deep to be
+// read for each such strip.
+constexpr int kStripRows = 24;
+constexpr int kDeepestForStrips = 512;
 
-  int top() const { return y * p.stride - p.pad; }
-  int left() const { return x * p.stride - p.pad; }
-  void next() {
-    x = x + 1 == p.y.w ? 0 : x + 1;
-    y = x > 0 ? y : y + 1 == p.y.h ? 0 : y + 1;
-    n += x == 0 && y == 0 ? 1 : 0;
-  }
-
-  const Problem& p;
-  int x, y, n;
+// Some rows of a product on their way to the target.
+struct Results {
+  const float* values;
+  int rows, width, stride;
+  void* target;
+  const std::int64_t* places;  // of the rows
+  int column;
+  std::int64_t ahead;  // to the same place in the next block
 };
 
-// These two may write up to a vector too much, and the first may read as much, up to `limit`.
-HWY_INLINE void copy_run(const float* from, int count, float* to, const float* limit) {
-  if (HWY_UNLIKELY(limit - from < count + kLanes)) {
-    std::copy_n(from, count, to);
-    return;
-  }
-  for (int i = 0; i < count; i += kLanes) {
-    store(load(from + i), to + i);
-  }
-}
-
-HWY_INLINE void zero_run(int count, float* to) {
-  for (int i = 0; i < count; i += kLanes) {
-    store(splat(0), to + i);
-  }
-}
-
-// The block's columns are here the elements of a window.
-void gather_windows(const Problem& p, const float* x, const Block& block, float* to,
-                    std::int64_t stride) {
-  const int run = p.w.w * p.x.c;  // one row of a window
-  const int line = p.x.w * p.x.c;
-  const int end = std::min(block.first_column + block.columns, p.w.h * run);
-  const int first_tap = block.first_column / run;
-  const float* limit = x + p.x.elements();
-  Walker pixel(p, block.first_row);
-  for (int row = 0; row < block.rows; ++row, pixel.next(), to += stride) {
-    for (int tap = first_tap, at = block.first_column; at < end; ++tap) {
-      const int count = std::min(end, (tap + 1) * run) - at;
-      const int y = pixel.top() + tap;
-      const int start = pixel.left() * p.x.c + at - tap * run;
-      float* out = to + (at - block.first_column);
-      if (y >= 0 && y < p.x.h && start >= 0 && start + count <= line) {
-        copy_run(x + p.x.index(pixel.n, y, 0, start), count, out, limit);
-      } else {
-        zero_run(count, out);
-        const int before = std::max(-start, 0);
-        if (const int inside = std::min(count, line - start) - before;
-            y >= 0 && y < p.x.h && inside > 0) {
-          std::copy_n(x + p.x.index(pixel.n, y, 0, start + before), inside, out + before);
-        }
-      }
-      at += count;
+template <class T, Ending kEnding>
+HWY_NOINLINE void put_results(const Results results, Moments* all_moments) {
+  for (int c = 0; c < results.width; c += kLanes) {
+    const Lanes lanes = lanes_of(results.width - c);
+    T* column = static_cast<T*>(results.target) + results.column + c;
+    Moments moments = all_moments[c / kLanes];
+    const float* from = results.values + c;
+    for (int row = 0; row < results.rows; ++row, from += results.stride) {
+      T* to = column + results.places[row];
+      __builtin_prefetch(to + results.ahead, 1, 2);
+      put<T, kEnding>(load(from), to, lanes, moments);
     }
-    zero_run(block.first_column + block.columns - end, to + (end - block.first_column));
+    all_moments[c / kLanes] = moments;
   }
 }
 
-// The reverse of that, for one panel.
-void add_windows(const Problem& p, const float* from, const Block& block, float* dx) {
-  for (int i = 0; i < block.columns; i += kLanes) {
-    const int tap = (block.first_column + i) / p.x.c;
-    const int channel = (block.first_column + i) % p.x.c;
-    const int down = tap / p.w.w;
-    const int across = tap % p.w.w;
-    Walker pixel(p, block.first_row);
-    for (int row = 0; row < block.rows; ++row, pixel.next()) {
-      const int y = pixel.top() + down;
-      const int x = pixel.left() + across;
-      if (y >= 0 && y < p.x.h && x >= 0 && x < p.x.w) {
-        float* to = dx + p.x.index(pixel.n, y, x, channel);
-        store(hn::Add(load(to), load(from + std::int64_t{row} * block.columns + i)), to);
-      }
-    }
-  }
-}
-
-void copy_rows(const float* from, std::int64_t from_stride, int rows, int columns, float* to,
-               std::int64_t to_stride) {
-  for (int row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
-    int i = 0;
-    for (; i + kLanes <= columns; i += kLanes) {
-      store(load(from + i), to + i);
-    }
-    for (; i < columns; ++i) {
-      to[i] = from[i];
-    }
-  }
-}
-
-void add_moments(const Product& product, double* sums, int channels) {
-  for (int i = 0; i < product.columns; i += kLanes) {
-    Moments moments{load(product.c + i)};
-    for (int row = 0; row < product.rows; ++row) {
-      moments.add(load(product.c + row * product.c_row + i));
-    }
-    moments.add_to(sums + i, sums + channels + i);
-  }
-}
-
+// What the passes share.
 class Direct {
- public:
-  Direct(const Plan& plan, const Part& part)
+ protected:
+  Direct(const Plan& plan, const Part& part, int phase)
       : plan_(plan),
-        p_(plan.problem),
         part_(part),
-        on_(part.operands),
-        window_(p_.w.h * p_.w.w * p_.w.c),
-        plain_(is_plain_product(p_)) {}
+        p_(part.problem),
+        lattice_(Lattice::of(p_, phase)),
+        pairs_(plan.method == Method::direct_bf16),
+        per_word_(pairs_ ? 2 : 1),
+        outputs_(p_.w.shape.n / p_.groups()),
+        window_(p_.w.shape.index(1, 0, 0)) {}
 
-  void run() const {
-    if (p_.pass == ConvPass::dgrad && !plain_ && !p_.accumulate) {
-      const std::int64_t image = p_.x.elements() / p_.x.n;
-      std::fill(on_.x + part_.first_row / plan_.row_unit * image,
-                on_.x + part_.end_row / plan_.row_unit * image, 0.0F);
-    }
-    for (int first = part_.first_column; first < part_.end_column; first += plan_.chunk_columns) {
-      const int columns = std::min(plan_.chunk_columns, part_.end_column - first);
-      if (p_.pass != ConvPass::wgrad) {
-        move_filter(first, columns);
-      }
-      for (std::int64_t row = part_.first_row; row < part_.end_row; row += plan_.block_rows) {
-        const Block block{
-            row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, part_.end_row - row)),
-            first, columns};
-        p_.pass == ConvPass::wgrad ? add_to_filter(block) : apply_filter(block);
-      }
-      if (p_.pass == ConvPass::wgrad) {
-        move_filter(first, columns);
-      }
+  void for_each_chunk(auto visit) const {
+    for (int first = part_.panels.first; first < part_.panels.end; first += plan_.chunk_panels) {
+      visit(Chunk{first, std::min(first + plan_.chunk_panels, part_.panels.end)});
     }
   }
 
- private:
-  float* panel(int offset) const { return part_.filter + std::int64_t{offset} * plan_.depth; }
-
-  // Between w and the chunk's panels.
-  void move_filter(int first, int columns) const {
-    for (int i = 0; i < columns; i += kPanel) {
-      const int width = std::min(kPanel, columns - i);
-      if (p_.pass == ConvPass::forward) {
-        transpose_panel(on_.w + std::int64_t{first + i} * window_, width, window_, panel(i));
-      } else if (p_.pass == ConvPass::dgrad) {
-        copy_rows(on_.w + first + i, window_, plan_.depth, width, panel(i), width);
-      } else {
-        copy_rows(panel(i), width, plan_.depth, std::min(width, window_ - first - i),
-                  on_.w + first + i, window_);
-      }
+  void for_each_block(auto visit) const {
+    const Rows rows = part_.share_of(lattice_.rows());
+    for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
+      visit(Block{row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))},
+            row == rows.first);
     }
   }
 
-  void apply_filter(const Block& block) const {
-    const bool forward = p_.pass == ConvPass::forward;
-    const bool scatters = !forward && !plain_;
-    Product product{.rows = block.rows, .depth = plan_.depth, .a_row = plan_.depth, .a_step = 1};
-    const float* next_rows = nullptr;
-    if (forward && !plain_) {
-      product.a = part_.deep;
-      product.a_row = staggered(window_ + kLanes);
-      gather_windows(p_, on_.x, {block.first_row, block.rows, 0, window_}, part_.deep,
-                     product.a_row);
-    } else {
-      product.a = (forward ? on_.x : on_.y) + block.first_row * plan_.depth;
-      next_rows = product.a + std::int64_t{block.rows} * plan_.depth;
-    }
-    for (int i = 0; i < block.columns; i += kPanel) {
-      const int column = block.first_column + i;
-      product.b = panel(i);
-      product.b_step = product.columns = std::min(kPanel, block.columns - i);
-      product.c = scatters ? part_.wide
-                           : (forward ? on_.y : on_.x) + block.first_row * plan_.columns + column;
-      product.c_row = scatters ? product.columns : plan_.columns;
-      product.accumulate = p_.accumulate && !scatters;
-      const bool last = i + kPanel >= block.columns;
-      product.ahead = last ? next_rows : panel(i + kPanel);
-      product.ahead_floats = std::int64_t{plan_.depth} * (!last                  ? kPanel
-                                                          : next_rows != nullptr ? block.rows
-                                                                                 : 0);
-      multiply(product);
-      if (scatters) {
-        add_windows(p_, part_.wide, {block.first_row, block.rows, column, product.columns}, on_.x);
-      } else if (on_.sums != nullptr) {
-        add_moments(product, on_.sums + column, plan_.columns);
-      }
-    }
+  float* filter_of(const Chunk& chunk, int index) const {
+    return part_.filter + (index - chunk.first) * plan_.panel_room;
   }
 
-  void add_to_filter(const Block& block) const {
-    const std::int64_t dy_stride = staggered(plan_.depth);
-    const std::int64_t x_stride = staggered(block.columns + kLanes);
-    const float* dy = on_.y + block.first_row * plan_.depth;
-    const std::int64_t dy_floats = std::int64_t{block.rows} * plan_.depth;
-    copy_rows(dy, plan_.depth, block.rows, plan_.depth, part_.deep, dy_stride);
-    gather_windows(p_, on_.x, block, part_.wide, x_stride);
-    for (int i = 0; i < block.columns; i += kPanel) {
-      const int width = std::min(kPanel, block.columns - i);
-      multiply({plan_.depth, width, block.rows, part_.deep, 1, dy_stride, part_.wide + i, x_stride,
-                panel(i), width, block.first_row > part_.first_row, dy + dy_floats,
-                i + kPanel >= block.columns ? dy_floats : 0});
-    }
+  // Of `count` elements from `first` on, for each of the chunk's groups.
+  Gathering gathering_of(const Chunk& chunk, int first, int count) const {
+    const int first_group = plan_.panel(chunk.first).group;
+    const int groups = plan_.panel(chunk.end - 1).group + 1 - first_group;
+    const std::int64_t group_words = round_up(plan_.words(count + kLanes), kLanes);
+    return {lattice_.source.shape.c / p_.groups(),
+            first_group,
+            groups,
+            first,
+            count,
+            group_words * per_word_,
+            staggered(groups * group_words) * per_word_};
+  }
+
+  // The pixels that follow those which a block reads, for fetching ahead.
+  std::pair<const float*, std::int64_t> after(const Block& block, const Tensor& map) const {
+    const double floats_each =
+        static_cast<double>(map.bytes()) / static_cast<double>(sizeof(float) * lattice_.rows());
+    const auto floats = [&](std::int64_t rows) {
+      return static_cast<std::int64_t>(floats_each * static_cast<double>(rows));
+    };
+    const std::int64_t below = lattice_.down.taps / 2 * std::int64_t{lattice_.across.count};
+    return {static_cast<const float*>(map.data) + floats(block.first_row + block.rows + below),
+            floats(block.rows)};
   }
 
   const Plan& plan_;
-  const Problem& p_;
   const Part& part_;
-  const Operands& on_;
-  int window_;  // elements
-  bool plain_;
+  const Problem& p_;
+  Lattice lattice_;
+  bool pairs_;
+  int per_word_;
+  int outputs_;          // of a group
+  std::int64_t window_;  // elements
+};
+
+// Forward, or one phase of the data gradient.
+class Filtering : Direct {
+ public:
+  Filtering(const Plan& plan, const Part& part, int phase)
+      : Direct(plan, part, phase),
+        depth_(lattice_.taps() * (lattice_.source.shape.c / p_.groups())) {
+    with_ending(p_, [&]<class T, Ending kEnding>() { put_results_ = put_results<T, kEnding>; });
+  }
+
+  void run() const {
+    if (depth_ == 0 && p_.accumulate) {
+      return;
+    }
+    for_each_chunk([&](const Chunk& chunk) {
+      for (int index = chunk.first; index < chunk.end; ++index) {
+        pack_filter(plan_.panel(index), filter_of(chunk, index));
+      }
+      for_each_block([&](const Block& block, bool /*is_first*/) { apply_filter(chunk, block); });
+    });
+  }
+
+ private:
+  void pack_filter(const Panel& panel, float* to) const {
+    const Tensor& w = p_.w;
+    const int stride = round_up(panel.width, kLanes);
+    if (p_.pass == ConvPass::forward) {
+      const std::int64_t first = (panel.group * outputs_ + panel.first) * window_;
+      pack_columns({w.data, w.type, first, window_, panel.width, depth_}, pairs_, to, stride,
+                   part_.spare);
+      return;
+    }
+    for (int r = 0; r < lattice_.down.taps; ++r) {
+      for (int s = 0; s < lattice_.across.taps;
+           ++s, to += std::int64_t{plan_.words(outputs_)} * stride) {
+        const std::int64_t first = w.shape.index(panel.group * outputs_, lattice_.down.weights[r],
+                                                 lattice_.across.weights[s], panel.first);
+        pack_rows({w.data, w.type, first, window_, outputs_, panel.width}, pairs_, to, stride);
+      }
+    }
+  }
+
+  void apply_filter(const Chunk& chunk, const Block& block) const {
+    std::int64_t places[kLongestBlock + 1];
+    Walker pixel(lattice_, block.first_row);
+    for (int row = 0; row <= block.rows; ++row, pixel.next()) {
+      places[row] = lattice_.target.shape.index(pixel.n, lattice_.down.targets[pixel.y],
+                                                lattice_.across.targets[pixel.x]);
+    }
+    const Tensor& source = lattice_.source;
+    Gathering rows = gathering_of(chunk, 0, depth_);
+    const float* matrix = part_.deep;
+    if (lattice_.is_plain() && (pairs_ || source.type == DType::f32)) {
+      rows = {.group_stride = depth_, .row_stride = source.shape.c};
+      matrix =
+          static_cast<const float*>(source.data) + block.first_row * source.shape.c / per_word_;
+    } else if (depth_ > 0) {
+      gather_windows(lattice_, block, rows, pairs_, part_.deep);
+    }
+    Product product{.rows = block.rows,
+                    .depth = plan_.words(depth_),
+                    .a_row = rows.row_stride / per_word_,
+                    .a_step = 1,
+                    .c = part_.wide,
+                    .pairs = pairs_};
+    // A filter that fits the second cache stays there, and all its panels fetch the next block.
+    const auto [next, next_floats] = after(block, source);
+    const bool near = (chunk.end - chunk.first) * plan_.panel_room <= kNearFloats;
+    const std::int64_t share = ceil_div<std::int64_t>(next_floats, chunk.end - chunk.first);
+    for (int index = chunk.first; index < chunk.end; ++index) {
+      const Panel panel = plan_.panel(index);
+      product.a = matrix + (panel.group - rows.first_group) * rows.group_stride / per_word_;
+      product.b = filter_of(chunk, index);
+      product.b_step = product.c_row = product.columns = round_up(panel.width, kLanes);
+      if (near) {
+        product.ahead = next + (index - chunk.first) * share;
+        product.ahead_floats = share;
+      } else {
+        product.ahead = filter_of(chunk, index + 1 < chunk.end ? index + 1 : chunk.first);
+        product.ahead_floats = product.depth * product.b_step;
+      }
+      apply_panel(product, panel, places);
+    }
+  }
+
+  void apply_panel(Product product, const Panel& panel, const std::int64_t* places) const {
+    const int rows = product.rows;
+    const int strip = product.depth > kDeepestForStrips ? rows : kStripRows;
+    const int column = panel.group * plan_.columns + panel.first;
+    product.ahead_floats = ceil_div<std::int64_t>(product.ahead_floats, ceil_div(rows, strip));
+    Moments moments[kPanelVectors];
+    if (depth_ == 0) {
+      std::fill_n(product.c, strip * product.columns, 0.0F);
+    }
+    for (int row = 0; row < rows; row += strip) {
+      product.rows = std::min(strip, rows - row);
+      multiply(product);
+      put_results_({product.c, product.rows, panel.width, product.columns, lattice_.target.data,
+                    places + row, column, places[rows] - places[0]},
+                   moments);
+      product.a += strip * product.a_row;
+      product.ahead += product.ahead_floats;
+    }
+    for (int c = 0; p_.sums && c < panel.width; c += kLanes) {
+      moments[c / kLanes].add_to(p_, column + c, panel.width - c);
+    }
+  }
+
+  int depth_;
+  void (*put_results_)(Results, Moments*) = nullptr;
+};
+
+// The weight gradient. A product's rows are a group's filters, and its depth is a block's pixels.
+class Learning : Direct {
+ public:
+  Learning(const Plan& plan, const Part& part) : Direct(plan, part, 0) {}
+
+  void run() const {
+    for_each_chunk([&](const Chunk& chunk) {
+      for_each_block(
+          [&](const Block& block, bool is_first) { add_to_filter(chunk, block, is_first); });
+      for (int k = 0; k < outputs_; ++k) {
+        for (int index = chunk.first; index < chunk.end; ++index) {
+          const Panel panel = plan_.panel(index);
+          write_floats(filter_of(chunk, index) + std::int64_t{k} * round_up(panel.width, kLanes),
+                       panel.width, p_.w.type, p_.w.data,
+                       (panel.group * outputs_ + k) * window_ + panel.first);
+        }
+      }
+    });
+  }
+
+ private:
+  // Leaves the block's windows in `wide`, as words. Their strides then count words.
+  Gathering pack_windows(const Chunk& chunk, const Block& block) const {
+    const Tensor& x = p_.x;
+    const Panel last = plan_.panel(chunk.end - 1);
+    const int first = plan_.panel(chunk.first).first;
+    Gathering rows = gathering_of(chunk, first, last.first + last.width - first);
+    Slab slab{part_.spare, x.type, 0, rows.row_stride, block.rows};
+    if (lattice_.is_plain() && rows.groups == 1) {
+      slab = {x.data,
+              x.type,
+              block.first_row * x.shape.c + rows.first_group * rows.channels + first,
+              x.shape.c,
+              block.rows,
+              rows.count};
+    } else if (pairs_) {
+      gather_windows(lattice_, block, rows, true, part_.spare);
+      slab.columns =
+          static_cast<int>((rows.groups - 1) * rows.group_stride) + round_up(rows.count, kLanes);
+    } else {
+      gather_windows(lattice_, block, rows, false, part_.wide);
+      return rows;
+    }
+    rows.row_stride = staggered(slab.columns);
+    pack_rows(slab, pairs_, part_.wide, rows.row_stride);
+    return rows;
+  }
+
+  void add_to_filter(const Chunk& chunk, const Block& block, bool is_first) const {
+    const Tensor& dy = p_.y;
+    const Gathering windows = pack_windows(chunk, block);
+    const std::int64_t dy_stride = staggered(std::int64_t{windows.groups} * outputs_);
+    pack_rows({dy.data, dy.type,
+               block.first_row * dy.shape.c + std::int64_t{windows.first_group} * outputs_,
+               dy.shape.c, block.rows, windows.groups * outputs_},
+              pairs_, part_.deep, dy_stride);
+    // The panels share the fetching of the next block, and a single one takes it in two halves.
+    const std::pair<const float*, std::int64_t> next[] = {after(block, p_.x), after(block, dy)};
+    const int panels = chunk.end - chunk.first;
+    const int halves = panels == 1 && block.rows > 2 ? 2 : 1;
+    const int turns = panels * halves;
+    const int for_x =
+        std::clamp(static_cast<int>(turns * next[0].second / (next[0].second + next[1].second + 1)),
+                   1, std::max(turns - 1, 1));
+    const int depth = plan_.words(block.rows);
+    for (int turn = 0; turn < turns; ++turn) {
+      const int index = chunk.first + turn / halves;
+      const Panel panel = plan_.panel(index);
+      const int group = panel.group - windows.first_group;
+      const int width = round_up(panel.width, kLanes);
+      const int done = turn % halves * (depth / 2);
+      const auto& [ahead, floats] = next[turn < for_x ? 0 : 1];
+      const auto share = ceil_div<std::int64_t>(floats, turn < for_x ? for_x : turns - for_x);
+      multiply({outputs_, width, turn % halves + 1 < halves ? depth / 2 : depth - done,
+                part_.deep + done * dy_stride + std::int64_t{group} * outputs_, 1, dy_stride,
+                part_.wide + done * windows.row_stride + group * windows.group_stride +
+                    panel.first - windows.first,
+                windows.row_stride, filter_of(chunk, index), width, !is_first || done > 0,
+                ahead + (turn < for_x ? turn : turn - for_x) * share, share, pairs_});
+    }
+  }
 };
 
 }  // namespace
 
-void direct_part(const Plan& plan, const Part& part) { Direct(plan, part).run(); }
+void direct_part(const Plan& plan, const Part& part) {
+  if (part.problem.pass == ConvPass::wgrad) {
+    Learning(plan, part).run();
+    return;
+  }
+  for (int phase = 0; phase < Lattice::phases(part.problem); ++phase) {
+    Filtering(plan, part, phase).run();
+  }
+}
 
 }  // namespace convoy::kernels::conv::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

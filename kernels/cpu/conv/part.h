@@ -5,25 +5,39 @@
 
 namespace convoy::kernels::conv {
 
+struct Rows {
+  std::int64_t first, end;
+};
+
+// A range of panels.
+struct Chunk {
+  int first, end;
+};
+
 struct Part {
-  std::int64_t first_row, end_row;
-  int first_column, end_column;
-  Operands operands;  // a weight gradient and the sums are this range of rows' own
-  float* filter;      // these four as the Plan has room for them
+  int row_part, row_parts;
+  Chunk panels;
+  Problem problem;  // a weight gradient and the sums are this range of rows' own
+  float* filter;    // these four as the Plan has room for them
   float* deep;
   float* wide;
   float* spare;
+
+  Rows share_of(std::int64_t rows) const {
+    return {rows * row_part / row_parts, rows * (row_part + 1) / row_parts};
+  }
 };
 
-// Some of a part's rows and columns.
 struct Block {
   std::int64_t first_row;
   int rows;
-  int first_column;
-  int columns;
 };
 
 inline constexpr int kLineFloats = 16;
+inline constexpr std::int64_t kNearFloats = 160
+                                            << 10;  // of a filter that stays in the second cache
+inline constexpr int kLongestBlock = 256;
+inline constexpr int kLongestRun = 8;  // of a depthwise convolution's pixels, in registers
 
 // A stride of an odd number of cache lines, so that a column does not fall into a few cache sets.
 constexpr std::int64_t staggered(std::int64_t floats) {
@@ -32,8 +46,9 @@ constexpr std::int64_t staggered(std::int64_t floats) {
 
 // These are of the instruction set in use.
 int vector_lanes();
-int panel_columns();
+int widest_panel();
 void run_direct(const Plan& plan, const Part& part);
 void run_winograd(const Plan& plan, const Part& part);
+void run_depthwise(const Plan& plan, const Part& part);
 
 }  // namespace convoy::kernels::conv

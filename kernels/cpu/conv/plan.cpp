@@ -1,59 +1,116 @@
-// The rules by which a convolution is cut up. They look at shapes alone, so that runs repeat.
+// The rules by which a convolution is done and cut up. They look at shapes alone, so that runs
+// repeat.
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
+#include "kernels/cpu/conv/lattice.h"
 #include "kernels/cpu/conv/part.h"
 
 namespace convoy::kernels::conv {
 namespace {
 
+int knob(const char* name, int usual) {
+  const char* v = std::getenv(name);
+  return v ? std::atoi(v) : usual;
+}
 // A thread's filter may fill this much of the last cache, and is read cheaply up to the second.
-constexpr std::int64_t kChunkFloats = std::int64_t{1200} << 10;
-constexpr std::int64_t kNearFloats = std::int64_t{160} << 10;
-constexpr std::int64_t kBlockFloats = std::int64_t{64} << 10;
+const std::int64_t kChunkFloats = std::int64_t{knob("CHUNK", 1200)} << 10;
+const std::int64_t kBlockFloats = std::int64_t{knob("BLOCK", 64)} << 10;
 constexpr int kRowMultiple = 24;  // of the rows that a product keeps in registers
-constexpr std::int64_t kLongestBlock = 96;
+const std::int64_t kUsualBlock = knob("USUAL", 96);
 
 // Preparing a row costs as much as multiplying it by so many columns, and a column likewise.
 constexpr int kRowCost = 12;
 constexpr int kColumnCost = 40;
 
+bool is_depthwise(const Problem& p) { return p.w.shape.c == 1 && p.x.shape.c == p.y.shape.c; }
+
+// The fewest groups that together have whole channel groups on both sides, and if possible whole
+// vectors. Padding has seen to it that there are some.
+int groups_to_merge(const Problem& p) {
+  const int groups = p.groups();
+  const int common = std::gcd(p.w.shape.c, p.w.shape.n / groups);
+  const int least = kChannelGroup / std::gcd(common, kChannelGroup);
+  const bool fills_half = least * common < vector_lanes() && groups % (2 * least) == 0;
+  return groups == 1 || is_depthwise(p) ? 1 : fills_half ? 2 * least : least;
+}
+
+void reshape(Plan& plan) {
+  auto& [pass, x, w, y, window, accumulate, sums] = plan.problem;
+  if (plan.problem.groups() == 1 && window == Window::of(x.shape.h, x.shape.w)) {
+    for (Shape* shape : {&x.shape, &w.shape}) {
+      *shape = {.n = shape->n, .c = shape->h * shape->w * shape->c};
+    }
+    window = {};
+  }
+  plan.merged = groups_to_merge(plan.problem);
+  w.shape.c *= plan.merged;
+}
+
 std::int64_t count_tiles(const Problem& problem, int tile) {
-  const Shape& output = problem.pass == ConvPass::dgrad ? problem.x : problem.y;
+  const Shape output = Lattice::of(problem).target.shape;
   return std::int64_t{output.n} * ceil_div(output.h, tile) * ceil_div(output.w, tile);
 }
 
-void set_extents(Plan& plan) {
-  const auto& [pass, x, w, y, stride, pad, accumulate] = plan.problem;
-  const int inputs = plan.tile > 0 ? w.c : w.h * w.w * w.c;
-  plan.rows = plan.tile > 0 ? count_tiles(plan.problem, plan.tile) : y.rows();
-  plan.columns = pass == ConvPass::forward ? w.n : round_up(inputs, vector_lanes());
-  plan.depth = pass == ConvPass::forward ? inputs : w.n;
-  plan.column_unit = panel_columns();
-  if (plan.tile == 0 && pass == ConvPass::dgrad && !is_plain_product(plan.problem)) {
-    // Windows overlap, so an image has one writer.
-    plan.row_unit = y.rows() / y.n;
-    plan.column_unit = plan.columns;
+Method best_method(const Problem& p, bool multiplies_bf16) {
+  if (is_depthwise(p)) {
+    return Method::depthwise;
   }
+  const bool pairs = multiplies_bf16 && p.x.type == DType::bf16 && vector_lanes() == 16;
+  const Method direct = pairs ? Method::direct_bf16 : Method::direct;
+  const int pad = p.window.rows.before;
+  const int outputs = p.w.shape.n / p.groups();
+  if (p.window != Window::of(3, 3, 1, pad) || pad > 2 || p.w.shape.c % vector_lanes() != 0 ||
+      outputs % vector_lanes() != 0) {
+    return direct;
+  }
+  if (const int forced = knob("METHOD", -1); forced >= 0) {
+    return forced == 0 ? direct : forced == 2 ? Method::winograd_2 : Method::winograd_4;
+  }
+  const std::int64_t plain = 9 * (p.y.shape.rows() + kColumnCost / 2) * (pairs ? 5 : 10) / 10;
+  const std::int64_t small = 16 * (count_tiles(p, 2) + kColumnCost);
+  const std::int64_t large = 36 * (count_tiles(p, 4) + kColumnCost);
+  return plain <= std::min(small, large) ? direct
+         : small <= large                ? Method::winograd_2
+                                         : Method::winograd_4;
 }
 
-std::int64_t rows_of_part(const Plan& plan, int parts) {
-  return ceil_div<std::int64_t>(plan.rows / plan.row_unit, parts) * plan.row_unit;
+// The equal pieces, each a multiple of `unit`, of which the fewest cover `whole`.
+int even_piece(std::int64_t whole, std::int64_t most, int unit) {
+  const std::int64_t pieces = ceil_div(whole, std::max<std::int64_t>(most / unit, 1) * unit);
+  return static_cast<int>(round_up<std::int64_t>(ceil_div(whole, pieces), unit));
 }
 
-int columns_of_part(const Plan& plan, int parts) {
-  return std::min(ceil_div(ceil_div(plan.columns, plan.column_unit), parts) * plan.column_unit,
-                  plan.columns);
+void set_extents(Plan& plan) {
+  const Problem& p = plan.problem;
+  const Lattice lattice = Lattice::of(p);
+  const int outputs = p.w.shape.n / p.groups();
+  int taps = 1;
+  for (int phase = 0; plan.tile() == 0 && phase < Lattice::phases(p); ++phase) {
+    taps = std::max(taps, Lattice::of(p, phase).taps());
+  }
+  plan.rows = plan.tile() > 0 ? count_tiles(p, plan.tile()) : lattice.rows();
+  plan.columns = p.pass == ConvPass::forward ? outputs
+                 : p.pass == ConvPass::dgrad ? p.w.shape.c
+                                             : taps * p.w.shape.c;
+  plan.depth = p.pass == ConvPass::forward ? taps * p.w.shape.c
+               : p.pass == ConvPass::dgrad ? taps * outputs
+                                           : outputs;
+  plan.panel_width = even_piece(plan.columns, widest_panel(), vector_lanes());
+  plan.group_panels = ceil_div(plan.columns, plan.panel_width);
+}
+
+int panels_of_part(const Plan& plan, int parts) {
+  return ceil_div(plan.panels() / plan.panel_unit(), parts) * plan.panel_unit();
 }
 
 void share_out(Plan& plan, int threads) {
   std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  for (int across = 1; across <= std::min(threads, ceil_div(plan.columns, plan.column_unit));
-       ++across) {
-    const auto down =
-        static_cast<int>(std::min<std::int64_t>(threads / across, plan.rows / plan.row_unit));
-    const std::int64_t cost =
-        (rows_of_part(plan, down) + kColumnCost) * (columns_of_part(plan, across) + kRowCost);
+  for (int across = 1; across <= std::min(threads, plan.panels() / plan.panel_unit()); ++across) {
+    const auto down = static_cast<int>(std::min<std::int64_t>(threads / across, plan.rows));
+    const std::int64_t cost = (ceil_div<std::int64_t>(plan.rows, down) + kColumnCost) *
+                              (panels_of_part(plan, across) * plan.panel_width + kRowCost);
     if (cost < least) {
       least = cost;
       plan.row_parts = down;
@@ -62,41 +119,69 @@ void share_out(Plan& plan, int threads) {
   }
 }
 
-// The equal pieces, each a multiple of `unit`, of which the fewest cover `whole`.
-int even_piece(std::int64_t whole, std::int64_t most, int unit) {
-  const std::int64_t pieces = ceil_div(whole, std::max<std::int64_t>(most / unit, 1) * unit);
-  return static_cast<int>(std::min(round_up<std::int64_t>(ceil_div(whole, pieces), unit), whole));
-}
+int groups_in_chunk(const Plan& plan) { return ceil_div(plan.chunk_panels, plan.group_panels); }
 
 void choose_blocks(Plan& plan) {
-  const std::int64_t column_floats = std::int64_t{plan.positions()} * plan.depth;
-  const std::int64_t rows = rows_of_part(plan, plan.row_parts);
-  const int columns = columns_of_part(plan, plan.column_parts);
-  plan.chunk_columns = even_piece(columns, kChunkFloats / column_floats, panel_columns());
-  const int width = plan.problem.pass == ConvPass::wgrad ? plan.chunk_columns
-                                                         : std::min(columns, panel_columns());
-  const std::int64_t near_rows = kBlockFloats / plan.positions() / (plan.depth + width);
+  const bool learns = plan.problem.pass == ConvPass::wgrad;
+  const bool grouped = plan.problem.groups() > 1;
+  const int depth = learns ? plan.depth : plan.words(plan.depth);
+  plan.panel_room = plan.positions() * staggered(std::int64_t{depth} * plan.panel_width);
+  const auto panel_room = static_cast<std::int64_t>(plan.panel_room);
+  plan.chunk_panels =
+      even_piece(panels_of_part(plan, plan.column_parts),
+                 (grouped ? kNearFloats / 2 : kChunkFloats) / panel_room, plan.panel_unit());
+  const int width = (learns ? plan.chunk_panels : 1) * plan.panel_width;
+  const auto rows = ceil_div<std::int64_t>(plan.rows, plan.row_parts);
+  const std::int64_t near_rows =
+      kBlockFloats / plan.positions() / (groups_in_chunk(plan) * depth + width);
   // A filter that comes from afar must be used by many rows each time.
-  const bool far = column_floats * plan.chunk_columns > kNearFloats;
-  plan.block_rows = even_piece(rows,
-                               far ? (rows <= 2 * kLongestBlock ? 2 : 1) * kLongestBlock
-                                   : std::min(near_rows, kLongestBlock),
-                               kRowMultiple);
+  const bool far = panel_room * plan.chunk_panels > kNearFloats;
+  std::int64_t most =
+      far ? (rows <= 2 * kUsualBlock ? 2 : 1) * kUsualBlock : std::min(near_rows, kUsualBlock);
+  if (learns && plan.method == Method::direct_bf16) {
+    most = std::min<std::int64_t>(2 * most, kLongestBlock);
+  }
+  plan.block_rows = even_piece(rows, most, kRowMultiple);
 }
 
 void make_room(Plan& plan) {
-  const auto& [pass, x, w, y, stride, pad, accumulate] = plan.problem;
+  const auto& [pass, x, w, y, window, accumulate, sums] = plan.problem;
+  const bool learns = pass == ConvPass::wgrad;
   const std::size_t positions = plan.positions();
   const auto block_of = [&](int width) {
-    return positions * staggered(plan.block_rows * staggered(width + kLineFloats));
+    return positions *
+           staggered(plan.block_rows *
+                     staggered(groups_in_chunk(plan) * round_up(width + kLineFloats, kLineFloats)));
   };
-  plan.filter_room = positions * ceil_div(plan.chunk_columns, panel_columns()) *
-                     staggered(std::int64_t{plan.depth} * panel_columns());
+  const int group_width = std::min(plan.chunk_panels, plan.group_panels) * plan.panel_width;
   plan.deep_room = block_of(plan.depth);
-  plan.wide_room = block_of(pass == ConvPass::wgrad ? plan.chunk_columns : panel_columns());
-  if (plan.tile > 0) {  // a row of zeros, or one panel of the filter before its transform
-    plan.spare_room = staggered(std::max({x.w * x.c, y.w * y.c, 9 * plan.depth * panel_columns()}));
+  plan.wide_room = learns ? block_of(group_width)
+                          : positions * staggered(std::int64_t{plan.block_rows} * plan.panel_width);
+  if (plan.tile() > 0) {  // a row of zeros, or one panel of the filter before its transform
+    plan.spare_room = staggered(std::max(
+        {x.shape.w * x.shape.c, y.shape.w * y.shape.c, 9 * plan.depth * plan.panel_width}));
   }
+  // Some rows of the filter as floats, or a block's windows before they are paired.
+  plan.spare_room +=
+      learns && plan.method == Method::direct_bf16
+          ? plan.wide_room
+          : kChannelGroup * staggered(std::int64_t{plan.tile() > 0 ? 9 : 1} * plan.depth);
+}
+
+// Its filter is the one panel, a ring of lines of floats is `deep`, and a weight gradient's latest
+// sums are `wide`.
+void plan_depthwise(Plan& plan, int threads) {
+  const Problem& p = plan.problem;
+  const Lattice lattice = Lattice::of(p);
+  const Axis& across = p.window.columns;
+  plan.rows = std::int64_t{lattice.target.shape.n} * lattice.target.shape.h;
+  plan.row_parts = static_cast<int>(std::min<std::int64_t>(threads, plan.rows));
+  plan.panel_room = staggered(std::int64_t{p.window.taps()} * round_up(p.x.shape.c, kLineFloats));
+  plan.wide_room = plan.panel_room;
+  plan.spare_room =
+      staggered(std::int64_t{4} * p.window.rows.size);  // where each row of taps begins
+  plan.columns = lattice.source.shape.w + 2 * across.reach() + kLongestRun * across.stride;
+  plan.deep_room = staggered(p.x.shape.c) * plan.columns * p.window.rows.reach();
 }
 
 }  // namespace
@@ -105,30 +190,17 @@ std::size_t Plan::partial_bytes() const {
   if (problem.pass == ConvPass::wgrad) {
     return row_parts > 1 ? round_up(problem.w.elements() * sizeof(float), kAlignment) : 0;
   }
-  return round_up(2 * sizeof(double) * problem.y.c, kAlignment);
+  return round_up(2 * sizeof(double) * problem.y.shape.c, kAlignment);
 }
 
-bool is_supported(const Problem& problem) {
-  const int lanes = vector_lanes();
-  return problem.x.c == problem.w.c &&
-         (problem.pass == ConvPass::wgrad ||
-          (problem.pass == ConvPass::forward ? problem.w.n : problem.w.c) % lanes == 0);
-}
-
-int best_tile(const Problem& problem) {
-  const Shape& w = problem.w;
-  if (w.h != 3 || w.w != 3 || problem.stride != 1 || problem.pad > 2 || w.c % vector_lanes() != 0 ||
-      w.n % vector_lanes() != 0) {
-    return 0;
+Plan make_plan(const Problem& problem, bool multiplies_bf16, int threads) {
+  Plan plan{problem};
+  reshape(plan);
+  plan.method = best_method(plan.problem, multiplies_bf16);
+  if (plan.method == Method::depthwise) {
+    plan_depthwise(plan, threads);
+    return plan;
   }
-  const std::int64_t direct = 9 * (problem.y.rows() + kColumnCost / 2);
-  const std::int64_t small = 16 * (count_tiles(problem, 2) + kColumnCost);
-  const std::int64_t large = 36 * (count_tiles(problem, 4) + kColumnCost);
-  return direct <= std::min(small, large) ? 0 : small <= large ? 2 : 4;
-}
-
-Plan make_plan(const Problem& problem, int tile, int threads) {
-  Plan plan{problem, tile};
   set_extents(plan);
   share_out(plan, threads);
   choose_blocks(plan);

@@ -1,4 +1,4 @@
-// Whole vectors, and the matrix product that every convolution comes down to.
+// The matrix product that most convolutions come down to, and what their kernels share.
 #if defined(CONVOY_KERNELS_CONV_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CONVOY_KERNELS_CONV_PRODUCT_INL_H
 #undef CONVOY_KERNELS_CONV_PRODUCT_INL_H
@@ -6,28 +6,20 @@
 #define CONVOY_KERNELS_CONV_PRODUCT_INL_H
 #endif
 
-#include <hwy/highway.h>
-
 #include "kernels/cpu/conv/part.h"
+#include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using namespace cpu::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
-using Tag = hn::ScalableTag<float>;
-using Floats = hn::Vec<Tag>;
-
-constexpr int kLanes = static_cast<int>(hn::MaxLanes(Tag()));
 // Six rows of this many vectors take three quarters of the registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
-constexpr int kPanel = kPanelVectors * kLanes;
-
-HWY_INLINE Floats splat(double value) { return hn::Set(Tag(), static_cast<float>(value)); }
-HWY_INLINE Floats load(const float* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Floats values, float* to) { hn::StoreU(values, Tag(), to); }
 
 // c[m * c_row + n] = the sum over k of a[m * a_row + k * a_step] * b[k * b_step + n].
+//
+// The elements of a and b are words: floats, or else pairs of bf16, whose two products are added.
 struct Product {
   int rows;
   int columns;  // whole vectors, and at most a panel
@@ -42,18 +34,36 @@ struct Product {
   // Memory that is needed next, and is fetched meanwhile as far as there is time.
   const float* ahead = nullptr;
   std::int64_t ahead_floats = 0;
+  bool pairs = false;
 };
 void multiply(const Product& product);
 
-// to[k * columns + n] = from[n * depth + k]: some rows of a filter, as a product's b.
-void transpose_panel(const float* from, int columns, int depth, float* to);
+// Some rows and columns of an array of any floating type.
+struct Slab {
+  const void* data;
+  DType type;
+  std::int64_t first;
+  std::int64_t stride;
+  int rows;
+  int columns;
+};
+
+// Copies a slab as words, which pair a column's adjacent rows. It reads whole channel groups, and
+// fills up the last vector of each row with zeros.
+void pack_rows(const Slab& from, bool pairs, float* to, std::int64_t to_stride);
+
+// The same for its transpose. Its rows are whole channel groups. `spare` has room for one of those.
+void pack_columns(const Slab& from, bool pairs, float* to, std::int64_t to_stride, float* spare);
 
 // One vector of channels' statistics. They are summed around a pivot, as BnStats does.
 struct Moments {
   Floats pivot;
-  Floats sum = splat(0);
-  Floats squares = splat(0);
+  Floats sum;
+  Floats squares;
   int count = 0;
+
+  // An implicit constructor would not be compiled for this instruction set.
+  HWY_INLINE Moments() : pivot(splat(0)), sum(splat(0)), squares(splat(0)) {}
 
   HWY_INLINE void add(Floats value) {
     const Floats centred = hn::Sub(value, pivot);
@@ -62,18 +72,51 @@ struct Moments {
     ++count;
   }
 
-  HWY_INLINE void add_to(double* sums, double* sums_of_squares) const {
+  HWY_INLINE void add_to(const Problem& problem, int channel, int left = kLanes) const {
+    double* HWY_RESTRICT sums = problem.sums.get() + channel;
+    double* HWY_RESTRICT sums_of_squares = sums + problem.y.shape.c;
     float lanes[3][kLanes];
     store(pivot, lanes[0]);
     store(sum, lanes[1]);
     store(squares, lanes[2]);
-    for (int i = 0; i < kLanes; ++i) {
-      const double offset = count * double{lanes[0][i]};
-      sums[i] += lanes[1][i] + offset;
-      sums_of_squares[i] += lanes[2][i] + lanes[0][i] * (2.0 * lanes[1][i] + offset);
+    constexpr int kTogether = std::min(kLanes, kChannelGroup);
+    for (int first = 0; first < std::min(left, kLanes); first += kTogether) {
+      for (int i = first; i < first + kTogether; ++i) {
+        const double offset = count * double{lanes[0][i]};
+        sums[i] += lanes[1][i] + offset;
+        sums_of_squares[i] += lanes[2][i] + lanes[0][i] * (2.0 * lanes[1][i] + offset);
+      }
     }
   }
 };
+
+// What becomes of a pass's results, beside being stored.
+enum class Ending : std::uint8_t { plain, accumulates, measures };
+
+template <class T, Ending kEnding>
+HWY_INLINE void put(Floats value, T* to, Lanes lanes, Moments& moments) {
+  if constexpr (kEnding == Ending::accumulates) {
+    value = hn::Add(value, load(to, lanes));
+  }
+  const Floats stored = store_rounded(value, to, lanes);
+  if constexpr (kEnding == Ending::measures) {
+    moments.pivot = moments.count == 0 ? stored : moments.pivot;
+    moments.add(stored);
+  }
+}
+
+// Calls use.operator()<element type, ending>().
+HWY_INLINE void with_ending(const Problem& problem, auto use) {
+  with_element_type(problem.x.type, [&]<class T>(T) HWY_ATTR {
+    if (problem.accumulate) {
+      use.template operator()<T, Ending::accumulates>();
+    } else if (problem.sums) {
+      use.template operator()<T, Ending::measures>();
+    } else {
+      use.template operator()<T, Ending::plain>();
+    }
+  });
+}
 
 }  // namespace convoy::kernels::conv::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

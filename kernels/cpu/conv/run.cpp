@@ -1,5 +1,6 @@
 // Hands a convolution's parts to the threads, and adds up what they summed apart.
 #include <algorithm>
+#include <cstring>
 #include <functional>
 
 #include "kernels/cpu/conv/part.h"
@@ -9,57 +10,93 @@
 namespace convoy::kernels::conv {
 namespace {
 
-template <class T>
-T* partial_of(const Plan& plan, const Operands& operands, std::int64_t row_part) {
-  return reinterpret_cast<T*>(operands.scratch + row_part * plan.partial_bytes());
+// Merged groups have a filter with the given ones along its diagonal, and zeros elsewhere. This
+// spreads the given filter out so, or gathers a gradient from there.
+void move_diagonal(const Plan& plan, const Tensor& given, std::byte* merged) {
+  const std::size_t run = given.shape.c * size_of(given.type);
+  const int outputs = given.shape.n / (plan.problem.groups() * plan.merged);
+  const int taps = given.shape.h * given.shape.w;
+  const bool gathers = plan.problem.pass == ConvPass::wgrad;
+  if (!gathers) {
+    std::memset(merged, 0, plan.problem.w.bytes());
+  }
+  for (std::int64_t row = 0; row < given.shape.rows(); ++row) {
+    std::byte* own = static_cast<std::byte*>(given.data) + row * run;
+    std::byte* wide = merged + (row * plan.merged + row / taps / outputs % plan.merged) * run;
+    std::memcpy(gathers ? own : wide, gathers ? wide : own, run);
+  }
 }
 
-Part part_of(const Plan& plan, const Operands& operands, std::int64_t index) {
-  const std::int64_t down = index / plan.column_parts;
-  const auto across = static_cast<int>(index % plan.column_parts);
-  const auto row = [&](std::int64_t part) {
-    return plan.rows / plan.row_unit * part / plan.row_parts * plan.row_unit;
+template <class T>
+T* partial_of(const Plan& plan, std::byte* scratch, std::int64_t row_part) {
+  return reinterpret_cast<T*>(scratch + plan.merged_bytes() + row_part * plan.partial_bytes());
+}
+
+Part part_of(const Plan& plan, const Problem& problem, std::byte* scratch, int index) {
+  const int across = index % plan.column_parts;
+  const auto panel = [&](int part) {
+    return plan.panels() / plan.panel_unit() * part / plan.column_parts * plan.panel_unit();
   };
-  const auto column = [&](int part) {
-    return std::min(
-        ceil_div(plan.columns, plan.column_unit) * part / plan.column_parts * plan.column_unit,
-        plan.columns);
-  };
-  Part part{row(down), row(down + 1), column(across), column(across + 1), operands};
-  part.filter = partial_of<float>(plan, operands, plan.row_parts) + index * plan.thread_room();
-  part.deep = part.filter + plan.filter_room;
+  Part part{index / plan.column_parts, plan.row_parts, {panel(across), panel(across + 1)}, problem};
+  part.filter = partial_of<float>(plan, scratch, plan.row_parts) + index * plan.thread_room();
+  part.deep = part.filter + plan.chunk_panels * plan.panel_room;
   part.wide = part.deep + plan.deep_room;
   part.spare = part.wide + plan.wide_room;
-  if (operands.sums != nullptr) {
-    part.operands.sums = partial_of<double>(plan, operands, down);
-  } else if (plan.problem.pass == ConvPass::wgrad && down > 0) {
-    part.operands.w = partial_of<float>(plan, operands, down);
+  if (problem.sums) {
+    part.problem.sums.data = partial_of<double>(plan, scratch, part.row_part);
+  } else if (problem.pass == ConvPass::wgrad && plan.row_parts > 1) {
+    part.problem.w.type = DType::f32;
+    part.problem.w.data = partial_of<float>(plan, scratch, part.row_part);
   }
   return part;
 }
 
-}  // namespace
-
-void run(const Plan& plan, const Operands& operands) {
-  const int sums = operands.sums != nullptr ? 2 * plan.columns : 0;
-  for (int part = 0; part < plan.row_parts; ++part) {
-    std::fill_n(partial_of<double>(plan, operands, part), sums, 0.0);
-  }
-  cpu::parallel_ranges(std::int64_t{plan.row_parts} * plan.column_parts, plan.rows * plan.columns,
+void run_parts(const Plan& plan, const Problem& problem, std::byte* scratch) {
+  const auto kernel = plan.method == Method::depthwise ? run_depthwise
+                      : plan.tile() > 0                ? run_winograd
+                                                       : run_direct;
+  const std::int64_t weight = std::max(problem.y.elements(), problem.w.elements());
+  cpu::parallel_ranges(std::int64_t{plan.row_parts} * plan.column_parts, weight,
                        [&](std::int64_t begin, std::int64_t end) {
-                         for (std::int64_t index = begin; index < end; ++index) {
-                           (plan.tile > 0 ? run_winograd : run_direct)(
-                               plan, part_of(plan, operands, index));
+                         for (auto index = static_cast<int>(begin); index < end; ++index) {
+                           kernel(plan, part_of(plan, problem, scratch, index));
                          }
                        });
-  std::fill_n(operands.sums, sums, 0.0);
-  for (int part = 0; part < plan.row_parts; ++part) {
-    std::transform(operands.sums, operands.sums + sums, partial_of<double>(plan, operands, part),
-                   operands.sums, std::plus{});
-    if (plan.problem.pass == ConvPass::wgrad && part > 0) {
-      cpu::accumulate(DType::f32, operands.w, partial_of<float>(plan, operands, part),
-                      plan.problem.w.elements());
+}
+
+}  // namespace
+
+void run(const Plan& plan, const Problem& given, std::byte* scratch) {
+  Problem problem = given;
+  problem.x.shape = plan.problem.x.shape;
+  problem.w.shape = plan.problem.w.shape;
+  problem.window = plan.problem.window;
+  const bool learns = problem.pass == ConvPass::wgrad;
+  if (plan.merged > 1) {
+    problem.w.data = scratch;
+    if (!learns) {
+      move_diagonal(plan, given.w, scratch);
     }
+  }
+  const std::int64_t sums = problem.sums ? problem.sums.elements() : 0;
+  for (int part = 0; part < plan.row_parts; ++part) {
+    std::fill_n(partial_of<double>(plan, scratch, part), sums, 0.0);
+  }
+
+  run_parts(plan, problem, scratch);
+
+  double* totals = problem.sums.get();
+  std::fill_n(totals, sums, 0.0);
+  for (int part = 0; part < plan.row_parts; ++part) {
+    std::transform(totals, totals + sums, partial_of<double>(plan, scratch, part), totals,
+                   std::plus{});
+  }
+  if (learns && plan.row_parts > 1) {
+    cpu::add_up(partial_of<float>(plan, scratch, 0), plan.row_parts,
+                static_cast<std::int64_t>(plan.partial_bytes() / sizeof(float)), problem.w);
+  }
+  if (learns && plan.merged > 1) {
+    move_diagonal(plan, given.w, scratch);
   }
 }
 

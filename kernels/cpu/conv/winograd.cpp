@@ -17,11 +17,6 @@ namespace {
 
 constexpr auto kEveryColumn = [](int /*j*/) { return true; };
 
-struct Map {
-  float* values;
-  Shape shape;
-};
-
 // Matrices side by side, one for each position.
 struct Stack {
   float* values;
@@ -57,15 +52,23 @@ struct Tile {
 // Fetches the share that goes with one vector of a tile from the next row of tiles, whose new
 // pixels lie together. The processor's own prefetcher loses track among the transforms' many
 // streams.
-template <int kForWriting, int kTile>
-HWY_INLINE void fetch_below(const Map& map, const Tile<kTile>& tile, int pad, int channel) {
-  const float* share = map.values + map.shape.index(tile.n, tile.y + kTile + pad, tile.x * kTile,
-                                                    channel * kTile * kTile);
+template <int kForWriting, int kTile, class T>
+HWY_INLINE void fetch_below(const T* values, const Shape& map, const Tile<kTile>& tile, int pad,
+                            int channel) {
+  const T* share =
+      values + map.index(tile.n, tile.y + kTile + pad, tile.x * kTile, channel * kTile * kTile);
 #pragma GCC unroll 16
-  for (int i = 0; i < kTile * kTile * kLanes; i += kLineFloats) {
+  for (std::size_t i = 0; i < std::size_t{kTile} * kTile * kLanes;
+       i += kLineFloats * sizeof(float) / sizeof(T)) {
     __builtin_prefetch(share + i, kForWriting, 2);
   }
 }
+
+// Adjacent channels of a map.
+struct Channels {
+  int first;
+  int count;
+};
 
 template <int kTile>
 class Winograd {
@@ -76,11 +79,11 @@ class Winograd {
  public:
   Winograd(const Plan& plan, const Part& part)
       : plan_(plan),
-        p_(plan.problem),
+        p_(part.problem),
         part_(part),
-        input_{part.operands.x, p_.x},
-        output_{part.operands.y, p_.y},
-        pad_(p_.pad) {
+        input_(p_.x),
+        output_(p_.y),
+        pad_(p_.window.rows.before) {
     if (p_.pass == ConvPass::dgrad) {
       std::swap(input_, output_);
       pad_ = 2 - pad_;
@@ -89,50 +92,60 @@ class Winograd {
 
   void run() const {
     const bool learns = p_.pass == ConvPass::wgrad;
-    const bool one_block = part_.end_row - part_.first_row <= plan_.block_rows;
-    for (int first = part_.first_column; first < part_.end_column; first += plan_.chunk_columns) {
-      const int columns = std::min(plan_.chunk_columns, part_.end_column - first);
-      for (int i = 0; i < columns && !learns; i += kPanel) {
-        transform_filter(first + i, panel(i, columns));
+    const Rows rows = part_.share_of(plan_.rows);
+    const bool keeps_tiles = rows.end - rows.first <= plan_.block_rows && p_.groups() == 1;
+    for (int first = part_.panels.first; first < part_.panels.end; first += plan_.chunk_panels) {
+      const Chunk chunk{first, std::min(first + plan_.chunk_panels, part_.panels.end)};
+      for (int index = chunk.first; index < chunk.end && !learns; ++index) {
+        transform_filter(plan_.panel(index), filter_of(chunk, index));
       }
-      std::fill_n(part_.spare, std::max(p_.x.w * p_.x.c, p_.y.w * p_.y.c), 0.0F);
-      for (std::int64_t row = part_.first_row; row < part_.end_row; row += plan_.block_rows) {
-        const auto rows =
-            static_cast<int>(std::min<std::int64_t>(plan_.block_rows, part_.end_row - row));
-        const Stack deep(part_.deep, plan_.block_rows,
-                         learns ? staggered(plan_.depth) : plan_.depth);
-        if (const Block all{row, rows, 0, plan_.depth}; !one_block || first == part_.first_column) {
-          learns ? transform_tiles<kTile, F::a>(output_, 0, all, deep)
-                 : transform_tiles<kSide, F::bt>(input_, pad_, all, deep);
+      std::fill_n(part_.spare, std::max(p_.x.shape.index(0, 1, 0), p_.y.shape.index(0, 1, 0)),
+                  0.0F);
+      const int first_group = plan_.panel(first).group;
+      const Channels deep{first_group * plan_.depth,
+                          (plan_.panel(chunk.end - 1).group + 1 - first_group) * plan_.depth};
+      const Stack stack(part_.deep, plan_.block_rows, staggered(deep.count));
+      for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
+        const Block block{
+            row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))};
+        if (!keeps_tiles || first == part_.panels.first) {
+          learns ? transform<kTile, F::a>(output_, 0, block, deep, stack)
+                 : transform<kSide, F::bt>(input_, pad_, block, deep, stack);
         }
-        learns ? add_to_filter({row, rows, first, columns}, deep)
-               : apply_filter({row, rows, first, columns}, deep);
+        learns ? add_to_filter(chunk, block, stack, row == rows.first)
+               : apply_filter(chunk, block, stack);
       }
-      for (int i = 0; i < columns && learns; i += kPanel) {
-        restore_filter(first + i, panel(i, columns));
+      for (int index = chunk.first; index < chunk.end && learns; ++index) {
+        restore_filter(plan_.panel(index), filter_of(chunk, index));
       }
     }
   }
 
  private:
   // Its rows are as long as it has columns.
-  Stack panel(int offset, int chunk_columns) const {
-    const std::int64_t floats = kPositions * staggered(std::int64_t{plan_.depth} * kPanel);
-    return {part_.filter + offset / kPanel * floats, plan_.depth,
-            std::min(kPanel, chunk_columns - offset)};
+  Stack filter_of(const Chunk& chunk, int index) const {
+    return {part_.filter + (index - chunk.first) * plan_.panel_room, plan_.depth,
+            plan_.panel(index).width};
   }
 
-  HWY_NOINLINE HWY_FLATTEN void transform_filter(int first_column, const Stack to) const {
-    const std::int64_t channels = p_.w.c;
-    const float* from = part_.operands.w + 8 * channels + first_column;
-    std::int64_t tap = -channels;
-    std::int64_t step = 9 * channels;
+  int column_of(const Panel& panel) const { return panel.group * plan_.columns + panel.first; }
+
+  HWY_NOINLINE HWY_FLATTEN void transform_filter(const Panel& panel, const Stack to) const {
+    const Tensor& w = p_.w;
+    const float* from = part_.spare;
+    std::int64_t tap = plan_.depth * to.row;
+    std::int64_t step = to.row;
     if (p_.pass == ConvPass::forward) {
-      transpose_panel(part_.operands.w + first_column * step, static_cast<int>(to.row),
-                      static_cast<int>(step), part_.spare);
-      from = part_.spare;
-      tap = channels * to.row;
-      step = to.row;
+      pack_columns({w.data, w.type, w.shape.index(column_of(panel), 0, 0), w.shape.index(1, 0, 0),
+                    panel.width, 9 * plan_.depth},
+                   false, part_.spare, to.row, part_.spare + 9 * tap);
+    } else {
+      pack_rows({w.data, w.type, w.shape.index(panel.group * plan_.depth, 0, 0, panel.first),
+                 w.shape.c, 9 * plan_.depth, panel.width},
+                false, part_.spare, to.row);
+      from += 8 * to.row;
+      tap = -to.row;
+      step = 9 * to.row;
     }
     for (int k = 0; k < plan_.depth; ++k) {
       for (int c = 0; c < to.row; c += kLanes) {
@@ -148,46 +161,56 @@ class Winograd {
     }
   }
 
-  HWY_NOINLINE HWY_FLATTEN void restore_filter(int first_column, const Stack from) const {
-    const Shape shape = p_.w;
-    for (int k = 0; k < shape.n; ++k) {
+  HWY_NOINLINE HWY_FLATTEN void restore_filter(const Panel& panel, const Stack from) const {
+    const Tensor dw = p_.w;
+    for (int k = 0; k < plan_.depth; ++k) {
       for (int c = 0; c < from.row; c += kLanes) {
         const float* in = from.values + k * from.row + c;
-        float* out = part_.operands.w + shape.index(k, 0, 0, first_column + c);
+        std::int64_t at = dw.shape.index(panel.group * plan_.depth + k, 0, 0, panel.first + c);
         transform_square<kSide, 3, F::gt>(
             kEveryColumn,
             [&](int i, int j) HWY_ATTR { return load(in + (kSide * i + j) * from.position); },
             [&](int /*i*/, int /*j*/, Floats value) HWY_ATTR {
-              store(value, out);
-              out += shape.c;
+              store(value, dw, at, {});
+              at += dw.shape.c;
             });
       }
     }
   }
 
-  // Squares of kSize, which start `pad` before each tile. Rows beyond the map are read from zeros.
   template <int kSize, Line<kSide> (*kTransform)(const Line<kSize>&)>
-  HWY_NOINLINE HWY_FLATTEN void transform_tiles(const Map map, int pad, const Block block,
+  void transform(const Tensor& map, int pad, const Block& block, Channels channels,
+                 const Stack& to) const {
+    with_element_type(map.type, [&]<class T>(T) {
+      transform_tiles<kSize, kTransform>(static_cast<const T*>(map.data), map.shape, pad, block,
+                                         channels, to);
+    });
+  }
+
+  // Squares of kSize, which start `pad` before each tile. Rows beyond the map are read from zeros.
+  template <int kSize, Line<kSide> (*kTransform)(const Line<kSize>&), class T>
+  HWY_NOINLINE HWY_FLATTEN void transform_tiles(const T* values, const Shape map, int pad,
+                                                const Block block, const Channels channels,
                                                 const Stack to) const {
-    const std::int64_t channels = map.shape.c;
+    const std::int64_t pixel = map.c;
     Tile<kTile> tile(output_.shape, block.first_row);
     for (int t = 0; t < block.rows; ++t, tile.next()) {
-      const float* rows[kSize];
+      const T* rows[kSize];
       for (int i = 0; i < kSize; ++i) {
         const int y = tile.y - pad + i;
-        rows[i] =
-            y >= 0 && y < map.shape.h ? map.values + map.shape.index(tile.n, y, 0) : part_.spare;
+        rows[i] = y >= 0 && y < map.h ? values + map.index(tile.n, y, 0)
+                                      : reinterpret_cast<const T*>(part_.spare);
       }
       const int left = tile.x - pad;
-      for (int c = 0; c < block.columns; c += kLanes) {
-        const std::int64_t at = left * channels + block.first_column + c;
-        if (block.columns == channels) {
-          fetch_below<0>(map, tile, pad, c);
+      for (int c = 0; c < channels.count; c += kLanes) {
+        const std::int64_t at = left * pixel + channels.first + c;
+        if (channels.count == pixel) {
+          fetch_below<0>(values, map, tile, pad, c);
         }
         float* out = to.values + t * to.row + c;
         transform_square<kSize, kSide, kTransform>(
-            [&](int j) { return left + j >= 0 && left + j < map.shape.w; },
-            [&](int i, int j) HWY_ATTR { return load(rows[i] + (at + j * channels)); },
+            [&](int j) { return left + j >= 0 && left + j < map.w; },
+            [&](int i, int j) HWY_ATTR { return load(rows[i] + (at + j * pixel)); },
             [&](int /*i*/, int /*j*/, Floats value) HWY_ATTR {
               store(value, out);
               out += to.position;
@@ -196,71 +219,74 @@ class Winograd {
     }
   }
 
-  template <bool kAccumulates, bool kMeasures>
-  HWY_NOINLINE HWY_FLATTEN void restore_tiles(const Stack from, const Block block) const {
+  template <class T, Ending kEnding>
+  HWY_NOINLINE HWY_FLATTEN void restore_tiles(const Stack from, const Block block,
+                                              int first_channel) const {
     const Shape shape = output_.shape;
+    T* values = static_cast<T*>(output_.data);
     const Tile<kTile> first(shape, block.first_row);
-    for (int c = 0; c < block.columns; c += kLanes) {
+    for (int c = 0; c < from.row; c += kLanes) {
       Tile<kTile> tile = first;
-      Moments moments{splat(0)};
+      Moments moments;
       for (int t = 0; t < block.rows; ++t, tile.next()) {
         const float* in = from.values + t * from.row + c;
-        float* out = output_.values + shape.index(tile.n, tile.y, tile.x, block.first_column + c);
+        T* out = values + shape.index(tile.n, tile.y, tile.x, first_channel + c);
         if (shape.c <= 4 * kLineFloats) {
-          fetch_below<1>(output_, tile, 0, block.first_column + c);
+          fetch_below<1>(values, shape, tile, 0, first_channel + c);
         }
-        const auto write = [&](int i, int j, Floats value) HWY_ATTR {
-          if (tile.y + i < shape.h && tile.x + j < shape.w) {
-            float* to = out + shape.index(0, i, j);
-            store(kAccumulates ? hn::Add(value, load(to)) : value, to);
-            if (kMeasures) {
-              moments.pivot = t == 0 && i == 0 && j == 0 ? value : moments.pivot;
-              moments.add(value);
-            }
-          }
-        };
         transform_square<kSide, kTile, F::at>(
             kEveryColumn,
             [&](int i, int j) HWY_ATTR { return load(in + (kSide * i + j) * from.position); },
-            write);
+            [&](int i, int j, Floats value) HWY_ATTR {
+              if (tile.y + i < shape.h && tile.x + j < shape.w) {
+                put<T, kEnding>(value, out + shape.index(0, i, j), {}, moments);
+              }
+            });
       }
-      if (kMeasures) {
-        double* sums = part_.operands.sums + block.first_column + c;
-        moments.add_to(sums, sums + shape.c);
+      if constexpr (kEnding == Ending::measures) {
+        moments.add_to(p_, first_channel + c);
       }
     }
   }
 
-  void apply_filter(const Block& block, const Stack& tiles) const {
-    for (int i = 0; i < block.columns; i += kPanel) {
-      const Stack filter = panel(i, block.columns);
-      const auto width = static_cast<int>(filter.row);
-      const Stack products(part_.wide, plan_.block_rows, width);
+  // Where a panel's group begins among those of its chunk.
+  std::int64_t depth_before(const Chunk& chunk, const Panel& panel) const {
+    return std::int64_t{panel.group - plan_.panel(chunk.first).group} * plan_.depth;
+  }
+
+  void apply_filter(const Chunk& chunk, const Block& block, const Stack& tiles) const {
+    for (int index = chunk.first; index < chunk.end; ++index) {
+      const Panel panel = plan_.panel(index);
+      const Stack filter = filter_of(chunk, index);
+      const Stack products(part_.wide, plan_.block_rows, panel.width);
+      const std::int64_t before = depth_before(chunk, panel);
       for (int at = 0; at < kPositions; ++at) {
-        multiply({block.rows, width, plan_.depth, tiles.at(at), tiles.row, 1, filter.at(at), width,
-                  products.at(at), width, false, filter.at(at + 1), filter.position});
+        multiply({block.rows, panel.width, plan_.depth, tiles.at(at) + before, tiles.row, 1,
+                  filter.at(at), panel.width, products.at(at), panel.width, false,
+                  filter.at(at + 1), filter.position});
       }
-      const Block own{block.first_row, block.rows, block.first_column + i, width};
-      if (p_.accumulate) {
-        restore_tiles<true, false>(products, own);
-      } else {
-        part_.operands.sums != nullptr ? restore_tiles<false, true>(products, own)
-                                       : restore_tiles<false, false>(products, own);
-      }
+      with_ending(p_, [&]<class T, Ending kEnding>() {
+        restore_tiles<T, kEnding>(products, block, column_of(panel));
+      });
     }
   }
 
-  void add_to_filter(const Block& block, const Stack& gradients) const {
-    const Stack tiles(part_.wide, plan_.block_rows, staggered(block.columns));
-    transform_tiles<kSide, F::bt>(input_, pad_, block, tiles);
+  void add_to_filter(const Chunk& chunk, const Block& block, const Stack& gradients,
+                     bool is_first) const {
+    const Panel last = plan_.panel(chunk.end - 1);
+    const int first = column_of(plan_.panel(chunk.first));
+    const Channels channels{first, column_of(last) + last.width - first};
+    const Stack tiles(part_.wide, plan_.block_rows, staggered(channels.count));
+    transform<kSide, F::bt>(input_, pad_, block, channels, tiles);
     for (int at = 0; at < kPositions; ++at) {
-      for (int i = 0; i < block.columns; i += kPanel) {
-        const Stack filter = panel(i, block.columns);
-        multiply({plan_.depth, static_cast<int>(filter.row), block.rows, gradients.at(at), 1,
-                  gradients.row, tiles.at(at) + i, tiles.row, filter.at(at), filter.row,
-                  block.first_row > part_.first_row,
-                  i == 0 ? gradients.at(at + 1) : tiles.at(at + 1),
-                  i == 0 ? gradients.position : tiles.position});
+      for (int index = chunk.first; index < chunk.end; ++index) {
+        const Panel panel = plan_.panel(index);
+        const Stack filter = filter_of(chunk, index);
+        const Stack& next = index == chunk.first ? gradients : tiles;
+        multiply({plan_.depth, panel.width, block.rows,
+                  gradients.at(at) + depth_before(chunk, panel), 1, gradients.row,
+                  tiles.at(at) + column_of(panel) - first, tiles.row, filter.at(at), filter.row,
+                  !is_first, next.at(at + 1), next.position});
       }
     }
   }
@@ -268,15 +294,15 @@ class Winograd {
   const Plan& plan_;
   const Problem& p_;
   const Part& part_;
-  Map input_;
-  Map output_;
+  Tensor input_;
+  Tensor output_;
   int pad_;
 };
 
 }  // namespace
 
 void winograd_part(const Plan& plan, const Part& part) {
-  plan.tile == 4 ? Winograd<4>(plan, part).run() : Winograd<2>(plan, part).run();
+  plan.tile() == 4 ? Winograd<4>(plan, part).run() : Winograd<2>(plan, part).run();
 }
 
 }  // namespace convoy::kernels::conv::HWY_NAMESPACE

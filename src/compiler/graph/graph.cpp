@@ -92,9 +92,10 @@ Graph Graph::excerpt(const std::vector<int>& nodes) const {
   std::map<int, int> places;
   for (const int index : nodes) {
     Node node = nodes_[index];
+    node.block = 0;
     for (int& input : node.inputs) {
       if (places.try_emplace(input, part.size()).second) {
-        part.nodes_.push_back({.shape = nodes_[input].shape, .block = node.block});
+        part.nodes_.push_back({.shape = nodes_[input].shape});
       }
       input = places.at(input);
     }

@@ -6,7 +6,9 @@
 #include "compiler/nodes/affine.h"
 #include "compiler/nodes/arithmetic.h"
 #include "compiler/nodes/convolution.h"
+#include "compiler/nodes/group_norm.h"
 #include "compiler/nodes/pool.h"
+#include "compiler/nodes/squeeze_excite.h"
 
 namespace convoy {
 namespace {
@@ -17,6 +19,15 @@ class Editor {
   explicit Editor(Graph& graph) : graph_(graph), uses_(graph.uses()) {}
 
   const Node& operator[](int index) const { return graph_[index]; }
+
+  int uses(int index) const { return uses_[index]; }
+
+  // Whether nothing is frozen, or taken as features, between these nodes.
+  bool go_together(int first, int last) const {
+    const int trained = graph_.first_trained();
+    return graph_[first].block == graph_[last].block ||
+           (last < graph_.classifier() && (trained <= first || trained > last));
+  }
 
   // The operator of a node's input, if it is of this kind and may be fused with the node.
   template <class Kind>
@@ -33,8 +44,8 @@ class Editor {
         const std::shared_ptr<AffineNode> deferred = affine->copy();
         deferred->deferred = true;
         const int from = graph_[index].inputs[input];
-        graph_.replace(from, deferred, graph_[from].inputs);
-        changed_.insert({from, index});
+        replace(from, deferred, graph_[from].inputs);
+        changed_.insert(index);
       }
     }
   }
@@ -43,9 +54,13 @@ class Editor {
   template <class Kind>
   void merge(int index, const Kind& op) {
     const int absorbed = graph_[index].inputs.front();
-    graph_.replace(index, std::make_shared<Kind>(op), graph_[absorbed].inputs);
-    graph_.replace(absorbed, nullptr, {});
-    changed_.insert({absorbed, index});
+    replace(index, std::make_shared<Kind>(op), graph_[absorbed].inputs);
+    replace(absorbed, nullptr, {});
+  }
+
+  void replace(int index, std::shared_ptr<const Operator> op, std::vector<int> inputs) {
+    graph_.replace(index, std::move(op), std::move(inputs));
+    changed_.insert(index);
   }
 
   std::set<int> take_changed() { return std::exchange(changed_, {}); }
@@ -86,9 +101,53 @@ void fuse_pool(Editor& graph, int index) {
   }
 }
 
+std::optional<Activation> activation_of(const Node& node) {
+  if (const auto* own = node.as<ActivationNode>()) {
+    return own->activation;
+  }
+  return node.as<ReluNode>() != nullptr ? std::optional(Activation{Function::relu}) : std::nullopt;
+}
+
+// a * gate(mean(a)), where a = f(norm?(x)), never stores a. Backward crosses the map no more often
+// than without the gate.
+void fuse_gate(Editor& graph, int index) {
+  for (int side = 0; side < 2 && graph[index].as<MultiplyNode>() != nullptr; ++side) {
+    const int map = graph[index].inputs[side];
+    const int gate = graph[index].inputs[1 - side];
+    const std::optional<Activation> activation = activation_of(graph[map]);
+    if (!activation || graph.uses(map) != 2 || graph.uses(graph[map].inputs.front()) != 1 ||
+        graph[gate].shape != Shape{.c = graph[map].shape.c} || !graph.go_together(map, index)) {
+      continue;
+    }
+    for (int pool = map + 1; pool < index; ++pool) {
+      if (graph[pool].inputs == std::vector{map} && graph[pool].op->nature().squeezes) {
+        const int z = graph[map].inputs.front();
+        graph.defer_coefficients(map);
+        graph.replace(map, nullptr, {});
+        graph.replace(pool, std::make_shared<SqueezeNode>(*activation), {z});
+        graph.replace(index, std::make_shared<ExciteNode>(*activation), {z, gate, pool});
+        return;
+      }
+    }
+  }
+}
+
+// layer_norm(bias?(x)) is one pass each way.
+void fuse_layer_norm(Editor& graph, int index) {
+  const auto* plain = graph[index].as<GroupNormNode>();
+  if (plain != nullptr && plain->groups == 0 && graph[index].shape.c <= kWidestLayerNorm) {
+    const auto norm = std::make_shared<GroupNormNode>(*plain);
+    norm->fused = true;
+    graph.replace(index, norm, graph[index].inputs);
+    if (graph.before<BiasNode>(index) != nullptr) {
+      graph.defer_coefficients(index);
+    }
+  }
+}
+
 // f(norm(x)) never stores norm(x).
 void fuse_activation(Editor& graph, int index) {
-  if (graph[index].as<ReluNode>() != nullptr || graph[index].as<ActivationNode>() != nullptr) {
+  if (activation_of(graph[index])) {
     graph.defer_coefficients(index);
   }
 }
@@ -101,10 +160,13 @@ struct Rewrite {
 // Where patterns overlap, the earlier one wins.
 constexpr Rewrite kRewrites[] = {{"residual-rewrite", fuse_residual},
                                  {"pool-rewrite", fuse_pool},
+                                 {"gate-rewrite", fuse_gate},
+                                 {"layer-norm-rewrite", fuse_layer_norm},
                                  {"activation-rewrite", fuse_activation}};
 
-std::vector<RewriteSite> apply_rewrites(Graph& graph, const StepConfig& config) {
-  std::vector<RewriteSite> sites;
+// Returns each rewrite's name and nodes.
+auto apply_rewrites(Graph& graph, const StepConfig& config) {
+  std::vector<std::pair<std::string, std::vector<int>>> sites;
   Editor editor(graph);
   for (const Rewrite& rewrite : kRewrites) {
     const bool applies =
@@ -156,7 +218,16 @@ Graph rewritten(Graph graph, const StepConfig& config) {
 }
 
 std::vector<RewriteSite> rewrite_sites(Graph graph, const StepConfig& config) {
-  return apply_rewrites(graph, config);
+  Graph fused = graph;
+  std::vector<RewriteSite> sites;
+  for (const auto& [rewrite, nodes] : apply_rewrites(fused, config)) {
+    if (const int last = nodes.back(); fused[last].as<ExciteNode>() != nullptr) {
+      // The mean stands in for the gate, whose own layers are no part of the rewrite.
+      graph.replace(last, graph[last].op, {nodes.end() - 3, nodes.end() - 1});
+    }
+    sites.push_back({rewrite, graph.excerpt(nodes)});
+  }
+  return sites;
 }
 
 }  // namespace convoy

@@ -1,5 +1,6 @@
 // The passes that fuse nodes. They run before differentiation, since what forward saves depends on
-// them. Each matches a pattern within one block, across values that nothing else takes.
+// them. Each matches a pattern across values that nothing else takes, and but for a gate's within
+// one block.
 #pragma once
 
 #include <string>
@@ -12,7 +13,7 @@ namespace convoy {
 // One place where a rewrite applies.
 struct RewriteSite {
   std::string rewrite;
-  std::vector<int> nodes;  // in order
+  Graph block;  // its plain nodes alone
 };
 
 // As the log and --bar-engine have them.

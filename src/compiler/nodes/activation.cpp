@@ -17,15 +17,31 @@ void ReluNode::backward(Lowering& step, const Tensor& dy) const {
 }
 
 void ActivationNode::forward(Lowering& step) const {
-  const auto& [x, scale, shift] = step.value().affine;
-  step.add(Activate{x, scale, shift, step.make_output(), activation});
+  step.add(Activate{{step.value().affine, activation}, step.make_output()});
 }
 
 void ActivationNode::backward(Lowering& step, const Tensor& dy) const {
-  const auto& [x, scale, shift] = step.value().affine;
-  const Tensor dz = step.like(dy);
-  step.add(ActivateGrad{dy, x, scale, shift, dz, activation});
-  give_through_coefficients(step, dz, {}, {step.value()});
+  const Value& z = step.value();
+  const ActivateGrad op{dy, {z.affine, activation}, gradient_through(step, z)};
+  if (z.mean) {
+    step.add(z.owner, ActivateGradReduce{dy, op.input, op.norm});
+  }
+  give_through_activation(step, op);
+}
+
+void give_through_activation(Lowering& step, ActivateGrad op) {
+  const Value& z = step.value();
+  if (!z.mean) {
+    step.add(op);
+    give_through_coefficients(step, op.norm.dx, {}, {z});
+    return;
+  }
+  NormGrads norms{op.norm};
+  sum_over_ranks(step, z.owner, norms);
+  op.norm = norms.front();
+  op.count = step.pass().normalised_count(op.dy.shape);
+  step.add(z.owner, op);
+  step.give(0, op.norm.dx);
 }
 
 void read_activation(Draft& draft) {

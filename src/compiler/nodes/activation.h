@@ -25,4 +25,7 @@ struct ActivationNode final : Operator {
   void backward(Lowering& step, const Tensor& dy) const override;
 };
 
+// Finishes the gradient of the node's first input, once that of any norm's gamma and beta is there.
+void give_through_activation(Lowering& step, ActivateGrad op);
+
 }  // namespace convoy

@@ -7,13 +7,48 @@
 namespace convoy {
 namespace {
 
+// Two norms share one pass over dy for their sums, and one for their inputs' gradients.
+void through_norms(Lowering& step, const Tensor& dy, const Tensor& mask,
+                   const std::vector<Value>& values, const Tensor& masked) {
+  NormGrads norms;
+  std::vector<int> places;
+  for (int i = 0; i < std::ssize(values); ++i) {
+    if (const Value& own = values[i]; own.mean) {
+      norms.at(places.size()) = gradient_through(step, own);
+      places.push_back(i);
+    }
+  }
+  const std::string& label = values[places.front()].owner;
+  step.add(label, BnGradReduce{dy, mask, norms});
+  sum_over_ranks(step, label, norms);
+  step.add(label, BnGradApply{dy, mask, norms, step.pass().normalised_count(dy.shape), masked});
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    step.give(places[i], norms.at(i).dx);
+  }
+}
+
+}  // namespace
+
+NormGrad gradient_through(Lowering& step, const Value& own) {
+  const StateLayout& state = step.pass().state;
+  const auto part = [&](const char* ending) {
+    return own.mean ? state.part(state.gradients, own.owner + ending) : Tensor{};
+  };
+  return {own.affine.x,           own.mean,        own.inv_std,
+          own.affine.scale,       part(".weight"), part(".bias"),
+          step.like(own.affine.x)};
+}
+
 // It sums a copy, since the gradients themselves are summed with their bucket. A norm's two
 // gradients lie side by side.
 void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms) {
   const Tensor& room = step.pass().state.norm_gradients;
+  if (!room) {
+    return;
+  }
   std::int64_t used = 0;
   for (NormGrad& norm : norms) {
-    if (norm.x) {
+    if (norm.mean) {
       const std::int64_t channels = norm.dgamma.elements();
       const Tensor copy = room.slice(used, 2 * channels);
       step.add(label, Blend{norm.dgamma.slice(0, 2 * channels), copy});
@@ -24,37 +59,6 @@ void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms) 
   }
   step.add(label, AllReduce{room.slice(0, used)});
 }
-
-// Two norms share one pass over dy for their sums, and one for their inputs' gradients.
-void through_norms(Lowering& step, const Tensor& dy, const Tensor& mask,
-                   const std::vector<Value>& values, const Tensor& masked) {
-  const StateLayout& state = step.pass().state;
-  NormGrads norms;
-  std::vector<int> places;
-  for (int i = 0; i < std::ssize(values); ++i) {
-    if (const Value& own = values[i]; own.mean) {
-      norms.at(places.size()) = {own.affine.x,
-                                 own.mean,
-                                 own.inv_std,
-                                 own.affine.scale,
-                                 state.part(state.gradients, own.owner + ".weight"),
-                                 state.part(state.gradients, own.owner + ".bias"),
-                                 step.like(dy)};
-      places.push_back(i);
-    }
-  }
-  const std::string& label = values[places.front()].owner;
-  step.add(label, BnGradReduce{dy, mask, norms});
-  if (state.norm_gradients) {
-    sum_over_ranks(step, label, norms);
-  }
-  step.add(label, BnGradApply{dy, mask, norms, step.pass().normalised_count(dy.shape), masked});
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    step.give(places[i], norms.at(i).dx);
-  }
-}
-
-}  // namespace
 
 Tensor sums_for(Lowering& step, int width) {
   const Shape shape{.n = 2, .c = width};

@@ -54,6 +54,12 @@ Tensor sums_for(Lowering& step, int width);
 // Makes the node's output relu?(main + residual?). Returns ReLU's mask, if backward will need it.
 Tensor apply_coefficients(Lowering& step, const Affine& main, const Affine& residual, bool relu);
 
+// The tensors of a gradient on its way through a value's norm, if it has one, with a new dx.
+NormGrad gradient_through(Lowering& step, const Value& own);
+
+// Under --sync-bn, has the norms go on with the gradients of gamma and beta over all ranks.
+void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms);
+
 // Takes dy, where the mask is set or absent, through the coefficients of one or two values that
 // were added. The gradient of each one's x goes to the node's input of the same place.
 void give_through_coefficients(Lowering& step, const Tensor& dy, const Tensor& mask,

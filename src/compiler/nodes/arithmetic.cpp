@@ -35,20 +35,6 @@ void give_product(Lowering& step, int i, const Tensor& dy, const Tensor& factor)
   step.give(i, dx);
 }
 
-struct MultiplyNode final : Operator {
-  Nature nature() const override { return {}; }
-  Shape infer(Shapes inputs) const override { return broadcast_shape(inputs[0], inputs[1]); }
-
-  void forward(Lowering& step) const override {
-    step.add(Multiply{step.input(0), step.input(1), step.make_output()});
-  }
-
-  void backward(Lowering& step, const Tensor& dy) const override {
-    give_product(step, 0, dy, step.input(1));
-    give_product(step, 1, dy, step.input(0));
-  }
-};
-
 // A learned factor for each channel. The node's name is the parameter's, as ConvNeXt's gamma.
 struct LayerScaleNode final : Operator {
   double initial = 1;
@@ -103,6 +89,17 @@ void AddNode::backward(Lowering& step, const Tensor& dy) const {
   } else {
     give_through_coefficients(step, dy, step.saved().front(), {step.value(0), step.value(1)});
   }
+}
+
+Shape MultiplyNode::infer(Shapes inputs) const { return broadcast_shape(inputs[0], inputs[1]); }
+
+void MultiplyNode::forward(Lowering& step) const {
+  step.add(Multiply{step.input(0), step.input(1), step.make_output()});
+}
+
+void MultiplyNode::backward(Lowering& step, const Tensor& dy) const {
+  give_product(step, 0, dy, step.input(1));
+  give_product(step, 1, dy, step.input(0));
 }
 
 void read_add(Draft& draft) { add_pairwise<AddNode>(draft); }

@@ -1,4 +1,4 @@
-// The sum of two values. Either may be broadcast.
+// The sum and the product of two values. Either may be broadcast.
 #pragma once
 
 #include "compiler/plan/lowering.h"
@@ -9,6 +9,13 @@ namespace convoy {
 struct AddNode final : Operator {
   bool relu = false;  // after a rewrite
 
+  Nature nature() const override { return {}; }
+  Shape infer(Shapes inputs) const override;
+  void forward(Lowering& step) const override;
+  void backward(Lowering& step, const Tensor& dy) const override;
+};
+
+struct MultiplyNode final : Operator {
   Nature nature() const override { return {}; }
   Shape infer(Shapes inputs) const override;
   void forward(Lowering& step) const override;

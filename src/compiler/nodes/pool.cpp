@@ -37,7 +37,10 @@ struct ResampleNode final : Operator {
   std::array<int, 2> sides{};  // of an adaptive pool's output
   bool at_least = false;       // whether it leaves longer sides as they are
 
-  Nature nature() const override { return sliding.strided({.by_channel = true}); }
+  Nature nature() const override {
+    const bool to_one = filter == Filter::adaptive && !at_least && sides == std::array{1, 1};
+    return sliding.strided({.by_channel = true, .squeezes = sliding.whole || to_one});
+  }
 
   Shape infer(Shapes inputs) const override {
     const Shape& map = inputs[0];

@@ -22,7 +22,8 @@ Cost cost_of(const Op& op) {
   if (const auto conv = conv_problem(op)) {
     cost.flops = 2 * static_cast<double>(conv->y.shape.rows() * conv->w.elements());
   }
-  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score, SumSquares>(op)) {
+  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score, SumSquares,
+                Squeeze, ActivateGradReduce, ExciteGradReduce, LayerNormGrad>(op)) {
     cost.launches = 2;  // sums have two stages
   }
   if (const auto sums = []<class Kind>(const Kind&) { return kernels::Sums<Kind>; };

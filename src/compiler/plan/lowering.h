@@ -70,6 +70,7 @@ class Lowering {
   Value& output() { return values_[at_]; }
   // What the node's forward pass keeps for its gradient rule.
   std::vector<Tensor>& saved() { return saved_[at_]; }
+  std::vector<Tensor>& saved_by(int i) { return saved_[node().inputs[i]]; }
   // The part of a flat buffer for the node's parameter with this ending.
   Tensor part(const Tensor& flat, const char* ending) const;
   // Tells apart the nodes that draw random numbers.

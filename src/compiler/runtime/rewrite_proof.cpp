@@ -210,8 +210,8 @@ std::optional<std::string> find_block_fault(Backend& backend, const Graph& block
 std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
                                          const StepConfig& config) {
   std::map<std::string, RewriteProof> by_block;
-  for (const auto& [rewrite, nodes] : rewrite_sites(network, config)) {
-    const Graph block = network.excerpt(nodes);
+  for (const auto& [rewrite, plain] : rewrite_sites(network, config)) {
+    const Graph& block = plain;
     const int batch =
         std::max(MicroBatch::of(config, 0).count,
                  static_cast<int>(ceil_div<std::int64_t>(kFewestRows, block.image().rows())));

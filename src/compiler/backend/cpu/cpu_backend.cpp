@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "compiler/backend/cpu/onednn.h"
 #include "compiler/backend/cpu/own_convolutions.h"
-#include "compiler/backend/cpu/widened.h"
 #include "compiler/backend/host/host_backend.h"
 #include "compiler/runtime/binding.h"
 #include "kernels/cpu/kernels.h"
@@ -48,24 +47,14 @@ class CpuBackend final : public HostBackend {
 
  private:
   Kernel prepare_compute(const Op& op) override {
-    const auto* fused = std::get_if<ConvStats>(&op);
-    const std::optional<ConvProblem> problem = conv_problem(op);
-    if (problem && problem->x.type == DType::f32) {
-      if (std::optional<Kernel> own =
-              prepare_own_convolution(*problem, fused != nullptr ? fused->sums : Tensor{})) {
-        return *own;
+    if (const std::optional<ConvProblem> problem = conv_problem(op)) {
+      const auto* fused = std::get_if<ConvStats>(&op);
+      const std::optional<Kernel> library = onednn_.prepare_for_amx(*problem);
+      if (!library) {
+        return prepare_own_convolution(*problem, fused != nullptr ? fused->sums : Tensor{});
       }
-    }
-    if (fused != nullptr) {
-      return in_sequence(prepare_compute(fused->conv), prepare_compute(fused->statistics()));
-    }
-    if (needs_widening(op)) {
-      const std::optional<Kernel> native = problem ? onednn_.prepare_bf16(*problem) : std::nullopt;
-      return native ? *native
-                    : prepare_widened(op, [this](const Op& wide) { return prepare_compute(wide); });
-    }
-    if (problem) {
-      return onednn_.prepare(*problem);
+      return fused != nullptr ? in_sequence(*library, prepare_compute(fused->statistics()))
+                              : *library;
     }
     return std::visit([](const auto& kind) { return bind_kernel(OwnKernels(), kind); }, op);
   }

@@ -1,4 +1,4 @@
-// The CPU back end: oneDNN's convolutions, our own vector kernels, and threads.
+// The CPU back end: our own vector kernels, threads, and oneDNN's convolutions where there is AMX.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 namespace convoy {
 
 inline Traits cpu_traits(const std::string& description) {
-  return {.description = description, .fuses_in_32_bits = true};
+  return {.description = description, .fuses_in_16_bits = true, .fuses_in_32_bits = true};
 }
 
 // Operations must be prepared and run on the thread that calls this.

@@ -159,35 +159,13 @@ Kernel prepare_direct(const ConvProblem& problem, const std::shared_ptr<Library>
       repack.run({filter, launch.at(problem.w), own});
     }
     if (problem.accumulate) {
-      kernels::cpu::accumulate(problem.x.type, launch.at(problem.x), term, problem.x.elements());
+      Tensor dx = problem.x;
+      dx.data = launch.at(dx);
+      kernels::cpu::accumulate(dx, term);
     }
   };
   return {run, own_offset + std::max(convolve.scratch_bytes(), repack.scratch_bytes()),
           description.impl_info_str()};
-}
-
-// x is [samples, depth], w is [outputs, depth] and y is [samples, outputs].
-void run_linear(const ConvProblem& problem, const Launch& launch) {
-  const std::int64_t samples = problem.x.shape.n;
-  const std::int64_t outputs = problem.w.shape.n;
-  const std::int64_t depth = problem.w.elements() / outputs;
-  auto* x = launch.at<float>(problem.x);
-  auto* w = launch.at<float>(problem.w);
-  auto* y = launch.at<float>(problem.y);
-  dnnl_status_t status = dnnl_success;
-  switch (problem.pass) {
-    case ConvPass::forward:
-      status = dnnl_sgemm('N', 'T', samples, outputs, depth, 1, x, depth, w, depth, 0, y, outputs);
-      break;
-    case ConvPass::dgrad:
-      status = dnnl_sgemm('N', 'N', samples, depth, outputs, 1, y, outputs, w, depth,
-                          problem.accumulate ? 1 : 0, x, depth);
-      break;
-    case ConvPass::wgrad:
-      status = dnnl_sgemm('T', 'N', outputs, depth, samples, 1, y, outputs, x, depth, 0, w, depth);
-      break;
-  }
-  dnnl::error::wrap_c_api(status, "oneDNN could not run a linear layer");
 }
 
 }  // namespace
@@ -203,23 +181,23 @@ bool OneDnn::has_avx512() { return allows(dnnl::cpu_isa::avx512_core); }
 
 bool OneDnn::has_avx2() { return allows(dnnl::cpu_isa::avx2); }
 
+bool OneDnn::has_bf16() { return allows(dnnl::cpu_isa::avx512_core_bf16); }
+
+bool OneDnn::has_amx() { return allows(dnnl::cpu_isa::avx512_core_amx); }
+
 unsigned OneDnn::isa_level() { return static_cast<unsigned>(dnnl::get_effective_cpu_isa()); }
 
 Kernel OneDnn::prepare(const ConvProblem& problem) const {
-  if (problem.is_linear()) {
-    return {[problem](const Launch& launch) { run_linear(problem, launch); }, 0, "sgemm"};
-  }
   return prepare_direct(problem, library_);
 }
 
-std::optional<Kernel> OneDnn::prepare_bf16(const ConvProblem& problem) const {
-  if (problem.x.type != DType::bf16 || !allows(dnnl::cpu_isa::avx512_core_bf16)) {
+std::optional<Kernel> OneDnn::prepare_for_amx(const ConvProblem& problem) const {
+  if (problem.x.type != DType::bf16 || !has_amx() || problem.w.shape.c == 1) {
     return std::nullopt;
   }
   try {
     Kernel kernel = prepare_direct(problem, library_);
-    const std::string& name = kernel.implementation;
-    if (name.find("ref") == std::string::npos && name.find("gemm:") == std::string::npos) {
+    if (kernel.implementation.find("amx") != std::string::npos) {
       return kernel;
     }
   } catch (const dnnl::error& error) {

@@ -1,7 +1,5 @@
-// The fp32 convolutions for which our kernels are faster than oneDNN's.
+// Convolutions by our own kernels, which take every shape and type.
 #pragma once
-
-#include <optional>
 
 #include "compiler/plan/conv_problem.h"
 #include "compiler/runtime/backend.h"
@@ -9,6 +7,6 @@
 namespace convoy {
 
 // `sums`, if present, takes the statistics of a forward pass's output.
-std::optional<Kernel> prepare_own_convolution(const ConvProblem& problem, const Tensor& sums);
+Kernel prepare_own_convolution(const ConvProblem& problem, const Tensor& sums);
 
 }  // namespace convoy

@@ -6,15 +6,16 @@
 namespace convoy::cuda {
 namespace {
 
-kernels::cuda::Depthwise as_depthwise(const ConvProblem& problem) {
-  return {problem.pass,      problem.x, problem.w, problem.y, problem.geometry.window,
-          problem.accumulate};
+kernels::cuda::Depthwise as_depthwise(const ConvProblem& problem, const Tensor& sums) {
+  return {problem.pass,       problem.x, problem.w, problem.y, problem.geometry.window,
+          problem.accumulate, sums};
 }
 
 }  // namespace
 
 bool has_own_engine(const ConvTask& task) {
-  return !task.statistics && kernels::cuda::can_run(as_depthwise(task.problem));
+  const Tensor sums = task.statistics ? Tensor{kStateBuffer} : Tensor{};
+  return kernels::cuda::can_run(as_depthwise(task.problem, sums));
 }
 
 std::vector<Candidate> all_candidates(const ConvTask& task, cudnnHandle_t handle,
@@ -31,7 +32,7 @@ Kernel kernel_of(const ConvPlan& plan, const ConvProblem& problem, const Tensor&
                  cudnnHandle_t handle, cudaStream_t stream) {
   Kernel kernel = plan.descriptor ? cudnn_kernel(*plan.descriptor, plan.workspace_bytes, problem,
                                                  sums, handle, stream)
-                                  : own_kernel(as_depthwise(problem), stream);
+                                  : own_kernel(as_depthwise(problem, sums), stream);
   kernel.implementation = plan.name;
   return kernel;
 }

@@ -1,9 +1,19 @@
 // Reading and summing tensors whose shapes differ by broadcasting, for the reference.
 #pragma once
 
+#include <algorithm>
+#include <functional>
+
 #include "compiler/backend/reference/reference_ops.h"
 
 namespace convoy::reference {
+
+Values combined(Values a, const Values& b, auto combine) {
+  std::ranges::transform(a, b, a.begin(), combine);
+  return a;
+}
+
+inline Values times(const Values& a, const Values& b) { return combined(a, b, std::multiplies()); }
 
 // The elements of a tensor, without its padding, in which all others that an operation has are
 // seen.
@@ -20,7 +30,9 @@ class Domain {
   Values sums(const Values& values, const Tensor& tensor, int span = 1) const;
   Values means(const Values& values, const Tensor& tensor, int span = 1) const;
   void write(const Tensor& tensor, const Values& values) const {
-    memory_.write(tensor, sums(values, tensor));
+    if (tensor) {
+      memory_.write(tensor, sums(values, tensor));
+    }
   }
 
  private:

@@ -12,6 +12,8 @@ Cases all_cases() {
   add_loss_cases(cases);
   add_update_cases(cases);
   reference::add_rearranging_cases(cases);
+  reference::add_activation_cases(cases);
+  reference::add_layer_norm_cases(cases);
 #define CONVOY_ADD(Kind) reference::add_cases(cases, Kind());
   CONVOY_DRIVEN_OPS(CONVOY_ADD)
 #undef CONVOY_ADD

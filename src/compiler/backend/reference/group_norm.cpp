@@ -16,13 +16,6 @@ Values standardised(const auto& op, const Domain& domain) {
   return x;
 }
 
-Values times(Values a, const Values& b) {
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    a[i] *= b[i];
-  }
-  return a;
-}
-
 struct NormCase {
   const char* name;
   Shape map;

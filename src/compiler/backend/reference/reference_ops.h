@@ -49,6 +49,17 @@ void run(const Splice& op, const Memory& memory);
 void run(const Resample& op, const Memory& memory);
 void add_rearranging_cases(Cases& cases);
 
+void run(const Activate& op, const Memory& memory);
+void run(const Squeeze& op, const Memory& memory);
+void run(const ActivateGradReduce& op, const Memory& memory);
+void run(const ExciteGradReduce& op, const Memory& memory);
+void run(const ActivateGrad& op, const Memory& memory);
+void add_activation_cases(Cases& cases);
+
+void run(const LayerNorm& op, const Memory& memory);
+void run(const LayerNormGrad& op, const Memory& memory);
+void add_layer_norm_cases(Cases& cases);
+
 void run(const Conv& op, const Memory& memory);
 void run(const ConvStats& op, const Memory& memory);
 void run(const ConvDgrad& op, const Memory& memory);

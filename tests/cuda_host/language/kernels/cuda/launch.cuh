@@ -28,6 +28,9 @@ inline std::uint64_t nanoseconds() {
 // It reads, so that an address beyond its allocation is caught.
 inline void prefetch(const void* address) { *static_cast<const volatile char*>(address); }
 
+inline float fast_exp(float x) { return std::exp(x); }
+inline float fast_reciprocal(float x) { return 1 / x; }
+
 inline char* stepped(char* start, unsigned step, unsigned count) {
   return start + std::uint64_t{step} * count;
 }
