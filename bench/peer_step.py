@@ -6,12 +6,14 @@ It prints one measurement for each line on standard input, and with WORLD_SIZE i
 """
 
 import argparse
+import ctypes
 import json
 import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import peer_models
 import torch
@@ -45,6 +47,16 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     return lambda: graph.replay()
 
 
+def keep_inductor_vectorised() -> None:
+    """conda-forge's build has SLEEF as a library of its own, which Inductor does not link.
+
+    Its probe of the vector units then fails, and it silently writes scalar code.
+    """
+    for library in Path(sys.prefix).glob("lib/libsleef.so"):
+        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+    torch._inductor.config.cpp.vec_isa_ok = True
+
+
 def main() -> None:
     args = parse_arguments()
     torch.set_num_threads(args.threads)
@@ -62,8 +74,7 @@ def main() -> None:
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if args.compile:
-        # Inductor's own probe fails on conda-forge's build, and it then writes scalar code.
-        torch._inductor.config.cpp.vec_isa_ok = True
+        keep_inductor_vectorised()
         model = torch.compile(model)
     images = torch.randn(args.batch_size, args.channels, size, size, device=args.device)
     images = images.to(memory_format=torch.channels_last)

@@ -15,6 +15,11 @@ convoy_highway_module(kernels/image)
 if(CONVOY_HAS_ONEDNN)
   convoy_highway_module(kernels/cpu OpenMP::OpenMP_CXX)
   convoy_highway_module(kernels/cpu/conv)
+  # Otherwise GCC keeps arrays of vectors in memory.
+  foreach(name cpu cpu_conv)
+    target_compile_options(convoy_kernels_${name} PRIVATE
+      $<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:--param=sra-max-scalarization-size-Ospeed=4096>)
+  endforeach()
   # GCC would work out all of a tile's addresses ahead of a loop that often runs once.
   set_source_files_properties(cpu/conv/winograd.cpp PROPERTIES COMPILE_OPTIONS
     "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-fno-tree-loop-im;-fno-ivopts;-fno-move-loop-invariants;-fno-tree-pre>")

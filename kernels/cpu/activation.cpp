@@ -105,11 +105,17 @@ HWY_FLATTEN void differentiate_rows(ActivateGrad op, std::int64_t begin, std::in
     const Floats spread = hn::Mul(hn::Mul(of_sample(op.dmean, 0, sample, strip), share), scale);
     const Correction correction(op.norm, scale, inverse_count, strip);
     const Mask real = real_channels(op.dy, strip.channel);
+    const std::int64_t terms_step = op.terms.x.shape.c;
+    std::int64_t term = strip.row * terms_step + op.terms.from + strip.channel;
     strip.for_each_row([&](std::int64_t at) HWY_ATTR {
       const Floats x = strip.read(op.input.x, at);
-      const Floats dz = hn::Mul(hn::MulAdd(strip.read(op.dy, at), gate, spread), f(x).slope);
-      strip.write(hn::IfThenElseZero(real, normed ? hn::Add(dz, correction(x)) : dz), op.norm.dx,
-                  at);
+      const Floats da = hn::MulAdd(strip.read(op.dy, at), gate, spread);
+      Floats dx = hn::MulAdd(da, f(x).slope, normed ? correction(x) : splat(0));
+      if (op.terms.x) {
+        dx = hn::Add(dx, strip.read_wider(op.terms.x, term));
+        term += terms_step;
+      }
+      strip.write(hn::IfThenElseZero(real, dx), op.norm.dx, at);
     });
   };
   for_each_activation(op.input, begin, end, Order::forwards, static_cast<bool>(op.gate), apply);

@@ -18,7 +18,7 @@ class ChannelSums {
         width_(std::int64_t{terms} * size.channels),
         segments_(segments),
         segment_rows_(size.rows / segments),
-        chunk_rows_(round_up<std::int64_t>(std::clamp<std::int64_t>(size.rows / 32, 64, 512), 16)),
+        chunk_rows_(round_up<std::int64_t>(std::clamp<std::int64_t>(size.rows / 32, 64, 512), 32)),
         chunks_each_(ceil_div(segment_rows_, chunk_rows_)),
         partials_(static_cast<float*>(scratch)) {}
 

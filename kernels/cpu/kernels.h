@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "kernels/cpu/instructions.h"
 #include "kernels/ops/all.h"
 
 namespace convoy::kernels::cpu {
@@ -60,11 +61,7 @@ void accumulate(const Tensor& sum, const void* terms);
 // The sum of so many arrays, which lie `stride` apart.
 void add_up(const float* terms, int count, std::int64_t stride, const Tensor& sum);
 
-void keep_from_avx512();
-void keep_from_avx2();
 // Keeps every thread's multiply-add units busy for some milliseconds, and returns the FLOPs done.
 double exercise_multipliers();
-// The instruction set that the kernels use on this processor, such as "AVX2".
-const char* vector_unit();
 
 }  // namespace convoy::kernels::cpu

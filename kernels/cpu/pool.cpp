@@ -107,11 +107,28 @@ HWY_FLATTEN void pool_lines(MaxPool op, std::int64_t begin, std::int64_t end) {
   });
 }
 
+bool has_cells(const Window& window) {
+  const auto& [rows, columns] = window;
+  return rows.stride == 2 && columns.stride == 2 && rows.size == columns.size &&
+         (rows.size == 2 || rows.size == 3);
+}
+
+HWY_INLINE int cells_along(const Axis& axis, int extent) {
+  return ceil_div(extent + axis.before, 2);
+}
+
+// Of dx, as gather_gradient() counts its lines.
+Shape gradient_lines(PoolSize size) {
+  size.input.h =
+      has_cells(size.window) ? cells_along(size.window.rows, size.input.h) : size.input.h;
+  return size.input;
+}
+
 // Writes each pixel of some lines of dx as the sum of term(element of dy, tap, lanes), over the
 // windows that cover it.
 template <class T>
-HWY_INLINE void gather_gradient(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
-                                auto term) {
+HWY_INLINE void gather_pixels(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
+                              auto term) {
   const auto& [type, input, output, window] = size;
   for (auto line = static_cast<int>(begin); line < end; ++line) {
     const int in_y = line % input.h;
@@ -136,6 +153,65 @@ HWY_INLINE void gather_gradient(const PoolSize size, T* dx, std::int64_t begin, 
         store(sum, dx + input.index(0, line, in_x, c), lanes);
       }
     }
+  }
+}
+
+// The same for the usual windows, whose stride is 2. A cell is the four pixels at which one window
+// begins, and which the three before it may reach. Lines are here of cells.
+template <int kSide, class T>
+HWY_INLINE void gather_cells(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
+                             auto term) {
+  const auto& [type, input, output, window] = size;
+  const int height = cells_along(window.rows, input.h);
+  for (auto line = static_cast<int>(begin); line < end; ++line) {
+    const int y = line % height;
+    for (int x = 0; x < cells_along(window.columns, input.w); ++x) {
+      const int top = window.rows.start(y);
+      const int left = window.columns.start(x);
+      const std::int64_t from = output.index(line / height, y, x);
+      T* to = dx + input.index(line / height, top, left);
+      for (int c = 0; c < input.c; c += kLanes) {
+        const Lanes lanes = lanes_of(input.c - c);
+        Floats sums[] = {splat(0), splat(0), splat(0), splat(0)};
+#pragma GCC unroll 4
+        for (int own = 0; own < 4; ++own) {
+          const int up = own / 2;
+          const int back = own % 2;
+          if ((kSide > 2 || own == 0) && y >= up && y - up < output.h && x >= back &&
+              x - back < output.w) {
+#pragma GCC unroll 4
+            for (int pixel = 0; pixel < 4; ++pixel) {
+              const int r = 2 * up + pixel / 2;
+              const int s = 2 * back + pixel % 2;
+              if (r < kSide && s < kSide) {
+                sums[pixel] = hn::Add(
+                    sums[pixel], term(from - output.index(0, up, back) + c, r * kSide + s, lanes));
+              }
+            }
+          }
+        }
+#pragma GCC unroll 4
+        for (int pixel = 0; pixel < 4; ++pixel) {
+          const int in_y = top + pixel / 2;
+          const int in_x = left + pixel % 2;
+          if (in_y >= 0 && in_y < input.h && in_x >= 0 && in_x < input.w) {
+            store(sums[pixel], to + input.index(0, pixel / 2, pixel % 2, c), lanes);
+          }
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+HWY_INLINE void gather_gradient(const PoolSize& size, T* dx, std::int64_t begin, std::int64_t end,
+                                auto term) {
+  if (!has_cells(size.window)) {
+    gather_pixels(size, dx, begin, end, term);
+  } else if (size.window.rows.size == 2) {
+    gather_cells<2>(size, dx, begin, end, term);
+  } else {
+    gather_cells<3>(size, dx, begin, end, term);
   }
 }
 
@@ -204,7 +280,8 @@ HWY_EXPORT(spread_lines);
 void run(const MaxPool& op) { over_lines(op.size().output, HWY_DYNAMIC_DISPATCH(pool_lines), op); }
 
 void run(const MaxPoolGrad& op) {
-  over_lines(op.size().input, HWY_DYNAMIC_DISPATCH(unpool_lines), op);
+  over_lines(HWY_STATIC_DISPATCH(gradient_lines)(op.size()), HWY_DYNAMIC_DISPATCH(unpool_lines),
+             op);
 }
 
 void run(const AvgPool& op) {
@@ -212,7 +289,8 @@ void run(const AvgPool& op) {
 }
 
 void run(const AvgPoolGrad& op) {
-  over_lines(op.size().input, HWY_DYNAMIC_DISPATCH(spread_lines), op);
+  over_lines(HWY_STATIC_DISPATCH(gradient_lines)(op.size()), HWY_DYNAMIC_DISPATCH(spread_lines),
+             op);
 }
 
 }  // namespace convoy::kernels::cpu

@@ -7,11 +7,13 @@
 #define CONVOY_KERNELS_CPU_SIMD_INL_H
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
 
 #include "kernels/common/half.h"
+#include "kernels/cpu/instructions.h"
 #include "kernels/ops/tensor.h"
 
 #undef CONVOY_AVX512
@@ -58,10 +60,15 @@ HWY_INLINE auto rounded_bits(Floats values) {
 HWY_INLINE Floats load(const float* from, Lanes lanes = {}) {
   return {_mm512_maskz_loadu_ps(lanes.bits, from)};
 }
+// One permutation, where Highway extends and shifts.
+HWY_INLINE Floats widened(__m256i bf16) {
+  const __m512i places = _mm512_set_epi16(15, 0, 14, 0, 13, 0, 12, 0, 11, 0, 10, 0, 9, 0, 8, 0, 7,
+                                          0, 6, 0, 5, 0, 4, 0, 3, 0, 2, 0, 1, 0, 0, 0);
+  return {_mm512_castsi512_ps(
+      _mm512_maskz_permutexvar_epi16(0xaaaaaaaa, places, _mm512_castsi256_si512(bf16)))};
+}
 HWY_INLINE Floats load(const Bf16* from, Lanes lanes = {}) {
-  const hn::Rebind<Bf16, Tag> narrow;
-  return hn::PromoteTo(Tag(),
-                       hn::Vec<decltype(narrow)>{_mm256_maskz_loadu_epi16(lanes.bits, from)});
+  return widened(_mm256_maskz_loadu_epi16(lanes.bits, from));
 }
 HWY_INLINE Floats load(const F16* from, Lanes lanes = {}) {
   return {_mm512_maskz_cvtph_ps(lanes.bits, _mm256_maskz_loadu_epi16(lanes.bits, from))};
@@ -70,9 +77,23 @@ HWY_INLINE Floats load(const F16* from, Lanes lanes = {}) {
 HWY_INLINE void store(Floats values, float* to, Lanes lanes = {}) {
   _mm512_mask_storeu_ps(to, lanes.bits, values.raw);
 }
+// The instruction takes subnormals, which are under 1e-38, for zero.
+HWY_INLINE auto narrowed(Floats values) {
+  hn::Vec<hn::Rebind<Bf16, Tag>> narrow;
+  if (HWY_LIKELY(may_use_bf16)) {
+    asm volatile("vcvtneps2bf16 %1, %0" : "=v"(narrow.raw) : "v"(values.raw));
+  } else {
+    narrow.raw = _mm512_maskz_cvtepi32_epi16(0xffff, hn::ShiftRight<16>(rounded_bits(values)).raw);
+  }
+  return narrow;
+}
 HWY_INLINE void store(Floats values, Bf16* to, Lanes lanes = {}) {
-  const __m512i bits = hn::ShiftRight<16>(rounded_bits(values)).raw;
-  _mm256_mask_storeu_epi16(to, lanes.bits, _mm512_maskz_cvtepi32_epi16(0xffff, bits));
+  _mm256_mask_storeu_epi16(to, lanes.bits, narrowed(values).raw);
+}
+HWY_INLINE Floats store_rounded(Floats values, Bf16* to, Lanes lanes) {
+  const auto narrow = narrowed(values);
+  _mm256_mask_storeu_epi16(to, lanes.bits, narrow.raw);
+  return widened(narrow.raw);
 }
 HWY_INLINE void store(Floats values, F16* to, Lanes lanes = {}) {
   _mm256_mask_storeu_epi16(to, lanes.bits,
@@ -125,16 +146,28 @@ inline void store(Floats values, F16* to, Lanes /*all*/ = {}) {
 template <class T>
 HWY_INLINE Floats store_rounded(Floats values, T* to, Lanes lanes) {
   store(values, to, lanes);
-  if constexpr (std::is_same_v<T, Bf16>) {
-    const hn::RebindToUnsigned<Tag> words;
-    return hn::BitCast(Tag(), hn::And(rounded_bits(values), hn::Set(words, 0xffff0000)));
-  } else if constexpr (std::is_same_v<T, F16>) {
-    F16 narrow[kLanes];
-    store(values, narrow);
-    return load(narrow);
-  } else {
-    return values;
+  T stored[kLanes];
+  store(values, stored);
+  return load(stored);
+}
+
+// Whether a tensor is best written past the caches, which saves reading it first: it would not stay
+// in them, and each vector is a whole cache line. Writing ends with hwy::FlushStream().
+HWY_INLINE bool should_stream(const Matrix& size) {
+  static const std::int64_t kLeast = std::int64_t{getenv("NT") ? atoi(getenv("NT")) : 24} << 18;
+  return kLanes == 16 && size.type == DType::f32 && size.channels % kLanes == 0 &&
+         size.rows * size.channels >= kLeast;
+}
+
+template <class T>
+HWY_INLINE bool streamed(bool streams, Floats values, T* to) {
+  if constexpr (kLanes == 16 && std::is_same_v<T, float>) {
+    if (streams) {
+      hn::Stream(values, Tag(), to);
+      return true;
+    }
   }
+  return false;
 }
 
 // Calls use(T{}) with the element type that `type` names.

@@ -13,15 +13,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
+constexpr int kTallStrip = 32;
+
 // Of activations whose elements are T.
 template <class T>
 struct Strip {
+  std::int64_t row;
   std::int64_t first;  // elements
   std::int64_t end;
   std::int64_t step;
   std::int64_t ahead;  // to the same place in a strip that comes later
   int channel;
   Lanes lanes;
+  bool streams;
 
   // Calls visit(first element) for each row.
   HWY_INLINE void for_each_row(auto visit) const {
@@ -36,10 +40,18 @@ struct Strip {
     __builtin_prefetch(from + ahead, 0, 2);
     return load(from, lanes);
   }
+  // From a tensor with other channels beside these.
+  HWY_INLINE Floats read_wider(const Tensor& tensor, std::int64_t at) const {
+    const T* from = static_cast<const T*>(tensor.data) + at;
+    __builtin_prefetch(from + std::int64_t{kTallStrip} * tensor.shape.c, 0, 2);
+    return load(from, lanes);
+  }
   HWY_INLINE void write(Floats values, const Tensor& tensor, std::int64_t at) const {
     T* to = static_cast<T*>(tensor.data) + at;
-    __builtin_prefetch(to + ahead, 1, 2);
-    store(values, to, lanes);
+    if (!streamed(streams, values, to)) {
+      __builtin_prefetch(to + ahead, 1, 2);
+      store(values, to, lanes);
+    }
   }
 
   HWY_INLINE Floats coefficients(const Vector& by_channel, double absent = 0) const {
@@ -88,19 +100,23 @@ HWY_INLINE void for_each_strip(const Matrix& size, std::int64_t begin, std::int6
                                Order order, auto visit) {
   constexpr int kAhead = 2048;  // elements
   const int width = size.channels;
-  const int height = width <= 64 ? 16 : 8;
+  const int height = width <= 128 ? kTallStrip : kTallStrip / 2;
   const std::int64_t strips = ceil_div<std::int64_t>(end - begin, height);
   const std::int64_t ahead = round_up(kAhead, height * width);
+  const bool streams = should_stream(size);
   const bool forwards = order == Order::forwards;
   with_element_type(size.type, [&]<class T>(T) HWY_ATTR {
     for (std::int64_t strip = 0; strip < strips; ++strip) {
       const std::int64_t row = begin + (forwards ? strip : strips - 1 - strip) * height;
       for (int c = 0; c < width; c += kLanes) {
-        visit(Strip<T>{row * width + c, std::min(row + height, end) * width, width,
-                       forwards ? ahead : -ahead, c, lanes_of(width - c)});
+        visit(Strip<T>{row, row * width + c, std::min(row + height, end) * width, width,
+                       forwards ? ahead : -ahead, c, lanes_of(width - c), streams});
       }
     }
   });
+  if (streams) {
+    hwy::FlushStream();
+  }
 }
 
 // One vector of an Affine's channels.

@@ -91,21 +91,26 @@ __global__ void __launch_bounds__(kBlockThreads, 2) differentiate(ActivateGrad o
   Samples samples(op.dy, channel);
   Group gate = make_group(scale);
   Group spread = {};
-  for_each_pixel(rows_forwards(op.dy.shape.rows()), channel, op.input.x, op.dy,
-                 [&](int row, std::int64_t at, const Group& x, const Group& dy) {
-                   if (op.gate && samples.enters(row)) {
-                     const Group own_gate = samples.read(op.gate);
-                     const Group dmean = samples.read(op.dmean);
-                     gate = make_group([&](int i) { return own_gate[i] * scale(i); });
-                     spread = make_group([&](int i) { return dmean[i] * share * scale(i); });
-                   }
-                   const Group slopes = f(x).slopes;
-                   const auto dx = [&](int i) {
-                     return fmaf(fmaf(dy[i], gate[i], spread[i]), slopes[i],
-                                 normed ? correction(x, i) : 0);
-                   };
-                   store_real(dx, op.norm.dx, at, channel);
-                 });
+  for_each_pixel(
+      rows_forwards(op.dy.shape.rows()), channel, op.input.x, op.dy,
+      [&](int row, std::int64_t at, const Group& x, const Group& dy) {
+        if (op.gate && samples.enters(row)) {
+          const Group own_gate = samples.read(op.gate);
+          const Group dmean = samples.read(op.dmean);
+          gate = make_group([&](int i) { return own_gate[i] * scale(i); });
+          spread = make_group([&](int i) { return dmean[i] * share * scale(i); });
+        }
+        const Tensor& earlier = op.terms.x;
+        const Packed<float> term_bits =
+            fetch(earlier, std::int64_t{row} * earlier.shape.c + op.terms.from + channel);
+        const Group slopes = f(x).slopes;
+        const Group terms = widened(earlier.type, term_bits);
+        const auto dx = [&](int i) {
+          return fmaf(fmaf(dy[i], gate[i], spread[i]), slopes[i], normed ? correction(x, i) : 0) +
+                 terms[i];
+        };
+        store_real(dx, op.norm.dx, at, channel);
+      });
 }
 
 struct SlopeSum {

@@ -4,7 +4,7 @@
 // Their results are zero in the padding. Values by sample are [N, 1, 1, C].
 #pragma once
 
-#include "kernels/ops/norm.h"
+#include "kernels/ops/rearrange.h"
 
 namespace convoy {
 
@@ -118,7 +118,8 @@ struct SqueezeGradReduce {
 };
 
 // dz = (dy * gate? + dmean? / pixels) * f'(z). That is `norm.dx`, unless the norm has a mean: then
-// it goes on through the norm, as in BnGradApply.
+// it goes on through the norm, as in BnGradApply. `terms`, if present, are added to the result.
+// They are whole channel groups.
 struct ActivateGrad {
   static constexpr const char* kName = "ActivateGrad";
   Tensor dy;
@@ -126,12 +127,13 @@ struct ActivateGrad {
   NormGrad norm;
   std::int64_t count = 1;
   Tensor gate, dmean;
+  Piece terms;
   constexpr float inverse_count() const { return 1 / static_cast<float>(count); }
   auto operands() {
     return std::array{reads(dy),          reads(input.x),      reads(input.scale),
                       reads(input.shift), reads(gate),         reads(dmean),
                       reads(norm.mean),   reads(norm.inv_std), reads(norm.dgamma),
-                      reads(norm.dbeta),  writes(norm.dx)};
+                      reads(norm.dbeta),  reads(terms.x),      writes(norm.dx)};
   }
 };
 

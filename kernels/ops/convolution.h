@@ -1,7 +1,7 @@
 // A convolution in its three directions.
 #pragma once
 
-#include "kernels/ops/norm.h"
+#include "kernels/ops/activation.h"
 
 namespace convoy {
 
@@ -12,11 +12,24 @@ struct ConvGeometry {
   bool tf32 = false;  // fp32 operands may be multiplied with a 10-bit mantissa
 };
 
+// Has a convolution take f(x * scale + shift) for x, which it may round to x's type. Only a
+// depthwise or pointwise one has it, on a back end that asks for that, and f(0) is 0.
+struct Prologue {
+  bool present = false;
+  Activation activation;
+  Vector scale, shift;
+
+  Activated of(const Tensor& x) const { return {{x, scale, shift}, activation}; }
+};
+
 struct Conv {
   static constexpr const char* kName = "Conv";
   Tensor x, w, y;
   ConvGeometry geometry;
-  auto operands() { return std::array{reads(x), reads(w), yields(y)}; }
+  Prologue prologue;
+  auto operands() {
+    return std::array{reads(x), reads(w), yields(y), reads(prologue.scale), reads(prologue.shift)};
+  }
 };
 
 // A Conv and the BnStats of its output, for a back end that may do both in one pass. The sums may
@@ -26,7 +39,14 @@ struct ConvStats {
   Conv conv;
   Tensor sums;
   BnStats statistics() const { return {conv.y, sums}; }
-  auto operands() { return std::array{reads(conv.x), reads(conv.w), yields(conv.y), writes(sums)}; }
+  auto operands() {
+    return std::array{reads(conv.x),
+                      reads(conv.w),
+                      yields(conv.y),
+                      writes(sums),
+                      reads(conv.prologue.scale),
+                      reads(conv.prologue.shift)};
+  }
 };
 
 struct ConvDgrad {
@@ -42,7 +62,11 @@ struct ConvWgrad {
   static constexpr const char* kName = "ConvWgrad";
   Tensor x, dy, dw;
   ConvGeometry geometry;
-  auto operands() { return std::array{reads(x), reads(dy), writes(dw)}; }
+  Prologue prologue;
+  auto operands() {
+    return std::array{reads(x), reads(dy), writes(dw), reads(prologue.scale),
+                      reads(prologue.shift)};
+  }
 };
 
 }  // namespace convoy

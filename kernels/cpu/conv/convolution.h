@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/ops/operand.h"
+#include "kernels/ops/convolution.h"
 
 namespace convoy::kernels::conv {
 
@@ -21,9 +21,14 @@ struct Problem {
   Window window;
   bool accumulate = false;  // onto dx
   TensorOf<double> sums;  // if present, [2, K]: each channel's sum over y, then its sum of squares
+  Prologue prologue;
 
   int groups() const { return x.shape.c / w.shape.c; }
-  auto operands() { return std::array{updates(x), updates(w), updates(y), writes(sums)}; }
+  auto operands() {
+    return std::array{
+        updates(x),           updates(w), updates(y), writes(sums), reads(prologue.scale),
+        reads(prologue.shift)};
+  }
 };
 
 enum class Method : std::uint8_t {
@@ -97,8 +102,8 @@ struct Plan {
   }
 };
 
-// By rules of the shapes. `multiplies_bf16` says whether the processor has AVX512_BF16.
-Plan make_plan(const Problem& problem, bool multiplies_bf16, int threads);
+// By rules of the shapes.
+Plan make_plan(const Problem& problem, int threads);
 // `given` is the plan's problem, with its addresses.
 void run(const Plan& plan, const Problem& given, std::byte* scratch);
 

@@ -15,7 +15,8 @@ namespace {
 class Ring {
  public:
   Ring(const Plan& plan, const Part& part, const Tensor& source)
-      : source_(source),
+      : problem_(part.problem),
+        source_(source),
         lines_(part.problem.window.rows.reach()),
         pixel_(staggered(source.shape.c)),
         line_(pixel_ * plan.columns),
@@ -33,8 +34,9 @@ class Ring {
   void advance(int n, int first, int end) {
     const Shape& map = source_.shape;
     for (int y = std::max({first, 0, n == image_ ? end_ : 0}); y < std::min(end, map.h); ++y) {
-      pack_rows({source_.data, source_.type, map.index(n, y, 0), map.c, map.w, map.c}, false,
-                line(y), pixel_);
+      const Slab pixels{source_.data, source_.type, map.index(n, y, 0), map.c, map.w, map.c};
+      problem_.prologue.present ? activate_rows(problem_, pixels, false, line(y), pixel_)
+                                : pack_rows(pixels, false, line(y), pixel_);
     }
     image_ = n;
     end_ = end;
@@ -48,6 +50,7 @@ class Ring {
   }
 
  private:
+  const Problem& problem_;
   Tensor source_;
   int lines_;
   std::int64_t pixel_;  // strides
@@ -109,6 +112,7 @@ template <int kRun, class T, Ending kEnding>
 HWY_NOINLINE HWY_FLATTEN void filter_line(const Line line, const float* filter, const Problem& p,
                                           const Tensor& target) {
   const std::int64_t below = target.shape.index(0, 1, 0);
+  const bool streams = should_stream(matrix_of(target));
   Fetcher fetcher(line, kRun);
   for (int c = 0; c < line.channels; c += kLanes) {
     const Lanes lanes = lanes_of(line.channels - c);
@@ -128,11 +132,11 @@ HWY_NOINLINE HWY_FLATTEN void filter_line(const Line line, const float* filter, 
           sums[i] = hn::MulAdd(load(sources + i * line.source_step), weight, sums[i]);
         }
       });
+      moments.expect(sums[0], std::min(kRun, line.pixels - pixel));
 #pragma GCC unroll 8
       for (int i = 0; i < kRun; ++i, to += line.target_step) {
         if (pixel + i < line.pixels) {
-          __builtin_prefetch(to + below, 1, 2);
-          put<T, kEnding>(sums[i], to, lanes, moments);
+          put<T, kEnding>(sums[i], to, lanes, moments, streams, below);
         }
       }
     }
@@ -296,6 +300,7 @@ class Depthwise {
 void depthwise_part(const Plan& plan, const Part& part) {
   Depthwise depthwise(plan, part);
   part.problem.pass == ConvPass::wgrad ? depthwise.learn() : depthwise.filter();
+  hwy::FlushStream();
 }
 
 }  // namespace convoy::kernels::conv::HWY_NAMESPACE

@@ -26,21 +26,37 @@ struct Results {
   const std::int64_t* places;  // of the rows
   int column;
   std::int64_t ahead;  // to the same place in the next block
+  bool streams;
 };
 
-template <class T, Ending kEnding>
-HWY_NOINLINE void put_results(const Results results, Moments* all_moments) {
-  for (int c = 0; c < results.width; c += kLanes) {
-    const Lanes lanes = lanes_of(results.width - c);
-    T* column = static_cast<T*>(results.target) + results.column + c;
-    Moments moments = all_moments[c / kLanes];
-    const float* from = results.values + c;
-    for (int row = 0; row < results.rows; ++row, from += results.stride) {
-      T* to = column + results.places[row];
-      __builtin_prefetch(to + results.ahead, 1, 2);
-      put<T, kEnding>(load(from), to, lanes, moments);
+template <class T, Ending kEnding, int kVectors = kPanelVectors>
+HWY_NOINLINE void put_results(const Results& given, Moments* all_moments) {
+  if constexpr (kVectors > 1) {
+    if (given.stride < kVectors * kLanes) {
+      put_results<T, kEnding, kVectors - 1>(given, all_moments);
+      return;
     }
-    all_moments[c / kLanes] = moments;
+  }
+  const Results results = given;
+  const Lanes last = lanes_of(results.width - (kVectors - 1) * kLanes);
+  Moments moments[kVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors && kEnding == Ending::measures; ++v) {
+    moments[v] = all_moments[v];
+    moments[v].expect(load(results.values + std::ptrdiff_t{v} * kLanes), results.rows);
+  }
+  const float* from = results.values;
+  for (int row = 0; row < results.rows; ++row, from += std::ptrdiff_t{kVectors} * kLanes) {
+    T* to = static_cast<T*>(results.target) + results.column + results.places[row];
+#pragma GCC unroll 4
+    for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
+      put<T, kEnding>(load(from + v * kLanes), to + v * kLanes, v + 1 < kVectors ? Lanes{} : last,
+                      moments[v], results.streams, results.ahead);
+    }
+  }
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors && kEnding == Ending::measures; ++v) {
+    all_moments[v] = moments[v];
   }
 }
 
@@ -152,17 +168,34 @@ class Filtering : Direct {
     }
   }
 
+  // Where the block's pixels lie in the target, and the one after them.
+  void find_places(const Block& block, std::int64_t* places) const {
+    const auto& [source, target, down, across] = lattice_;
+    const bool is_dense = down.targets.step == 1 && across.targets.step == 1;
+    const std::int64_t step = std::int64_t{across.targets.step} * target.shape.c;
+    Walker pixel(lattice_, block.first_row);
+    for (int row = 0; row <= block.rows; pixel.x = pixel.width - 1, pixel.next()) {
+      const int end =
+          is_dense ? block.rows + 1 : std::min(row + pixel.width - pixel.x, block.rows + 1);
+      std::int64_t place =
+          target.shape.index(pixel.n, down.targets[pixel.y], across.targets[pixel.x]);
+      for (; row < end; ++row, place += step) {
+        places[row] = place;
+      }
+    }
+  }
+
   void apply_filter(const Chunk& chunk, const Block& block) const {
     std::int64_t places[kLongestBlock + 1];
-    Walker pixel(lattice_, block.first_row);
-    for (int row = 0; row <= block.rows; ++row, pixel.next()) {
-      places[row] = lattice_.target.shape.index(pixel.n, lattice_.down.targets[pixel.y],
-                                                lattice_.across.targets[pixel.x]);
-    }
+    find_places(block, places);
     const Tensor& source = lattice_.source;
     Gathering rows = gathering_of(chunk, 0, depth_);
     const float* matrix = part_.deep;
-    if (lattice_.is_plain() && (pairs_ || source.type == DType::f32)) {
+    if (p_.prologue.present) {
+      activate_rows(
+          p_, {source.data, source.type, block.first_row * depth_, depth_, block.rows, depth_},
+          pairs_, part_.deep, rows.row_stride);
+    } else if (lattice_.is_plain() && (pairs_ || source.type == DType::f32)) {
       rows = {.group_stride = depth_, .row_stride = source.shape.c};
       matrix =
           static_cast<const float*>(source.data) + block.first_row * source.shape.c / per_word_;
@@ -174,7 +207,8 @@ class Filtering : Direct {
                     .a_row = rows.row_stride / per_word_,
                     .a_step = 1,
                     .c = part_.wide,
-                    .pairs = pairs_};
+                    .pairs = pairs_,
+                    .c_is_near = true};
     // A filter that fits the second cache stays there, and all its panels fetch the next block.
     const auto [next, next_floats] = after(block, source);
     const bool near = (chunk.end - chunk.first) * plan_.panel_room <= kNearFloats;
@@ -187,6 +221,7 @@ class Filtering : Direct {
       if (near) {
         product.ahead = next + (index - chunk.first) * share;
         product.ahead_floats = share;
+        product.fetches_all = true;
       } else {
         product.ahead = filter_of(chunk, index + 1 < chunk.end ? index + 1 : chunk.first);
         product.ahead_floats = product.depth * product.b_step;
@@ -197,7 +232,9 @@ class Filtering : Direct {
 
   void apply_panel(Product product, const Panel& panel, const std::int64_t* places) const {
     const int rows = product.rows;
-    const int strip = product.depth > kDeepestForStrips ? rows : kStripRows;
+    const int strip = product.depth > kDeepestForStrips
+                          ? rows
+                          : std::min(rows, kStripRows * (kPanelVectors * kLanes / product.columns));
     const int column = panel.group * plan_.columns + panel.first;
     product.ahead_floats = ceil_div<std::int64_t>(product.ahead_floats, ceil_div(rows, strip));
     Moments moments[kPanelVectors];
@@ -206,9 +243,11 @@ class Filtering : Direct {
     }
     for (int row = 0; row < rows; row += strip) {
       product.rows = std::min(strip, rows - row);
-      multiply(product);
+      if (depth_ > 0) {
+        multiply(product);
+      }
       put_results_({product.c, product.rows, panel.width, product.columns, lattice_.target.data,
-                    places + row, column, places[rows] - places[0]},
+                    places + row, column, places[rows] - places[0], streams_},
                    moments);
       product.a += strip * product.a_row;
       product.ahead += product.ahead_floats;
@@ -219,7 +258,8 @@ class Filtering : Direct {
   }
 
   int depth_;
-  void (*put_results_)(Results, Moments*) = nullptr;
+  bool streams_ = should_stream(matrix_of(lattice_.target)) && plan_.columns % kLanes == 0;
+  void (*put_results_)(const Results&, Moments*) = nullptr;
 };
 
 // The weight gradient. A product's rows are a group's filters, and its depth is a block's pixels.
@@ -257,6 +297,13 @@ class Learning : Direct {
               x.shape.c,
               block.rows,
               rows.count};
+      if (p_.prologue.present) {
+        activate_rows(p_, slab, pairs_, pairs_ ? part_.spare : part_.wide, rows.row_stride);
+        if (!pairs_) {
+          return rows;
+        }
+        slab = {part_.spare, x.type, 0, rows.row_stride, block.rows, rows.count};
+      }
     } else if (pairs_) {
       gather_windows(lattice_, block, rows, true, part_.spare);
       slab.columns =
@@ -300,7 +347,7 @@ class Learning : Direct {
                 part_.wide + done * windows.row_stride + group * windows.group_stride +
                     panel.first - windows.first,
                 windows.row_stride, filter_of(chunk, index), width, !is_first || done > 0,
-                ahead + (turn < for_x ? turn : turn - for_x) * share, share, pairs_});
+                ahead + (turn < for_x ? turn : turn - for_x) * share, share, pairs_, true});
     }
   }
 };
@@ -315,6 +362,7 @@ void direct_part(const Plan& plan, const Part& part) {
   for (int phase = 0; phase < Lattice::phases(part.problem); ++phase) {
     Filtering(plan, part, phase).run();
   }
+  hwy::FlushStream();
 }
 
 }  // namespace convoy::kernels::conv::HWY_NAMESPACE

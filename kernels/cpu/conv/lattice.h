@@ -48,9 +48,6 @@ struct Steps {
   }
 
   int source(int i, int tap) const { return sources[i] + tap * tap_reach; }
-  bool lies_within(int i, int extent) const {
-    return sources[i] >= 0 && source(i, taps - 1) < extent;
-  }
   // Whether it reads each position once, in order.
   bool is_plain(int extent) const {
     return taps == 1 && count == extent && sources.first == 0 && sources.step == 1;

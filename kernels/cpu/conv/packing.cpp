@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/conv/product-inl.h"
 #include "kernels/cpu/floats-inl.h"
+#include "kernels/cpu/functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
@@ -53,21 +54,61 @@ void transpose_group(const float* from, std::int64_t stride, int depth, float* t
 
 }  // namespace
 
-void pack_rows(const Slab& given, bool pairs, float* to, std::int64_t to_stride) {
+HWY_FLATTEN void pack_rows(const Slab& given, bool pairs, float* to, std::int64_t to_stride) {
   const Slab from = given;
   with_element_type(from.type, [&]<class T>(T) HWY_ATTR {
     const T* in = static_cast<const T*>(from.data) + from.first;
-    const int together = pairs ? 2 : 1;
-    for (int row = 0; row < from.rows; row += together, to += to_stride) {
-      const bool has_partner = pairs && row + 1 < from.rows;
-      for (int c = 0; c < from.columns; c += kLanes) {
-        const Lanes lanes = lanes_of(from.columns - c);
-        const T* at = in + row * from.stride + c;
-        const Floats first = load(at, lanes);
-        store(pairs ? paired(first, has_partner ? load(at + from.stride, lanes) : splat(0)) : first,
-              to + c);
+    const int whole = from.columns / kLanes * kLanes;
+    const auto for_each_vector = [&](auto word) HWY_ATTR {
+      for (int c = 0; c < whole; c += kLanes) {
+        store(word(c, Lanes{}), to + c);
       }
+      if (whole < from.columns) {
+        store(word(whole, lanes_of(from.columns - whole)), to + whole);
+      }
+    };
+    int row = 0;
+    for (; pairs && row + 1 < from.rows; row += 2, in += 2 * from.stride, to += to_stride) {
+      for_each_vector([&](int c, Lanes lanes) HWY_ATTR {
+        return paired(load(in + c, lanes), load(in + from.stride + c, lanes));
+      });
     }
+    for (; row < from.rows; ++row, in += from.stride, to += to_stride) {
+      for_each_vector([&](int c, Lanes lanes) HWY_ATTR {
+        return pairs ? paired(load(in + c, lanes), splat(0)) : load(in + c, lanes);
+      });
+    }
+  });
+}
+
+HWY_FLATTEN void activate_rows(const Problem& problem, const Slab& given, bool as_bf16, float* to,
+                               std::int64_t to_stride) {
+  constexpr int kRowsTogether = 16;
+  const Slab from = given;
+  const Prologue prologue = problem.prologue;
+  const std::int64_t channel = from.first % from.stride;
+  with_function(prologue.activation, [&](const auto& f) HWY_ATTR {
+    with_element_type(from.type, [&]<class T>(T) HWY_ATTR {
+      for (int first = 0; first < from.rows; first += kRowsTogether) {
+        for (int c = 0; c < from.columns; c += kLanes) {
+          const Lanes lanes = lanes_of(from.columns - c);
+          const Floats scale = load_or(1, prologue.scale, channel + c, lanes);
+          const Floats shift = load_or(0, prologue.shift, channel + c, lanes);
+          const T* in = static_cast<const T*>(from.data) + from.first + first * from.stride + c;
+          std::int64_t at = first * to_stride + c;
+          for (int left = std::min(kRowsTogether, from.rows - first); left > 0; --left) {
+            const Floats value = f(hn::MulAdd(load(in, lanes), scale, shift)).value;
+            if (CONVOY_AVX512 && std::is_same_v<T, Bf16> && as_bf16) {
+              store(value, reinterpret_cast<Bf16*>(to) + at);
+            } else {
+              store(value, to + at);
+            }
+            in += from.stride;
+            at += to_stride;
+          }
+        }
+      }
+    });
   });
 }
 

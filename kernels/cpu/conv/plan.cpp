@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/conv/lattice.h"
 #include "kernels/cpu/conv/part.h"
+#include "kernels/cpu/instructions.h"
 
 namespace convoy::kernels::conv {
 namespace {
@@ -37,7 +38,7 @@ int groups_to_merge(const Problem& p) {
 }
 
 void reshape(Plan& plan) {
-  auto& [pass, x, w, y, window, accumulate, sums] = plan.problem;
+  auto& [pass, x, w, y, window, accumulate, sums, prologue] = plan.problem;
   if (plan.problem.groups() == 1 && window == Window::of(x.shape.h, x.shape.w)) {
     for (Shape* shape : {&x.shape, &w.shape}) {
       *shape = {.n = shape->n, .c = shape->h * shape->w * shape->c};
@@ -53,11 +54,11 @@ std::int64_t count_tiles(const Problem& problem, int tile) {
   return std::int64_t{output.n} * ceil_div(output.h, tile) * ceil_div(output.w, tile);
 }
 
-Method best_method(const Problem& p, bool multiplies_bf16) {
+Method best_method(const Problem& p) {
   if (is_depthwise(p)) {
     return Method::depthwise;
   }
-  const bool pairs = multiplies_bf16 && p.x.type == DType::bf16 && vector_lanes() == 16;
+  const bool pairs = cpu::may_use_bf16 && p.x.type == DType::bf16 && vector_lanes() == 16;
   const Method direct = pairs ? Method::direct_bf16 : Method::direct;
   const int pad = p.window.rows.before;
   const int outputs = p.w.shape.n / p.groups();
@@ -145,7 +146,7 @@ void choose_blocks(Plan& plan) {
 }
 
 void make_room(Plan& plan) {
-  const auto& [pass, x, w, y, window, accumulate, sums] = plan.problem;
+  const auto& [pass, x, w, y, window, accumulate, sums, prologue] = plan.problem;
   const bool learns = pass == ConvPass::wgrad;
   const std::size_t positions = plan.positions();
   const auto block_of = [&](int width) {
@@ -193,10 +194,10 @@ std::size_t Plan::partial_bytes() const {
   return round_up(2 * sizeof(double) * problem.y.shape.c, kAlignment);
 }
 
-Plan make_plan(const Problem& problem, bool multiplies_bf16, int threads) {
+Plan make_plan(const Problem& problem, int threads) {
   Plan plan{problem};
   reshape(plan);
-  plan.method = best_method(plan.problem, multiplies_bf16);
+  plan.method = best_method(plan.problem);
   if (plan.method == Method::depthwise) {
     plan_depthwise(plan, threads);
     return plan;

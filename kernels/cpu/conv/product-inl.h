@@ -35,6 +35,8 @@ struct Product {
   const float* ahead = nullptr;
   std::int64_t ahead_floats = 0;
   bool pairs = false;
+  bool fetches_all = false;  // of `ahead`, even if that takes longer than multiplying
+  bool c_is_near = false;    // whether it lies in the first cache already
 };
 void multiply(const Product& product);
 
@@ -55,6 +57,10 @@ void pack_rows(const Slab& from, bool pairs, float* to, std::int64_t to_stride);
 // The same for its transpose. Its rows are whole channel groups. `spare` has room for one of those.
 void pack_columns(const Slab& from, bool pairs, float* to, std::int64_t to_stride, float* spare);
 
+// Copies some channels of some pixels of x through a prologue, as floats or else as bf16.
+void activate_rows(const Problem& problem, const Slab& from, bool as_bf16, float* to,
+                   std::int64_t to_stride);
+
 // One vector of channels' statistics. They are summed around a pivot, as BnStats does.
 struct Moments {
   Floats pivot;
@@ -65,11 +71,16 @@ struct Moments {
   // An implicit constructor would not be compiled for this instruction set.
   HWY_INLINE Moments() : pivot(splat(0)), sum(splat(0)), squares(splat(0)) {}
 
+  // So many values are about to be added. The very first is the pivot.
+  HWY_INLINE void expect(Floats first, int values) {
+    pivot = count == 0 ? first : pivot;
+    count += values;
+  }
+
   HWY_INLINE void add(Floats value) {
     const Floats centred = hn::Sub(value, pivot);
     sum = hn::Add(sum, centred);
     squares = hn::MulAdd(centred, centred, squares);
-    ++count;
   }
 
   HWY_INLINE void add_to(const Problem& problem, int channel, int left = kLanes) const {
@@ -93,15 +104,21 @@ struct Moments {
 // What becomes of a pass's results, beside being stored.
 enum class Ending : std::uint8_t { plain, accumulates, measures };
 
+// `ahead`, unless it is zero, leads to memory that will be written later.
 template <class T, Ending kEnding>
-HWY_INLINE void put(Floats value, T* to, Lanes lanes, Moments& moments) {
+HWY_INLINE void put(Floats value, T* to, Lanes lanes, Moments& moments, bool streams = false,
+                    std::int64_t ahead = 0) {
   if constexpr (kEnding == Ending::accumulates) {
     value = hn::Add(value, load(to, lanes));
   }
-  const Floats stored = store_rounded(value, to, lanes);
+  if (kEnding == Ending::accumulates || !streamed(streams, value, to)) {
+    if (!__builtin_constant_p(ahead)) {
+      __builtin_prefetch(to + ahead, 1, 2);
+    }
+    value = store_rounded(value, to, lanes);
+  }
   if constexpr (kEnding == Ending::measures) {
-    moments.pivot = moments.count == 0 ? stored : moments.pivot;
-    moments.add(stored);
+    moments.add(value);
   }
 }
 

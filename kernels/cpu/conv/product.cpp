@@ -14,10 +14,17 @@ namespace {
 
 constexpr int kDeepest = 512;  // so that b stays in the second-level cache
 
-template <bool kPairs>
-HWY_INLINE Floats add_products(Floats a, Floats b, Floats sums) {
+// The word is multiplied by kVectors vectors in all. For a single one, the instruction reads it.
+template <bool kPairs, int kVectors>
+HWY_INLINE Floats add_products(Floats a, const float* word, Floats sums) {
+  float factor = 0;
+  std::memcpy(&factor, word, sizeof factor);
+  const Floats b = hn::Set(Tag(), factor);
 #if CONVOY_AVX512
-  if constexpr (kPairs) {  // Highway has no target with this instruction
+  if constexpr (kPairs && kVectors == 1) {  // Highway has no target with this instruction
+    asm("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "m"(*word));
+    return sums;
+  } else if constexpr (kPairs) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
     return sums;
   }
@@ -41,9 +48,12 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
 #pragma GCC unroll 4
     for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
       sums[m][v] = splat(0);
-      if (v * kLanes % kLineFloats == 0 && kVectors > 1) {
-        __builtin_prefetch(c + m * c_row + v * kLanes, 1);
-      }
+    }
+  }
+  for (int m = 0; !p.c_is_near && m < kRows; ++m) {
+#pragma GCC unroll 4
+    for (std::ptrdiff_t at = 0; at < std::ptrdiff_t{kVectors} * kLanes; at += kLineFloats) {
+      __builtin_prefetch(c + m * c_row + at, 1);
     }
   }
   int left = p.depth;
@@ -57,12 +67,9 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
     }
 #pragma GCC unroll 12
     for (int m = 0; m < kRows; ++m) {
-      float word = 0;
-      std::memcpy(&word, a + m * a_row, sizeof word);
-      const Floats factor = hn::Set(Tag(), word);
 #pragma GCC unroll 4
       for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-        sums[m][v] = add_products<kPairs>(row[v], factor, sums[m][v]);
+        sums[m][v] = add_products<kPairs, kVectors>(row[v], a + m * a_row, sums[m][v]);
       }
     }
     a += p.a_step;
@@ -82,10 +89,20 @@ template <int kVectors, bool kPairs>
 HWY_NOINLINE void multiply_rows(const Product& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : kVectors == 1 && kPairs ? 12 : 8;
   const float* ahead = p.ahead != nullptr ? p.ahead : p.b;
-  const std::int64_t rounds = std::int64_t{std::max(p.rows / kRows, 1)} * p.depth;
-  const auto step = std::min<std::int64_t>(ceil_div(p.ahead_floats, rounds), kLineFloats);
+  const int rounds = std::max(p.rows / kRows, 1) * p.depth;
+  const std::int64_t step = p.ahead_floats >= std::int64_t{rounds} * kLineFloats
+                                ? kLineFloats
+                                : ceil_div(static_cast<int>(p.ahead_floats), rounds);
+  // A shallow product has more lines to fetch than steps, and so fetches between its tiles too.
+  const int further =
+      step == kLineFloats && p.fetches_all
+          ? static_cast<int>(p.ahead_floats / kLineFloats) / std::max(p.rows / kRows, 1) - p.depth
+          : 0;
   int row = 0;
   for (; row + kRows <= p.rows; row += kRows, ahead += step * p.depth) {
+    for (int i = 0; i < further; ++i, ahead += kLineFloats) {
+      __builtin_prefetch(ahead, 0, 2);
+    }
     multiply_tile<kRows, kVectors, kPairs>(p, row, ahead, step);
   }
   for (; row + 4 <= p.rows; row += 4) {
@@ -112,6 +129,10 @@ void multiply_panel(const Product& p) {
 }  // namespace
 
 void multiply(const Product& product) {
+  if (product.depth <= kDeepest) {
+    multiply_panel(product);
+    return;
+  }
   Product piece = product;
   for (int done = 0; done < product.depth; done += kDeepest) {
     piece.depth = std::min(product.depth - done, kDeepest);

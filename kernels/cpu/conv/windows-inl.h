@@ -10,6 +10,7 @@
 
 #include "kernels/cpu/conv/lattice.h"
 #include "kernels/cpu/conv/product-inl.h"
+#include "kernels/ops/pool.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
@@ -31,74 +32,127 @@ class Gatherer {
       : down_(lattice.down),
         across_(lattice.across),
         map_(lattice.source.shape),
+        elements_(map_.elements()),
         wanted_(wanted),
         source_(static_cast<const From*>(lattice.source.data)) {}
 
-  HWY_NOINLINE HWY_FLATTEN void gather(Walker pixel, int rows, To* HWY_RESTRICT to) const {
-    const Gatherer own = *this;             // which no store can change
-    const int run = across_.taps * map_.c;  // one row of a window
-    const bool has_runs = wanted_.count == down_.taps * run && across_.tap_reach == 1;
-    const std::int64_t line = map_.index(0, down_.tap_reach, 0);
-    const std::int64_t last = map_.elements() - (down_.taps - 1) * line - run - kLanes;
-    for (int row = 0; row < rows; ++row, pixel.next(), to += own.wanted_.row_stride) {
-      const std::int64_t corner =
-          own.map_.index(pixel.n, own.down_.sources[pixel.y], own.across_.sources[pixel.x]);
-      if (has_runs && corner <= last && own.down_.lies_within(pixel.y, own.map_.h) &&
-          own.across_.lies_within(pixel.x, own.map_.w)) {
-        for (std::int64_t tap = 0; tap < own.down_.taps; ++tap) {
-          copy(own.source_ + corner + tap * line, run, to + tap * run);
-        }
-        zero(1, to + own.wanted_.count);
-      } else {
-        own.gather_by_taps(pixel, to);
+  // A line of pixels at a time, so that the innermost loops have only to step.
+  HWY_NOINLINE HWY_FLATTEN void gather(Walker pixel, int rows, To* to) const {
+    const bool has_runs =
+        wanted_.count == down_.taps * across_.taps * map_.c && across_.tap_reach == 1;
+    while (rows > 0) {
+      const int count = std::min(rows, pixel.width - pixel.x);
+      has_runs ? gather_runs(pixel, count, to) : gather_taps(pixel, count, to);
+      for (int group = 0; group < wanted_.groups; ++group) {
+        zero(1, count, to + group * wanted_.group_stride + wanted_.count);
       }
+      rows -= count;
+      to += count * wanted_.row_stride;
+      pixel.x += count - 1;
+      pixel.next();
     }
   }
 
  private:
-  // These two may go up to a vector too far.
-  static HWY_INLINE void copy(const From* from, int count, To* to) {
-    for (int i = 0; i < count; i += kLanes) {
-      if constexpr (std::is_same_v<From, To>) {
-        std::memcpy(to + i, from + i, kLanes * sizeof(To));
-      } else {
-        store(load(from + i), to + i);
+  // These two write so many elements in so many rows, and up to a vector more.
+  HWY_INLINE void copy(std::int64_t first, int length, int rows, To* to) const {
+    const std::int64_t step = std::int64_t{across_.sources.step} * map_.c;
+    const std::int64_t stride = wanted_.row_stride;
+    const From* from = source_ + first;
+    if (HWY_UNLIKELY(first + (rows - 1) * step + length + kLanes > elements_)) {
+      for (int row = 0; row < rows; ++row) {
+        copy_exactly(from + row * step, length, to + row * stride);
       }
-      asm volatile("");  // or else the loop would become a call of memcpy
+      return;
     }
-  }
-  static HWY_INLINE void zero(int count, To* to) {
-    for (int i = 0; i < count; i += kLanes) {
-      std::memset(to + i, 0, kLanes * sizeof(To));
-      asm volatile("");
+    if (length <= kLanes) {
+      for (; rows > 0; --rows, from += step, to += stride) {
+        copy_vector(from, to);
+      }
+    }
+    for (; rows > 0; --rows, from += step, to += stride) {
+      copy_vector(from, to);
+      copy_vector(from + kLanes, to + kLanes);
+      for (int i = 2 * kLanes; i < length; i += kLanes) {
+        copy_vector(from + i, to + i);
+      }
     }
   }
 
-  HWY_INLINE void gather_by_taps(const Walker& pixel, To* to) const {
-    const auto& [channels, first_group, groups, first, count, group_stride, row_stride] = wanted_;
+  HWY_INLINE void zero(int length, int rows, To* to) const {
+    const std::int64_t stride = wanted_.row_stride;
+    for (int i = 0; i < length; i += kLanes) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        std::memset(to + row * stride + i, 0, kLanes * sizeof(To));
+      }
+    }
+  }
+
+  static HWY_INLINE void copy_vector(const From* from, To* to) {
+    if constexpr (std::is_same_v<From, To>) {
+      std::memcpy(to, from, kLanes * sizeof(To));
+      asm volatile("");  // or else a loop of these would become a call of memcpy
+    } else {
+      store(load(from), to);
+    }
+  }
+
+  // Of `count` pixels from x on, those for which all of some taps lie within the map's width.
+  HWY_INLINE Range inside(int x, int count, int first_tap, int last_tap) const {
+    Range pixels{0, count};
+    while (pixels.begin < count && across_.source(x + pixels.begin, first_tap) < 0) {
+      ++pixels.begin;
+    }
+    while (pixels.end > pixels.begin && across_.source(x + pixels.end - 1, last_tap) >= map_.w) {
+      --pixels.end;
+    }
+    return pixels;
+  }
+
+  // Where each row of a window lies together in the map.
+  HWY_INLINE void gather_runs(const Walker& pixel, int count, To* to) const {
+    const int run = across_.taps * map_.c;
+    const Range whole = inside(pixel.x, count, 0, across_.taps - 1);
+    for (int r = 0; r < down_.taps; ++r, to += run) {
+      const int y = down_.source(pixel.y, r);
+      if (y < 0 || y >= map_.h) {
+        zero(run, count, to);
+        continue;
+      }
+      const std::int64_t line = map_.index(pixel.n, y, 0);
+      for (int i = 0; i < count;) {
+        const int left = across_.sources[pixel.x + i];
+        const int rows = i == whole.begin ? std::max(whole.end - i, 1) : 1;
+        const int begin = std::clamp(-left * map_.c, 0, run);
+        const int end = std::clamp((map_.w - left) * map_.c, begin, run);
+        To* out = to + i * wanted_.row_stride;
+        zero(begin, 1, out);
+        copy(line + std::int64_t{left} * map_.c + begin, end - begin, end > begin ? rows : 0,
+             out + begin);
+        zero(run - end, 1, out + end);
+        i += rows;
+      }
+    }
+  }
+
+  HWY_INLINE void gather_taps(const Walker& pixel, int count, To* to) const {
+    const auto& [channels, first_group, groups, first, elements, group_stride, row_stride] =
+        wanted_;
     for (int r = 0, at = -first; r < down_.taps; ++r) {
       const int y = down_.source(pixel.y, r);
       for (int s = 0; s < across_.taps; ++s, at += channels) {
-        const int x = across_.source(pixel.x, s);
         const int begin = std::max(at, 0);
-        const int length = std::min(at + channels, count) - begin;
-        const bool inside = y >= 0 && y < map_.h && x >= 0 && x < map_.w;
-        std::int64_t from = map_.index(pixel.n, y, x, first_group * channels + begin - at);
-        const bool near_end = from + std::int64_t{groups} * channels + kLanes > map_.elements();
-        To* out = to + begin;
-        for (int group = 0; group < groups; ++group, from += channels, out += group_stride) {
-          if (!inside) {
-            zero(length, out);
-          } else if (HWY_LIKELY(!near_end)) {
-            copy(source_ + from, length, out);
-          } else {
-            copy_exactly(source_ + from, length, out);
-          }
+        const int length = std::min(at + channels, elements) - begin;
+        const Range own = y >= 0 && y < map_.h ? inside(pixel.x, count, s, s) : Range{0, 0};
+        std::int64_t from = map_.index(pixel.n, y, across_.source(pixel.x + own.begin, s),
+                                       first_group * channels + begin - at);
+        for (int group = 0; group < groups && length > 0; ++group, from += channels) {
+          To* out = to + group * group_stride + begin;
+          zero(length, own.begin, out);
+          copy(from, length, own.end - own.begin, out + own.begin * row_stride);
+          zero(length, count - own.end, out + own.end * row_stride);
         }
       }
-    }
-    for (int group = 0; group < groups; ++group) {
-      zero(1, to + group * group_stride + count);
     }
   }
 
@@ -106,12 +160,13 @@ class Gatherer {
     for (int i = 0; i < count; i += kLanes) {
       From some[kLanes] = {};
       std::copy_n(from + i, std::min(count - i, kLanes), some);
-      copy(some, 1, to + i);
+      copy_vector(some, to + i);
     }
   }
 
   Steps down_, across_;
   Shape map_;
+  std::int64_t elements_;
   Gathering wanted_;
   const From* source_;
 };

@@ -234,11 +234,16 @@ class Winograd {
         if (shape.c <= 4 * kLineFloats) {
           fetch_below<1>(values, shape, tile, 0, first_channel + c);
         }
+        const int height = std::min(kTile, shape.h - tile.y);
+        const int width = std::min(kTile, shape.w - tile.x);
         transform_square<kSide, kTile, F::at>(
             kEveryColumn,
             [&](int i, int j) HWY_ATTR { return load(in + (kSide * i + j) * from.position); },
             [&](int i, int j, Floats value) HWY_ATTR {
-              if (tile.y + i < shape.h && tile.x + j < shape.w) {
+              if (i == 0 && j == 0) {
+                moments.expect(value, height * width);
+              }
+              if (i < height && j < width) {
                 put<T, kEnding>(value, out + shape.index(0, i, j), {}, moments);
               }
             });

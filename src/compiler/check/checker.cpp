@@ -40,9 +40,10 @@ Tolerance tolerance_for(const Op& op, DType type) {
   Tolerance tolerance{.of_peak = arithmetic};
   if (is_16_bit(type)) {
     // One unit in the last place, and seldom: truncating instead of rounding would change half of
-    // all elements. A library may round a convolution before it adds to the old value.
+    // all elements. A library may round a convolution before it adds to the old value, and
+    // a prologue may round what is multiplied.
     tolerance.relative = unit_in_last_place(type);
-    const bool rounds_twice = conv && conv->accumulate;
+    const bool rounds_twice = conv && (conv->accumulate || conv->prologue.present);
     tolerance.of_peak += rounds_twice ? tolerance.relative / 2 : 0;
     tolerance.inexact_share = rounds_twice ? 1 : 0.2;
   }

@@ -199,6 +199,25 @@ void fuse_statistics(Graph& graph) {
   }
 }
 
+// conv(f(norm?(x))) never stores what the convolution reads, and works it out again for the weight
+// gradient.
+void fuse_prologues(Graph& graph) {
+  const std::vector<int> uses = graph.uses();
+  const int classifier = graph.classifier();
+  for (int index = 1; index < graph.size(); ++index) {
+    const auto* conv = graph[index].as<ConvNode>();
+    const int from = conv != nullptr ? graph[index].inputs.front() : 0;
+    const std::optional<Activation> activation = activation_of(graph[from]);
+    if (activation && uses[from] == 1 && from != classifier - 1 &&
+        conv->can_apply(activation->function, graph[from].shape)) {
+      const auto node = std::make_shared<ActivationNode>();
+      node->activation = *activation;
+      node->deferred = true;
+      graph.replace(from, node, graph[from].inputs);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> rewrite_names() {
@@ -213,6 +232,9 @@ Graph rewritten(Graph graph, const StepConfig& config) {
   apply_rewrites(graph, config);
   if (config.fuse_statistics) {
     fuse_statistics(graph);
+  }
+  if (config.prologues) {
+    fuse_prologues(graph);
   }
   return graph;
 }

@@ -17,6 +17,11 @@ void ReluNode::backward(Lowering& step, const Tensor& dy) const {
 }
 
 void ActivationNode::forward(Lowering& step) const {
+  if (deferred) {
+    step.output() = step.value();
+    step.output().activation = activation;
+    return;
+  }
   step.add(Activate{{step.value().affine, activation}, step.make_output()});
 }
 
@@ -40,6 +45,7 @@ void give_through_activation(Lowering& step, ActivateGrad op) {
   sum_over_ranks(step, z.owner, norms);
   op.norm = norms.front();
   op.count = step.pass().normalised_count(op.dy.shape);
+  op.terms = step.take_groups(z.source);
   step.add(z.owner, op);
   step.give(0, op.norm.dx);
 }

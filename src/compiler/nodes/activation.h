@@ -17,6 +17,7 @@ struct ReluNode final : Operator {
 // Backward needs the input.
 struct ActivationNode final : Operator {
   Activation activation;
+  bool deferred = false;  // after a rewrite, the convolution behind it applies it
 
   Nature nature() const override {
     return {.follows = Nature::Follows::always, .by_channel = true};

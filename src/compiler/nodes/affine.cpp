@@ -152,6 +152,7 @@ Value BatchNormNode::coefficients(Lowering& step) const {
   const auto& [config, state, micro, program] = step.pass();
   const std::string& name = step.node().name;
   Value own{{step.input(), step.by_channel(), step.by_channel()}, name};
+  own.source = step.node().inputs.front();
   const auto& [x, scale, shift] = own.affine;
   NormState norm{step.part(state.weights, ".weight"),
                  step.part(state.weights, ".bias"),

@@ -7,16 +7,6 @@
 namespace convoy {
 namespace {
 
-// The terms that the input's gradient has so far are added in the same pass.
-void give_piece(Lowering& step, int i, const Piece& piece) {
-  if (step.wants(i)) {
-    const Tensor terms = step.take_terms(i, false);
-    const Tensor dx = step.like(step.input(i));
-    step.add("gradient", Splice{{piece, Piece{terms, 0, 0, terms ? terms.shape.c : 0}}, dx});
-    step.give(i, dx);
-  }
-}
-
 struct ConcatNode final : Operator {
   Nature nature() const override { return {}; }
 
@@ -45,7 +35,7 @@ struct ConcatNode final : Operator {
 
   void backward(Lowering& step, const Tensor& dy) const override {
     for (int i = 0, from = 0; i < step.inputs(); from += step.input_shape(i++).c) {
-      give_piece(step, i, {dy, from, 0, step.input_shape(i).c});
+      step.give(i, Piece{dy, from, 0, step.input_shape(i).c});
     }
   }
 };
@@ -63,7 +53,7 @@ struct SplitNode final : Operator {
   }
 
   void backward(Lowering& step, const Tensor& dy) const override {
-    give_piece(step, 0, {dy, 0, first, count});
+    step.give(0, Piece{dy, 0, first, count});
   }
 };
 

@@ -56,6 +56,12 @@ std::pair<Window, Window> split_padding(const Window& window) {
   return {copy, rest};
 }
 
+Prologue prologue_for(const Value& input) {
+  return input.activation
+             ? Prologue{true, *input.activation, input.affine.scale, input.affine.shift}
+             : Prologue{};
+}
+
 // The same values with so many channels to a pixel.
 Tensor with_width(Lowering& step, const Tensor& x, int width) {
   if (x.shape.c == width) {
@@ -118,10 +124,24 @@ std::vector<Parameter> ConvNode::parameters(Shapes inputs) const {
   return {weight};
 }
 
+// A pointwise convolution's threads may each activate all of the input, so only cheap functions
+// pay.
+bool ConvNode::can_apply(Function function, const Shape& input) const {
+  using enum Function;
+  const Window window = sliding.fitted(input);
+  if (groups > 1) {
+    return groups == input.c && channels == input.c && split_padding(window).first == Window{} &&
+           function != sigmoid && function != hardsigmoid;
+  }
+  return window == Window{} && input.rows() > 1 &&
+         (function == relu || function == relu6 || function == leaky_relu);
+}
+
 void ConvNode::forward(Lowering& step) const {
   const Tensor w = step.part(step.pass().state.filters, ".weight");
   const auto [copy, window] = split_padding(sliding.fitted(step.input_shape()));
-  Tensor x = step.input();
+  const Prologue prologue = prologue_for(step.value());
+  Tensor x = prologue.present ? step.value().affine.x : step.input();
   if (groups > 1) {
     x = with_width(step, x, w.shape.n / (channels / groups) * w.shape.c);
   }
@@ -133,7 +153,7 @@ void ConvNode::forward(Lowering& step) const {
   }
   Tensor y = step.pass().program.add_tensor(x.type, window.slide(x.shape, w.shape.n));
   y.padding = w.shape.n - channels;
-  const Conv conv{x, w, y, {window, step.pass().config.precision == Precision::tf32}};
+  const Conv conv{x, w, y, {window, step.pass().config.precision == Precision::tf32}, prologue};
   const int width = round_up(channels, kChannelGroup);
   if (measures && step.training() && y.shape.c == width) {
     step.output().sums = sums_for(step, width);
@@ -153,11 +173,12 @@ void ConvNode::backward(Lowering& step, const Tensor& dy) const {
   const ConvGeometry geometry{window, step.pass().config.precision == Precision::tf32};
   const Tensor x = step.saved().front();
   const Tensor wide_dy = with_width(step, dy, w.shape.n);
-  step.add(ConvWgrad{x, wide_dy, step.part(state.filter_gradients, ".weight"), geometry});
+  step.add(ConvWgrad{x, wide_dy, step.part(state.filter_gradients, ".weight"), geometry,
+                     prologue_for(step.value())});
   if (!step.wants()) {
     return;
   }
-  const Shape& input = step.input().shape;
+  const Shape& input = step.value().affine.x.shape;
   const Tensor terms = x.shape == input ? step.take_terms(0, true) : Tensor{};
   Tensor dx = terms ? terms : step.like(x);
   step.add(ConvDgrad{wide_dy, w, dx, geometry, static_cast<bool>(terms)});

@@ -3,6 +3,7 @@
 
 #include "compiler/graph/draft.h"
 #include "compiler/nodes/sliding.h"
+#include "compiler/plan/ops.h"
 
 namespace convoy {
 
@@ -17,6 +18,8 @@ struct ConvNode final : Operator {
   Nature nature() const override;
   Shape infer(Shapes inputs) const override;
   std::vector<Parameter> parameters(Shapes inputs) const override;
+  // Whether it gains from having this as its Prologue.
+  bool can_apply(Function function, const Shape& input) const;
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
 };

@@ -13,6 +13,7 @@ struct ConvProblem {
   Tensor x, w, y;
   ConvGeometry geometry;
   bool accumulate = false;
+  Prologue prologue;
 
   // A linear layer: the window is the whole map, so the convolution is one matrix product.
   bool is_linear() const {
@@ -22,7 +23,7 @@ struct ConvProblem {
 };
 
 inline ConvProblem problem_of(const Conv& conv) {
-  return {ConvPass::forward, conv.x, conv.w, conv.y, conv.geometry};
+  return {ConvPass::forward, conv.x, conv.w, conv.y, conv.geometry, false, conv.prologue};
 }
 
 // Nothing if the operation is no convolution.
@@ -38,7 +39,8 @@ inline std::optional<ConvProblem> conv_problem(const Op& op) {
                        conv->dy,        conv->geometry, conv->accumulate};
   }
   if (const auto* conv = std::get_if<ConvWgrad>(&op)) {
-    return ConvProblem{ConvPass::wgrad, conv->x, conv->dw, conv->dy, conv->geometry};
+    return ConvProblem{ConvPass::wgrad, conv->x, conv->dw,      conv->dy,
+                       conv->geometry,  false,   conv->prologue};
   }
   return std::nullopt;
 }

@@ -7,6 +7,12 @@
 
 namespace convoy {
 
+namespace {
+
+Piece whole(const Tensor& tensor) { return {tensor, 0, 0, tensor.shape.c}; }
+
+}  // namespace
+
 Lowering::Lowering(const Graph& graph, const Pass& pass, Mode mode)
     : graph_(graph),
       pass_(pass),
@@ -40,6 +46,9 @@ void Lowering::backward(const Tensor& dy) {
   for (int end = graph_.size(); end > 0; end = at_ + 1) {
     const std::size_t begin = program.instructions.size();
     for (at_ = end - 1; at_ >= 0 && node().block == graph_[end - 1].block; --at_) {
+      if (pieces_.contains(at_)) {
+        splice_gradient(at_, {});
+      }
       if (node().op && differentiates()) {
         node().op->backward(*this, gradients_.at(at_));
         gradients_.erase(at_);
@@ -52,7 +61,7 @@ void Lowering::backward(const Tensor& dy) {
 }
 
 const Tensor& Lowering::input(int i) const {
-  if (value(i).affine.shift) {
+  if (value(i).affine.shift || value(i).activation) {
     throw Error(
         "lowering: {} cannot apply the coefficients of {}; this is a bug in Convoy, please report "
         "it",
@@ -93,11 +102,39 @@ void Lowering::give(int i, const Tensor& term) {
   if (!wants(i)) {
     return;
   }
-  if (const auto [sum, is_first] = gradients_.try_emplace(node().inputs[i], term); !is_first) {
+  if (pieces_.contains(node().inputs[i])) {
+    splice_gradient(node().inputs[i], whole(term));
+  } else if (const auto [sum, is_first] = gradients_.try_emplace(node().inputs[i], term);
+             !is_first) {
     const Tensor total = like(term);
     add("gradient", BnApply{.main = {term}, .residual = {sum->second}, .y = total});
     sum->second = total;
   }
+}
+
+void Lowering::give(int i, const Piece& term) {
+  const int index = node().inputs[i];
+  if (wants(i) && (gradients_.contains(index) || !pieces_.try_emplace(index, term).second)) {
+    splice_gradient(index, term);
+  }
+}
+
+// Adds the term to what the node has so far, as a tensor of its own.
+void Lowering::splice_gradient(int index, const Piece& term) {
+  const auto piece = pieces_.extract(index);
+  const Tensor total = activation(graph_[index].shape);
+  add("gradient", Splice{{term, piece ? piece.mapped() : whole(gradients_.at(index))}, total});
+  gradients_[index] = total;
+}
+
+Piece Lowering::take_groups(int index) {
+  if (const auto sum = gradients_.extract(index)) {
+    return whole(sum.mapped());
+  }
+  const auto found = pieces_.find(index);
+  const bool fits = found != pieces_.end() && found->second.count == graph_[index].shape.c &&
+                    (found->second.from | found->second.count) % kChannelGroup == 0;
+  return fits ? pieces_.extract(found).mapped() : Piece{};
 }
 
 Tensor Lowering::take_terms(int i, bool in_place) {
@@ -106,7 +143,9 @@ Tensor Lowering::take_terms(int i, bool in_place) {
     return {};
   }
   const auto shares = [&](const auto& other) { return other.second.overlaps(found->second); };
-  if (in_place && std::ranges::count_if(gradients_, shares) > 1) {
+  const auto lies_in = [&](const auto& piece) { return piece.second.x.overlaps(found->second); };
+  if (in_place &&
+      (std::ranges::count_if(gradients_, shares) > 1 || std::ranges::any_of(pieces_, lies_in))) {
     return {};
   }
   return gradients_.extract(found).mapped();

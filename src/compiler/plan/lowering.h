@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,9 +31,11 @@ struct Pass {
 // that takes the value to apply, and to differentiate.
 struct Value {
   Affine affine;
-  std::string owner;     // the node whose coefficients they are
-  Tensor mean, inv_std;  // of a norm that trains
-  Tensor sums;           // of x, if its convolution took them
+  std::string owner;                     // the node whose coefficients they are
+  Tensor mean, inv_std;                  // of a norm that trains
+  Tensor sums;                           // of x, if its convolution took them
+  int source = -1;                       // the node that made x, under a norm
+  std::optional<Activation> activation;  // that is left to a convolution, too
 };
 
 class Lowering {
@@ -81,11 +84,17 @@ class Lowering {
 
   // Adds a term to an input's gradient, if that is wanted. Terms are summed in the order given.
   void give(int i, const Tensor& term);
+  // Likewise for some channels of a tensor, which are not copied unless they have to be.
+  void give(int i, const Piece& term);
   // Hands over the terms so far, for an operation that can add to them as it goes. With `in_place`
   // that is only if nothing else refers to their memory.
   Tensor take_terms(int i, bool in_place);
+  // Likewise for any node, as whole channel groups of some tensor.
+  Piece take_groups(int index);
 
  private:
+  void splice_gradient(int index, const Piece& term);
+
   const Graph& graph_;
   const Pass& pass_;
   Mode mode_;
@@ -96,7 +105,9 @@ class Lowering {
   std::vector<std::vector<Tensor>> saved_;
   std::vector<bool> needs_gradient_;
   std::vector<std::size_t> first_instruction_;  // of the forward pass, and one more for its end
-  std::map<int, Tensor> gradients_;             // that backward has begun, and not yet passed on
+  // What backward has begun, and not yet passed on. A node has one or the other.
+  std::map<int, Tensor> gradients_;
+  std::map<int, Piece> pieces_;
 };
 
 }  // namespace convoy

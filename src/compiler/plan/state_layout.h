@@ -23,6 +23,7 @@ struct StepConfig {
   Precision precision = Precision::fp32;
   int image_channel_multiple = 1;  // the back end's wish for the first convolution
   bool fuse_statistics = false;    // and whether it wants ConvStats
+  bool prologues = false;          // and whether it wants those
   int resident_samples = 0;        // how many live on the device; 0 if batches come from the host
   bool capture = true;             // whether to replay a recording, where the back end can make one
   Optimizer optimizer;

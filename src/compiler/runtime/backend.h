@@ -23,6 +23,7 @@ struct Traits {
   bool captures = false;           // whether capture() can give anything
   bool fuses_in_16_bits = false;   // whether ConvStats can beat its two parts
   bool fuses_in_32_bits = false;
+  bool has_prologues = false;   // whether its convolutions can activate their input
   bool keeps_datasets = false;  // whether a dataset that fits should live in device memory
 };
 

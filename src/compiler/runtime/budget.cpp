@@ -15,6 +15,7 @@ StepConfig adapted(StepConfig config, const Traits& traits) {
       is_16_bit(compute_type(config.precision)) ? traits.fuses_in_16_bits : traits.fuses_in_32_bits;
   config.fuse_statistics =
       config.fusion == Fusion::automatic ? gains : config.fusion == Fusion::all;
+  config.prologues = traits.has_prologues && config.fusion != Fusion::none;
   config.capture = config.capture && traits.captures;
   return config;
 }

@@ -34,7 +34,7 @@ std::vector<Precision> precisions_to_check(const Device& device, const DeviceOpt
 
 CheckResult check_operations(Backend& backend, Precision precision, World& world) {
   const auto reference = make_reference_backend(world);
-  const Cases cases = all_cases();
+  const Cases cases = all_cases(backend.traits());
   std::vector<Op> ops;
   for (const Case& entry : cases) {
     CaseBuilder builder(precision, backend.traits().image_channel_multiple);

@@ -195,13 +195,14 @@ Syntax<std::vector<std::string>> engines() {
         continue;
       }
       const auto index = parts.size() == 2 ? parse_number<unsigned>(parts[1]) : std::nullopt;
-      if (!index || std::ranges::count(kKinds, parts[0]) == 0) {
+      if ((!index && (parts.size() != 2 || parts[1] != "depthwise")) ||
+          std::ranges::count(kKinds, parts[0]) == 0) {
         throw InputError(
             "{} has '{}'; name an engine as the log does: forward-N, dgrad-N, wgrad-N or fused-N, "
-            "or one of {}",
+            "where N is a number or depthwise, or one of {}",
             where, printable(word), join(rewrite_names(), ", "));
       }
-      all.push_back(fmt::format("{}-{}", parts[0], *index));
+      all.push_back(index ? fmt::format("{}-{}", parts[0], *index) : word);
     }
     std::ranges::sort(all);
     return all;

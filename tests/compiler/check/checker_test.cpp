@@ -74,7 +74,7 @@ TEST(Checker, FailsBiasedRounding) {
 
 TEST(Cases, CoverEveryKindOfOperation) {
   std::set<std::size_t> kinds;
-  for (const Case& entry : all_cases()) {
+  for (const Case& entry : all_cases({})) {
     CaseBuilder builder(Precision::fp32, 1);
     kinds.insert(entry.build(builder).index());
   }

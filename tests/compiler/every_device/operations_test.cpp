@@ -7,7 +7,7 @@ namespace {
 using Operations = test::DeviceTest;
 
 TEST_P(Operations, MatchTheReference) {
-  for (const Case& entry : all_cases()) {
+  for (const Case& entry : all_cases(subject->traits())) {
     EXPECT_EQ(check_case(entry, precision(), *subject, *reference).value_or(""), "");
   }
 }

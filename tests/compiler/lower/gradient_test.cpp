@@ -6,6 +6,7 @@
 #include "compiler/backend/reference/reference_backend.h"
 #include "compiler/lower/programs.h"
 #include "compiler/nodes/kinds.h"
+#include "compiler/plan/conv_problem.h"
 #include "kernels/common/random.h"
 #include "tests/support/devices.h"
 #include "tests/support/fixtures.h"
@@ -40,8 +41,11 @@ class Probe {
     const Program& program = executor_.program();
     std::vector<std::byte> decisions;
     for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-      if (const auto* op = std::get_if<Activate>(&program.instructions[i].op)) {
-        note_sides(*op, decisions);
+      const Op& op = program.instructions[i].op;
+      if (const auto* activate = std::get_if<Activate>(&op)) {
+        note_sides(activate->input, decisions);
+      } else if (const auto conv = conv_problem(op); conv && conv->prologue.present) {
+        note_sides(conv->prologue.of(conv->x), decisions);
       }
       executor_.launch(i);
       for (const auto& [tensor, access] : uses_of(program.instructions[i].op)) {
@@ -65,7 +69,7 @@ class Probe {
     return read_elements(tensor.type, base + tensor.offset, tensor.elements());
   }
 
-  void note_sides(const Activate& op, std::vector<std::byte>& decisions) {
+  void note_sides(const Activated& op, std::vector<std::byte>& decisions) {
     const std::vector<double> scale = read(op.scale, 1);
     const std::vector<double> shift = read(op.shift);
     for (std::size_t i = 0; const double x : read(op.x)) {

@@ -26,6 +26,7 @@ class CpuBackend final : public HostBackend {
  public:
   CpuBackend(World& world, int threads) : HostBackend(world) {
     cpu::set_threads(threads);
+    cpu::may_use_bf16 = OneDnn::has_bf16();
     if (!OneDnn::has_avx2()) {
       cpu::keep_from_avx2();
     } else if (!OneDnn::has_avx512()) {

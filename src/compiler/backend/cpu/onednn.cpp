@@ -192,7 +192,8 @@ Kernel OneDnn::prepare(const ConvProblem& problem) const {
 }
 
 std::optional<Kernel> OneDnn::prepare_for_amx(const ConvProblem& problem) const {
-  if (problem.x.type != DType::bf16 || !has_amx() || problem.w.shape.c == 1) {
+  if (problem.x.type != DType::bf16 || !has_amx() || problem.w.shape.c == 1 ||
+      problem.prologue.present) {
     return std::nullopt;
   }
   try {

@@ -1,6 +1,5 @@
 #include "compiler/backend/cpu/own_convolutions.h"
 
-#include "compiler/backend/cpu/onednn.h"
 #include "compiler/runtime/binding.h"
 #include "kernels/cpu/conv/convolution.h"
 #include "kernels/cpu/parallel.h"
@@ -12,9 +11,9 @@ Kernel prepare_own_convolution(const ConvProblem& problem, const Tensor& sums) {
   constexpr std::array kMethods = {"direct", "direct bf16", "winograd 2x2", "winograd 4x4",
                                    "depthwise"};
   const conv::Problem own{
-      problem.pass,       problem.x, problem.w, problem.y, problem.geometry.window,
-      problem.accumulate, sums};
-  const conv::Plan plan = conv::make_plan(own, OneDnn::has_bf16(), kernels::cpu::thread_count());
+      problem.pass,       problem.x, problem.w,       problem.y, problem.geometry.window,
+      problem.accumulate, sums,      problem.prologue};
+  const conv::Plan plan = conv::make_plan(own, kernels::cpu::thread_count());
   return {[=](const Launch& launch) { conv::run(plan, bound(own, launch), launch.scratch); },
           plan.scratch_bytes(), kMethods.at(static_cast<int>(plan.method)),
           static_cast<bool>(sums)};

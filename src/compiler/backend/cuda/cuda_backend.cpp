@@ -65,6 +65,9 @@ class CudaBackend final : public Backend {
   }
 
   Kernel prepare(const Op& op) override {
+    if (const auto problem = conv_problem(op); problem && problem->prologue.present) {
+      throw Error("the CUDA back end's convolutions have no prologue");
+    }
     if (const auto* fused = std::get_if<ConvStats>(&op)) {
       return convolutions_->prepare(*fused);
     }

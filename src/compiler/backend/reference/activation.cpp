@@ -113,6 +113,9 @@ void add_setting(Cases& cases, const std::string& name, const Setting& s) {
                      ActivateGrad op{b.map(s.map), s.input(b), s.norm(b, false),
                                      s.map.rows(), s.gate(b),  s.gate(b)};
                      op.norm.dx = b.map_result(s.map);
+                     if (s.map.c % kChannelGroup == 0 && !s.gated) {
+                       op.terms = {b.map({s.map.n, s.map.h, s.map.w, s.map.c + 21}), 8, 0, s.map.c};
+                     }
                      return op;
                    }});
   if (s.gated) {
@@ -134,6 +137,11 @@ void add_setting(Cases& cases, const std::string& name, const Setting& s) {
 }
 
 }  // namespace
+
+Values activations(const Activated& input, const Memory& memory) {
+  const Domain domain(memory, {input.x});
+  return domain.sums(evaluate(input, domain), input.x);
+}
 
 void run(const Activate& op, const Memory& memory) {
   const Domain domain(memory, {op.y});
@@ -193,6 +201,11 @@ void run(const ActivateGrad& op, const Memory& memory) {
     dx = times(combined(dx, taken,
                         [&](double a, double b) { return a - b / static_cast<double>(op.count); }),
                domain.read(op.input.scale));
+  }
+  const Values terms = memory.read(op.terms.x);
+  for (std::int64_t i = 0; op.terms.x && i < std::ssize(dx); ++i) {
+    const int channels = op.dy.channels();
+    dx[i] += terms[i / channels * op.terms.x.shape.c + op.terms.from + i % channels];
   }
   domain.write(op.norm.dx, dx);
 }

@@ -4,9 +4,12 @@
 
 namespace convoy {
 
-Cases all_cases() {
+Cases all_cases(const Traits& traits) {
   Cases cases;
   add_convolution_cases(cases);
+  if (traits.has_prologues) {
+    add_prologue_cases(cases);
+  }
   add_norm_cases(cases);
   add_spatial_cases(cases);
   add_loss_cases(cases);

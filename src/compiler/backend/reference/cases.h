@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/backend/reference/case_builder.h"
+#include "compiler/runtime/backend.h"
 
 namespace convoy {
 
@@ -18,11 +19,13 @@ struct Case {
 };
 using Cases = std::vector<Case>;
 
-// Sizes are odd wherever the layout allows, and some exceed what one block of threads covers.
-Cases all_cases();
+// Sizes are odd wherever the layout allows, and some exceed what one block of threads covers. It
+// has only the operations that a back end with these traits is given.
+Cases all_cases(const Traits& traits);
 
 // The table's parts, by kind of operation.
 void add_convolution_cases(Cases& cases);
+void add_prologue_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_spatial_cases(Cases& cases);
 void add_loss_cases(Cases& cases);

@@ -23,8 +23,8 @@ void for_each_product(const Shape& x, const Shape& w, const Shape& y, const Conv
 
 // Tensor cores round fp32 operands to ten bits of mantissa. Depthwise engines do not use them.
 Values operand(const Memory& memory, const Tensor& tensor, const Tensor& filter,
-               const ConvGeometry& geometry) {
-  Values values = memory.read(tensor);
+               const ConvGeometry& geometry, const Prologue& prologue = {}) {
+  Values values = prologue.present ? activations(prologue.of(tensor), memory) : memory.read(tensor);
   if (geometry.tf32 && filter.shape.c > 1) {
     for (double& value : values) {
       int exponent = 0;
@@ -38,7 +38,7 @@ Values operand(const Memory& memory, const Tensor& tensor, const Tensor& filter,
 }  // namespace
 
 void run(const Conv& op, const Memory& memory) {
-  const Values x = operand(memory, op.x, op.w, op.geometry);
+  const Values x = operand(memory, op.x, op.w, op.geometry, op.prologue);
   const Values w = operand(memory, op.w, op.w, op.geometry);
   Values y(op.y.elements());
   for_each_product(op.x.shape, op.w.shape, op.y.shape, op.geometry,
@@ -61,7 +61,7 @@ void run(const ConvDgrad& op, const Memory& memory) {
 }
 
 void run(const ConvWgrad& op, const Memory& memory) {
-  const Values x = operand(memory, op.x, op.dw, op.geometry);
+  const Values x = operand(memory, op.x, op.dw, op.geometry, op.prologue);
   const Values dy = operand(memory, op.dy, op.dw, op.geometry);
   Values dw(op.dw.elements());
   for_each_product(op.x.shape, op.dw.shape, op.dy.shape, op.geometry,

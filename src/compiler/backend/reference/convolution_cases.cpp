@@ -40,6 +40,11 @@ constexpr Problem kProblems[] = {
     {"depthwise 7x7 stride 2", {2, 9, 18, 8}, 8, Window::of(7, 7, 2, 3), 8},
     {"depthwise, twice each", {2, 5, 6, 8}, 16, Window::of(3, 3, 1, 1), 8},
     {"depthwise and dilated", {2, 9, 13, 16}, 16, {{3, 1, 2, 2, 2}, {3, 2, 3, 3, 3}}, 16},
+    {"3x3 in groups of 16", {5, 14, 13, 48}, 48, Window::of(3, 3, 1, 1), 3},
+    {"3x3 stride 2 in groups of 24", {2, 9, 8, 72}, 72, Window::of(3, 3, 2, 1), 3},
+    {"1x1 in wide groups", {2, 5, 7, 160}, 144, Window::of(1, 1), 2},
+    {"depthwise 2x4 stride 3", {2, 11, 27, 24}, 24, {{2, 3, 1, 1}, {4, 3, 2, 2}}, 24},
+    {"dilated stride 2", {2, 11, 12, 8}, 16, {{3, 2, 2, 2, 2}, {3, 3, 2, 2, 2}}},
     {"groups of 5 to 3", {2, 5, 6, 40}, 24, Window::of(3, 3, 1, 1), 8},
     {"dilated", {2, 9, 11, 16}, 24, {{3, 1, 2, 2, 2}, {3, 1, 3, 3, 3}}},
     {"1x7", {2, 5, 9, 64}, 64, {{1}, {7, 1, 3, 3}}},
@@ -82,6 +87,34 @@ Op copy_far_from_zero(CaseBuilder& b, int side) {
 }
 
 }  // namespace
+
+void add_prologue_cases(Cases& cases) {
+  static constexpr std::pair<Problem, Function> kFused[] = {
+      {{"1x1 after ReLU", {3, 9, 11, 136}, 72, Window::of(1, 1)}, Function::relu},
+      {{"1x1 after ReLU6", {2, 5, 3, 24}, 8, Window::of(1, 1)}, Function::relu6},
+      {{"depthwise after SiLU", {3, 9, 8, 24}, 24, Window::of(3, 3, 1, 1), 24}, Function::silu},
+      {{"depthwise after GELU", {2, 4, 5, 8}, 8, Window::of(7, 7, 1, 3), 8}, Function::gelu},
+      {{"depthwise stride 2 after hardswish", {2, 9, 17, 40}, 40, Window::of(5, 5, 2, 2), 40},
+       Function::hardswish}};
+  for (const auto& fused : kFused) {
+    const auto conv = [&](CaseBuilder& b) {
+      const auto& [problem, function] = fused;
+      const CaseShapes s(problem, b);
+      const Tensor scale = function == Function::gelu ? Tensor{} : b.vector(s.x.c, -3, 5);
+      return Conv{b.activation(s.x),
+                  b.activation(s.w),
+                  b.result(s.y),
+                  s.geometry,
+                  {true, {function}, scale, b.vector(s.x.c)}};
+    };
+    cases.push_back({fused.first.name, conv});
+    cases.push_back({fused.first.name, [=](CaseBuilder& b) {
+                       const Conv op = conv(b);
+                       return ConvWgrad{op.x, b.activation(op.y.shape), b.result(op.w.shape),
+                                        op.geometry, op.prologue};
+                     }});
+  }
+}
 
 void add_convolution_cases(Cases& cases) {
   cases.push_back({"1x1, far from zero", [](CaseBuilder& b) { return copy_far_from_zero(b, 1); }});

@@ -10,7 +10,9 @@ class ReferenceBackend final : public HostBackend {
  public:
   using HostBackend::HostBackend;
 
-  Traits traits() const override { return {.description = "the reference back end"}; }
+  Traits traits() const override {
+    return {.description = "the reference back end", .has_prologues = true};
+  }
 
  private:
   Kernel prepare_compute(const Op& op) override {

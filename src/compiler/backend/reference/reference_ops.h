@@ -37,6 +37,7 @@ class Memory {
 
 // The Affine's value at every element.
 Values evaluate(const Affine& affine, const Memory& memory);
+Values activations(const Activated& input, const Memory& memory);
 
 // An operation on the drivers has its cases beside it.
 #define CONVOY_DECLARE(Kind)                      \

@@ -27,7 +27,7 @@ TEST(CpuKernels, MatchTheReferenceOnEveryInstructionSet) {
   const auto reference = make_reference_backend(*world);
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    for (const Case& entry : all_cases()) {
+    for (const Case& entry : all_cases(cpu_traits(""))) {
       EXPECT_EQ(check_case(entry, Precision::fp32, *subject, *reference).value_or(""), "")
           << cpu::vector_unit();
     }
@@ -118,7 +118,7 @@ TEST(CpuKernels, GiveTheSameBitsOnAnyNumberOfThreads) {
     run_on_blocks(*backend, kernel, Lane::compute, {memory, scratch});
     return memory;
   };
-  for (const Case& entry : all_cases()) {
+  for (const Case& entry : all_cases(cpu_traits(""))) {
     CaseBuilder builder(Precision::fp32, 1);
     if (const Op op = entry.build(builder); !conv_problem(op)) {
       EXPECT_TRUE(memory_after(op, builder.memory(), 1) == memory_after(op, builder.memory(), 5))
