@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Runs `convoy bench step` and PyTorch in turns on the same cores, and prints their ratio.
+"""Runs `convoy bench step` and PyTorch in turns on the same cores, and prints their ratios.
 
-Single timings on a shared machine swing widely, so the figure is the median of the pairs' ratios.
+On the CPU each side runs in fp32 and in bf16, and there are two ratios: fp32 to fp32, and best to
+best. Single timings on a shared machine swing widely, so each is the median of the pairs' ratios.
 """
 
 import argparse
@@ -37,6 +38,11 @@ WORKLOADS = {
     "resnet18-cifar": Workload(32, 3, 10, cpu_batch=128, cpu_steps=3, gpu_batch=128),
     "resnet18": Workload(224, 3, 1000, cpu_batch=32, cpu_steps=3, gpu_batch=256),
     "resnet50": Workload(224, 3, 1000, cpu_batch=16, cpu_steps=3, gpu_batch=256),
+    "mobilenetv3_large_100": Workload(224, 3, 1000, cpu_batch=32, cpu_steps=3, gpu_batch=256),
+    "efficientnet_b0": Workload(224, 3, 1000, cpu_batch=32, cpu_steps=3, gpu_batch=256),
+    "regnety_008": Workload(224, 3, 1000, cpu_batch=32, cpu_steps=3, gpu_batch=256),
+    "densenet121": Workload(224, 3, 1000, cpu_batch=16, cpu_steps=3, gpu_batch=256),
+    "convnext_tiny": Workload(224, 3, 1000, cpu_batch=16, cpu_steps=3, gpu_batch=256),
 }
 GPU_STEPS = 50
 AVX2 = {
@@ -56,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--precision", help="default: fp32 on the CPU, bf16 on a GPU")
+    parser.add_argument("--precision", help="default: fp32 and bf16 on the CPU, bf16 on a GPU")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
         "--compile", action="store_true", help="also try torch.compile, and take the faster"
@@ -75,7 +81,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def step_options(model: str, args: argparse.Namespace) -> list[str]:
+def precisions(args: argparse.Namespace) -> list[str]:
+    usual = ["fp32", "bf16"] if args.device == "cpu" else ["bf16"]
+    return [args.precision] if args.precision else usual
+
+
+def step_options(model: str, precision: str, args: argparse.Namespace) -> list[str]:
     model, *shape = model.split(":")
     if shape:
         batch, size = map(int, shape)
@@ -92,7 +103,7 @@ def step_options(model: str, args: argparse.Namespace) -> list[str]:
         "steps": workload.cpu_steps if on_cpu else GPU_STEPS,
         "threads": args.threads,
         "device": args.device,
-        "precision": args.precision or ("fp32" if on_cpu else "bf16"),
+        "precision": precision,
     }
     return [f"--{name}={value}" for name, value in options.items()]
 
@@ -144,25 +155,56 @@ class Peer(contextlib.ExitStack):
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def columns(args: argparse.Namespace) -> list[str]:
+    """After the model's name. Speeds are in images a second, and memory is in MiB at its peak."""
+    names = precisions(args)
+    speeds = [f"{side}, {name}" for side in ("Convoy", "PyTorch") for name in names]
+    ratios = [f"{names[0]} to {names[0]}", "Best to best"][: len(names)]
+    return [*speeds, *ratios, *(f"MiB, {name}" for name in names)]
+
+
+def spread(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def compare(model: str, args: argparse.Namespace) -> str:
-    options = step_options(model, args)
+    options = [step_options(model, precision, args) for precision in precisions(args)]
+    modes: list[list[str]] = [[], ["--compile"]] if args.compile else [[]]
+    ours: list[list[float]] = []  # by pair and precision
+    theirs: list[list[float]] = []
+    memory = [0.0] * len(options)
     with contextlib.ExitStack() as stack:
-        variants = [options, [*options, "--compile"]] if args.compile else [options]
-        peers = [stack.enter_context(Peer(args, variant)) for variant in variants]
-        pairs = []
+        peers = [[stack.enter_context(Peer(args, own + mode)) for mode in modes] for own in options]
         for _ in range(args.pairs):
-            (ours, memory), theirs = run_convoy(args, options), [peer.rate() for peer in peers]
-            pairs.append((ours, max(theirs), ours / max(theirs)))
-            print(f"{model}: {ours:.1f} beside", *map("{:.1f}".format, theirs), file=sys.stderr)
-        their_memory = min(peer.peak_mib() for peer in peers)
-    ratios = [pair[2] for pair in pairs]
-    medians = " {:9.1f} {:9.1f} {:6.2f}x".format(*map(statistics.median, zip(*pairs, strict=True)))
-    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    return f"{model:<20}{medians}  {spread}{memory:8.0f} and {their_memory:.0f}"
+            ours.append([])
+            theirs.append([])
+            for index, own in enumerate(options):
+                rate, memory[index] = run_convoy(args, own)
+                rates = [peer.rate() for peer in peers[index]]
+                ours[-1].append(rate)
+                theirs[-1].append(max(rates))
+                beside = " and ".join(map("{:.1f}".format, rates))
+                print(f"{model} {own[-1]}: {rate:.1f} beside {beside}", file=sys.stderr)
+        their_memory = [min(peer.peak_mib() for peer in own) for own in peers]
+    pairs = list(zip(ours, theirs, strict=True))
+    ratios = [[a[0] / b[0] for a, b in pairs], [max(a) / max(b) for a, b in pairs]]
+    cells = [
+        *(
+            f"{statistics.median(rates):,.1f}"
+            for rates in zip(*(a + b for a, b in pairs), strict=True)
+        ),
+        *map(spread, ratios[: len(options)]),
+        *(f"{a:,.0f} of {b:,.0f}" for a, b in zip(memory, their_memory, strict=True)),
+    ]
+    return table_row(model, cells)
+
+
+def table_row(name: str, cells: list[str]) -> str:
+    return "| " + " | ".join([name, *cells]) + " |"
 
 
 def compare_scaling(model: str, args: argparse.Namespace) -> str:
-    options = [*step_options(model, args), "--threads=1"]
+    options = [*step_options(model, precisions(args)[0], args), "--threads=1"]
     mpirun = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2"
     turns = []
     with Peer(args, options) as alone, Peer(args, options, ranks=2) as together:
@@ -179,7 +221,7 @@ def main() -> None:
     args = parse_arguments()
     os.environ.update(AVX2 if args.avx2 else {})
     if not args.scaling:
-        print(f"{'images/s':<20}{'Convoy':>10}{'PyTorch':>10}{'ratio':>8}  range         peak MiB")
+        print(table_row("images/s", columns(args)))
     for model in args.models:
         print((compare_scaling if args.scaling else compare)(model, args), flush=True)
 

@@ -3,7 +3,9 @@
 #include <omp.h>
 
 #include <memory>
+#include <utility>
 
+#include "kernels/cpu/claims.h"
 #include "kernels/cpu/crew.h"
 #include "kernels/cpu/crowding.h"
 
@@ -11,10 +13,11 @@ namespace convoy::kernels::cpu {
 namespace {
 
 struct Sharing {
-  explicit Sharing(int threads) : crowding(threads), crew(threads) {}
+  explicit Sharing(int threads) : crowding(threads), crew(threads), claims(threads) {}
 
   Crowding crowding;
   Crew crew;
+  Claims claims;
 };
 
 // Like OpenMP's own settings, it belongs to the calling thread.
@@ -22,15 +25,33 @@ thread_local std::unique_ptr<Sharing> sharing;
 
 // Null while the cores are ours alone.
 Crew* crew_if_crowded() {
-  if (!sharing) {
-    return nullptr;
-  }
   Crew& crew = sharing->crew;
   if (const bool crowded = sharing->crowding.is_crowded(); crowded != crew.is_mustered()) {
     crowded ? crew.muster() : crew.dismiss();
   }
   return crew.is_mustered() ? &crew : nullptr;
 }
+
+struct Loop {
+  Claims& claims;
+  bool forwards;
+  detail::ItemFunction function;
+  const void* context;
+
+  // Stands for these workers, one after another.
+  static void work(const void* loop, std::int64_t begin, std::int64_t end) {
+    const auto& [claims, forwards, function, context] = *static_cast<const Loop*>(loop);
+    for (auto worker = static_cast<int>(begin); worker < end; ++worker) {
+      int previous = -1;
+      for (int other = 0; other < claims.workers(); ++other) {
+        const int owner = (worker + other) % claims.workers();
+        while (const std::optional<int> item = claims.claim(owner, forwards == (other == 0))) {
+          function(context, *item, std::exchange(previous, *item), worker);
+        }
+      }
+    }
+  }
+};
 
 }  // namespace
 
@@ -39,25 +60,27 @@ void set_threads(int threads) {
   sharing = threads > 1 ? std::make_unique<Sharing>(threads) : nullptr;
 }
 
-int thread_count() { return omp_get_max_threads(); }
+int thread_count() { return sharing ? sharing->claims.workers() : 1; }
 
-void detail::run_ranges(std::int64_t count, std::int64_t weight, RangeFunction function,
-                        const void* context) {
+void detail::run_items(int count, std::int64_t weight, Order order, ItemFunction function,
+                       const void* context) {
   constexpr std::int64_t kWorthSharing = 1 << 14;
-  if (count * weight < kWorthSharing || thread_count() == 1) {
-    function(context, 0, count);
+  if (weight < kWorthSharing || count == 1 || !sharing) {
+    for (int i = 0, previous = -1; i < count; ++i) {
+      const int item = order == Order::forwards ? i : count - 1 - i;
+      function(context, item, std::exchange(previous, item), 0);
+    }
     return;
   }
+  Claims& claims = sharing->claims;
+  claims.reset(count);
+  const Loop loop{claims, order == Order::forwards, function, context};
   if (Crew* crew = crew_if_crowded()) {
-    crew->run(count, function, context);
+    crew->run(claims.workers(), Loop::work, &loop);
     return;
   }
-#pragma omp parallel
-  {
-    const std::int64_t threads = omp_get_num_threads();
-    const std::int64_t thread = omp_get_thread_num();
-    function(context, count * thread / threads, count * (thread + 1) / threads);
-  }
+#pragma omp parallel num_threads(claims.workers())
+  Loop::work(&loop, omp_get_thread_num(), omp_get_thread_num() + 1);
 }
 
 }  // namespace convoy::kernels::cpu

@@ -154,7 +154,7 @@ HWY_INLINE Floats store_rounded(Floats values, T* to, Lanes lanes) {
 // Whether a tensor is best written past the caches, which saves reading it first: it would not stay
 // in them, and each vector is a whole cache line. Writing ends with hwy::FlushStream().
 HWY_INLINE bool should_stream(const Matrix& size) {
-  static const std::int64_t kLeast = std::int64_t{getenv("NT") ? atoi(getenv("NT")) : 24} << 18;
+  constexpr std::int64_t kLeast = std::int64_t{6} << 20;  // elements
   return kLanes == 16 && size.type == DType::f32 && size.channels % kLanes == 0 &&
          size.rows * size.channels >= kLeast;
 }

@@ -7,6 +7,7 @@
 #define CONVOY_KERNELS_CPU_STRIPS_INL_H
 #endif
 
+#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/simd-inl.h"
 #include "kernels/ops/norm.h"
 
@@ -90,10 +91,6 @@ struct Strip {
     mask[at >> 3] = bytes[0];
   }
 };
-
-// The last cache holds what was touched last. So a sum goes backwards over a tensor that has just
-// been written, and the pass that follows it goes forwards again.
-enum class Order : std::uint8_t { forwards, backwards };
 
 // Calls visit(strip) for those that cover rows [begin, end).
 HWY_INLINE void for_each_strip(const Matrix& size, std::int64_t begin, std::int64_t end,

@@ -57,7 +57,7 @@ struct ConvDgrad {
   auto operands() { return std::array{reads(dy), reads(w), accumulate ? updates(dx) : writes(dx)}; }
 };
 
-// `dw` has the compute type: cuDNN offers no other.
+// `dw` has the compute type, which is all that cuDNN offers, or on the host the master type.
 struct ConvWgrad {
   static constexpr const char* kName = "ConvWgrad";
   Tensor x, dy, dw;

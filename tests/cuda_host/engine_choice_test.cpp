@@ -57,6 +57,8 @@ class EngineChoice : public testing::Test {
 
   Tensor activation(const Shape& shape) { return builder_.activation(shape); }
 
+  Tensor sums(int channels) { return builder_.output(DType::f64, {.n = 2, .c = channels}); }
+
   static ConvStats in_bf16(ConvStats op) {
     op.conv.x.type = op.conv.w.type = op.conv.y.type = DType::bf16;
     return op;
@@ -262,6 +264,47 @@ TEST_F(EngineChoice, OurDepthwiseKernelsAreTimedAndCanBeBarred) {
   EXPECT_GT(ours.plans, 1);
   EXPECT_THAT(start(depthwise, cached).executed, IsEmpty());
   EXPECT_NE(start(depthwise, {.barred_engines = {ours.engine}}).engine, ours.engine);
+}
+
+TEST_F(EngineChoice, OurDepthwiseKernelsSumTheStatisticsAndAreProved) {
+  for (const int size : {3, 5}) {
+    for (const int stride : {1, 2}) {
+      const Shape map{3, 9, 17, 72};
+      const Window window = Window::of(size, size, stride, size / 2);
+      const ConvStats op{{activation(map),
+                          activation({map.c, size, size, 1}),
+                          activation(window.slide(map, map.c)),
+                          {window}},
+                         sums(map.c)};
+      const Start result = start(stride == 1 ? op : in_bf16(op), {.fuses_all = true});
+      EXPECT_EQ(result.engine, "fused-depthwise");
+      EXPECT_THAT(result.dropped, IsEmpty());
+    }
+  }
+}
+
+TEST_F(EngineChoice, ARewriteThatLosesItsRaceIsDroppedUnlessNothingIsTimed) {
+  const auto dropped = [&](int launches, const CudaOptions& options) {
+    const auto world = solo_world();
+    open_gpu(describe_gpu(0));
+    const auto backend = make_cuda_backend(*world, describe_gpu(0), options);
+    const Tensor values{kStateBuffer, 0, DType::f32, {.c = kChannelGroup}};
+    const Kernel kernel = backend->prepare(Blend{values, values, 1});
+    const Allocation memory = backend->allocate(values.bytes(), Place::device);
+    std::byte* state = memory.get();
+    const auto with_block = [&](bool rewritten, const auto& use) {
+      use([&] {
+        for (int i = 0; i < (rewritten ? launches : 2); ++i) {
+          kernel.run({{&state, 1}});
+        }
+      });
+    };
+    return backend->disprove({{"gate-rewrite", "se", "", [] { return std::nullopt; }, with_block}});
+  };
+  EXPECT_THAT(dropped(1, {}), IsEmpty());
+  EXPECT_THAT(dropped(3, {}), testing::ElementsAre("gate-rewrite"));
+  EXPECT_THAT(dropped(3, {.deterministic = true}), IsEmpty());
+  EXPECT_THAT(dropped(3, {.fuses_all = true}), IsEmpty());
 }
 
 TEST_F(EngineChoice, FusesStatisticsWhenThatIsRightAndFaster) {

@@ -226,6 +226,7 @@ def test_a_rewrite_that_one_kind_of_card_gets_wrong_is_dropped_on_all(tiny, tmp_
 def test_a_barred_engine_is_never_run(task, tmp_path):
     engine = task.engine("dgrad+")
     line = task.line(tmp_path, f"--bar-engine {engine} --bar-engine wgrad-999,pool-rewrite")
+    line += ["--bar-engine", "fused-depthwise"]
     result = on_gpus(*line, ranks=2, STAND_IN_FAULT="crashes", STAND_IN_ENGINE=engine)
     assert_follows_the_cpu(task, result, tmp_path)
     assert not re.search(rf"{engine}\b", result.stderr)

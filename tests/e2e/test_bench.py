@@ -1,7 +1,6 @@
 """`convoy bench step` and `convoy bench allreduce`."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -21,21 +20,17 @@ def test_a_profile_gives_each_operations_share_of_a_peak():
 
 def test_one_variable_holds_all_kernels_to_an_older_instruction_set():
     def kernels(limit):
-        """Ours by their vector unit, and oneDNN's by name."""
-        line = [*STEP.split(), "--model", "resnext50_32x4d", "--steps", 1, "--profile"]
+        line = [*STEP.split(), "--precision", "bf16", "--profile"]
         result = succeed(convoy("bench", "step", *line, env={"ONEDNN_MAX_CPU_ISA": limit}))
         report = json.loads(result.stdout)
-        names = " ".join(row["implementation"] for row in report["profile"])
-        return report["device"], set(re.findall(r"avx(?:512|2)", names))
+        assert not any("bf16" in row["implementation"] for row in report["profile"])
+        return report["device"]
 
     if "avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("needs a processor with AVX2")
-    ours, onednns = kernels("AVX2")
-    assert "AVX2" in ours
-    assert onednns == {"avx2"}
-    ours, onednns = kernels("SSE41")
-    assert "AVX" not in ours
-    assert not onednns
+    assert "AVX" in kernels("AVX512_CORE")
+    assert "AVX2" in kernels("AVX2")
+    assert "AVX" not in kernels("SSE41")
 
 
 def test_a_sweep_of_sizes_gives_bus_bandwidth(launcher):

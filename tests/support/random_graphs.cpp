@@ -54,6 +54,15 @@ const Choices& layer_patterns() {
       R"({type="residual",relu=false,layers=[<L>,{type="drop_path",p=0.3}]})",
       (R"({type="block",layers=[{type="avgpool",global=true},{type="conv",channels="same",size=1},)"
        R"({type="<a>"},{type="multiply",from=["input","previous"]}]})"),
+      R"({type="block",layers=[{type="conv",channels=<c>},{type="norm"},{type="<a>",name="a"},
+          {type="avgpool",global=true},<L>,{type="conv",channels="same",size=1},
+          {type="multiply",from=["a","previous"]}]})",
+      R"({type="block",layers=[{type="conv",channels=<c>},{type="<a>",name="a"},
+          {type="avgpool",output=1},{type="sigmoid"},{type="multiply",from=["previous","a"]}]})",
+      R"({type="norm"},{type="<a>"},{type="conv",groups="depthwise",size=5,stride=<n>})",
+      R"({type="block",layers=[{type="norm"},{type="<a>"},{type="conv",channels=8,size=1},
+          {type="concat",from=["input","previous"]}]})",
+      R"({type="conv",channels=<c>},{type="layer_norm",eps=1e-2})",
       R"({type="block",layers=[{type="conv",channels=1},{type="multiply",from=["previous","input"]}]})",
       R"({type="block",layers=[{type="maxpool",global=true},{type="add",from=["previous","input"]}]})",
       R"({type="block",layers=[{type="avgpool",output=[1,<n>]},{type="add",from=["input","previous"]}]})"};

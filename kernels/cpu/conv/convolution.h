@@ -1,9 +1,10 @@
 // Our own convolutions for the CPU: as matrix products, by Winograd's minimal filtering, or channel
 // by channel.
 //
-// x is [N, H, W, C], w is [K, R, S, C / groups] and y is [N, P, Q, K], all of one floating type.
-// Sums are in fp32, and are rounded once. Nothing may alias. The result depends on the shapes, the
-// instruction set and the number of threads, and on nothing else.
+// x is [N, H, W, C], w is [K, R, S, C / groups] and y is [N, P, Q, K], all of one floating type,
+// but that a weight gradient may be fp32. Sums are in fp32, and are rounded once. Nothing may
+// alias. The result depends on the shapes, the instruction set and the number of threads, and on
+// nothing else.
 #pragma once
 
 #include <algorithm>
@@ -50,9 +51,9 @@ struct Panel {
 // convolution's line of pixels. Columns are what vectors run along: the output's channels, or in a
 // weight gradient the input's.
 //
-// Each thread takes a range of rows and a range of panels, and prepares its own copy of whatever it
-// needs, so that threads meet only at the end. It takes the panels a chunk at a time, whose filter
-// stays in a cache, and within that the rows a block at a time.
+// A part is a range of rows with a chunk of panels, whose filter stays in a cache, and is taken a
+// block of rows at a time. A thread prepares its own copy of whatever a part needs, so threads meet
+// only at the end, and what a part sums does not depend on which of them takes it.
 struct Plan {
   Problem problem;  // as the kernels see it: a linear layer is 1x1, and narrow groups are merged
   int merged = 1;   // how many of the given groups make one
@@ -62,10 +63,10 @@ struct Plan {
   int depth = 0;    // the other extent of a group's filter, seen as a matrix
   int panel_width = 0;
   int group_panels = 1;
-  int row_parts = 1;
-  int column_parts = 1;
-  int block_rows = 0;
+  int block_rows = 1;
   int chunk_panels = 1;  // with groups, of whole ones
+  int row_parts = 1;
+  int threads = 1;
 
   // In floats, for each thread.
   std::size_t panel_room = 0;
@@ -79,6 +80,7 @@ struct Plan {
   int positions() const { return tile() == 0 ? 1 : (tile() + 2) * (tile() + 2); }
   int panels() const { return method == Method::depthwise ? 1 : problem.groups() * group_panels; }
   int panel_unit() const { return panels() > group_panels ? group_panels : 1; }
+  int chunks() const { return ceil_div(panels(), chunk_panels); }
   Panel panel(int index) const {
     const int first = index % group_panels * panel_width;
     return {index / group_panels, first, std::min(panel_width, columns - first)};
@@ -97,8 +99,7 @@ struct Plan {
     return merged > 1 ? round_up(problem.w.bytes(), kAlignment) : 0;
   }
   std::size_t scratch_bytes() const {
-    return merged_bytes() +
-           row_parts * (column_parts * thread_room() * sizeof(float) + partial_bytes());
+    return merged_bytes() + row_parts * partial_bytes() + threads * thread_room() * sizeof(float);
   }
 };
 

@@ -21,7 +21,7 @@ class Ring {
         pixel_(staggered(source.shape.c)),
         line_(pixel_ * plan.columns),
         origin_(part.deep + pixel_ * part.problem.window.columns.reach()) {
-    for (int i = 0; i < lines_; ++i) {
+    for (int i = 0; i < lines_ && !part.same_panels; ++i) {
       std::fill(part.deep + i * line_, origin_ + i * line_, 0.0F);
       std::fill(origin_ + i * line_ + source.shape.w * pixel_, part.deep + (i + 1) * line_, 0.0F);
     }
@@ -184,9 +184,11 @@ class Depthwise {
         floats_(std::int64_t{p_.window.taps()} * round_up(p_.x.shape.c, kLanes)) {}
 
   void filter() {
-    std::fill_n(part_.filter, floats_, 0.0F);
-    for_each_weight(
-        [&](std::int64_t at, float& weight) { weight = read_float(p_.w.type, p_.w.data, at); });
+    if (!part_.same_panels) {
+      std::fill_n(part_.filter, floats_, 0.0F);
+      for_each_weight(
+          [&](std::int64_t at, float& weight) { weight = read_float(p_.w.type, p_.w.data, at); });
+    }
     const Tensor target = Lattice::of(p_).target;
     for_each_line([&](const Line& line, std::int64_t /*index*/) {
       with_ending(p_, [&]<class T, Ending kEnding>() {
@@ -244,7 +246,7 @@ class Depthwise {
     const int height = (back ? p_.x : p_.y).shape.h;
     const int phases = back ? across.stride : 1;
     auto* tap_rows = reinterpret_cast<Line::TapRow*>(part_.spare);
-    const Rows rows = part_.share_of(plan_.rows);
+    const Rows rows = part_.share_of(plan_.rows, 1);
     for (std::int64_t index = rows.first; index < rows.end; ++index) {
       const auto n = static_cast<int>(index / height);
       const auto y = static_cast<int>(index % height);

@@ -73,14 +73,8 @@ class Direct {
         outputs_(p_.w.shape.n / p_.groups()),
         window_(p_.w.shape.index(1, 0, 0)) {}
 
-  void for_each_chunk(auto visit) const {
-    for (int first = part_.panels.first; first < part_.panels.end; first += plan_.chunk_panels) {
-      visit(Chunk{first, std::min(first + plan_.chunk_panels, part_.panels.end)});
-    }
-  }
-
   void for_each_block(auto visit) const {
-    const Rows rows = part_.share_of(lattice_.rows());
+    const Rows rows = part_.share_of(lattice_.rows(), plan_.block_rows);
     for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
       visit(Block{row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))},
             row == rows.first);
@@ -140,12 +134,12 @@ class Filtering : Direct {
     if (depth_ == 0 && p_.accumulate) {
       return;
     }
-    for_each_chunk([&](const Chunk& chunk) {
-      for (int index = chunk.first; index < chunk.end; ++index) {
-        pack_filter(plan_.panel(index), filter_of(chunk, index));
-      }
-      for_each_block([&](const Block& block, bool /*is_first*/) { apply_filter(chunk, block); });
-    });
+    const Chunk& chunk = part_.panels;
+    const bool has_filter = part_.same_panels && Lattice::phases(p_) == 1;
+    for (int index = chunk.first; index < chunk.end && !has_filter; ++index) {
+      pack_filter(plan_.panel(index), filter_of(chunk, index));
+    }
+    for_each_block([&](const Block& block, bool /*is_first*/) { apply_filter(chunk, block); });
   }
 
  private:
@@ -268,18 +262,17 @@ class Learning : Direct {
   Learning(const Plan& plan, const Part& part) : Direct(plan, part, 0) {}
 
   void run() const {
-    for_each_chunk([&](const Chunk& chunk) {
-      for_each_block(
-          [&](const Block& block, bool is_first) { add_to_filter(chunk, block, is_first); });
-      for (int k = 0; k < outputs_; ++k) {
-        for (int index = chunk.first; index < chunk.end; ++index) {
-          const Panel panel = plan_.panel(index);
-          write_floats(filter_of(chunk, index) + std::int64_t{k} * round_up(panel.width, kLanes),
-                       panel.width, p_.w.type, p_.w.data,
-                       (panel.group * outputs_ + k) * window_ + panel.first);
-        }
+    const Chunk& chunk = part_.panels;
+    for_each_block(
+        [&](const Block& block, bool is_first) { add_to_filter(chunk, block, is_first); });
+    for (int k = 0; k < outputs_; ++k) {
+      for (int index = chunk.first; index < chunk.end; ++index) {
+        const Panel panel = plan_.panel(index);
+        write_floats(filter_of(chunk, index) + std::int64_t{k} * round_up(panel.width, kLanes),
+                     panel.width, p_.w.type, p_.w.data,
+                     (panel.group * outputs_ + k) * window_ + panel.first);
       }
-    });
+    }
   }
 
  private:
@@ -326,7 +319,10 @@ class Learning : Direct {
                dy.shape.c, block.rows, windows.groups * outputs_},
               pairs_, part_.deep, dy_stride);
     // The panels share the fetching of the next block, and a single one takes it in two halves.
-    const std::pair<const float*, std::int64_t> next[] = {after(block, p_.x), after(block, dy)};
+    std::pair<const float*, std::int64_t> next[] = {after(block, p_.x), after(block, dy)};
+    if (lattice_.is_plain() && plan_.chunks() > 2) {
+      next[0].second = 0;  // most of it is other chunks'
+    }
     const int panels = chunk.end - chunk.first;
     const int halves = panels == 1 && block.rows > 2 ? 2 : 1;
     const int turns = panels * halves;

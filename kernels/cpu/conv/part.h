@@ -1,4 +1,4 @@
-// One thread's part of a convolution.
+// One part of a convolution, and the memory of the thread that takes it.
 #pragma once
 
 #include "kernels/cpu/conv/convolution.h"
@@ -22,9 +22,16 @@ struct Part {
   float* deep;
   float* wide;
   float* spare;
+  // Whether this thread's last part had the same, and so left them prepared.
+  bool same_panels, same_rows;
 
-  Rows share_of(std::int64_t rows) const {
-    return {rows * row_part / row_parts, rows * (row_part + 1) / row_parts};
+  // In whole blocks, as far as there are enough of them.
+  Rows share_of(std::int64_t rows, int block_rows) const {
+    const std::int64_t unit = rows >= std::int64_t{row_parts} * block_rows ? block_rows : 1;
+    const auto start = [&](int part) {
+      return std::min(ceil_div(rows, unit) * part / row_parts * unit, rows);
+    };
+    return {start(row_part), start(row_part + 1)};
   }
 };
 

@@ -1,8 +1,6 @@
 // The rules by which a convolution is done and cut up. They look at shapes alone, so that runs
 // repeat.
 #include <algorithm>
-#include <cstdlib>
-#include <limits>
 
 #include "kernels/cpu/conv/lattice.h"
 #include "kernels/cpu/conv/part.h"
@@ -11,19 +9,19 @@
 namespace convoy::kernels::conv {
 namespace {
 
-int knob(const char* name, int usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : usual;
-}
-// A thread's filter may fill this much of the last cache, and is read cheaply up to the second.
-const std::int64_t kChunkFloats = std::int64_t{knob("CHUNK", 1200)} << 10;
-const std::int64_t kBlockFloats = std::int64_t{knob("BLOCK", 64)} << 10;
+// A thread's filter may fill this much of the last cache.
+constexpr std::int64_t kChunkFloats = std::int64_t{1200} << 10;
+constexpr std::int64_t kBlockFloats = std::int64_t{64} << 10;
 constexpr int kRowMultiple = 24;  // of the rows that a product keeps in registers
-const std::int64_t kUsualBlock = knob("USUAL", 96);
+constexpr std::int64_t kUsualBlock = 96;
+// More parts than threads let a fast one help a slow one.
+constexpr std::int64_t kMostPartsEach = 12;
 
 // Preparing a row costs as much as multiplying it by so many columns, and a column likewise.
 constexpr int kRowCost = 12;
 constexpr int kColumnCost = 40;
+// Of a part that has to prepare its columns for itself.
+constexpr std::int64_t kFewestRows = std::int64_t{40} * kColumnCost;
 
 bool is_depthwise(const Problem& p) { return p.w.shape.c == 1 && p.x.shape.c == p.y.shape.c; }
 
@@ -66,10 +64,10 @@ Method best_method(const Problem& p) {
       outputs % vector_lanes() != 0) {
     return direct;
   }
-  if (const int forced = knob("METHOD", -1); forced >= 0) {
-    return forced == 0 ? direct : forced == 2 ? Method::winograd_2 : Method::winograd_4;
-  }
-  const std::int64_t plain = 9 * (p.y.shape.rows() + kColumnCost / 2) * (pairs ? 5 : 10) / 10;
+  // In tenths. Pairs halve the products, but a weight gradient has to make them first, which takes
+  // all of that gain where groups are narrow.
+  const int cost = !pairs ? 10 : p.pass != ConvPass::wgrad ? 5 : p.groups() == 1 ? 6 : 10;
+  const std::int64_t plain = 9 * (p.y.shape.rows() + kColumnCost / 2) * cost / 10;
   const std::int64_t small = 16 * (count_tiles(p, 2) + kColumnCost);
   const std::int64_t large = 36 * (count_tiles(p, 4) + kColumnCost);
   return plain <= std::min(small, large) ? direct
@@ -106,33 +104,47 @@ int panels_of_part(const Plan& plan, int parts) {
   return ceil_div(plan.panels() / plan.panel_unit(), parts) * plan.panel_unit();
 }
 
-void share_out(Plan& plan, int threads) {
-  std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  for (int across = 1; across <= std::min(threads, plan.panels() / plan.panel_unit()); ++across) {
-    const auto down = static_cast<int>(std::min<std::int64_t>(threads / across, plan.rows));
-    const std::int64_t cost = (ceil_div<std::int64_t>(plan.rows, down) + kColumnCost) *
-                              (panels_of_part(plan, across) * plan.panel_width + kRowCost);
-    if (cost < least) {
-      least = cost;
-      plan.row_parts = down;
-      plan.column_parts = across;
-    }
+// Into how many ranges the threads had best divide the panels. They divide the rows among the rest.
+int threads_across(const Plan& plan) {
+  const auto cost = [&](int across) {
+    const auto down = std::min<std::int64_t>(plan.threads / across, plan.rows);
+    return (ceil_div(plan.rows, down) + kColumnCost) *
+           (panels_of_part(plan, across) * plan.panel_width + kRowCost);
+  };
+  int best = 1;
+  for (int across = 2; across <= std::min(plan.threads, plan.panels() / plan.panel_unit());
+       ++across) {
+    best = cost(across) < cost(best) ? across : best;
   }
+  return best;
+}
+
+// Each of so many threads' shares is cut further, into parts of at least so many rows.
+void cut_rows(Plan& plan, int threads, std::int64_t least) {
+  const std::int64_t shares = std::min<std::int64_t>(threads, plan.rows);
+  const std::int64_t most =
+      ceil_div<std::int64_t>(kMostPartsEach * plan.threads, shares * plan.chunks());
+  plan.row_parts =
+      static_cast<int>(shares * std::clamp<std::int64_t>(plan.rows / shares / least, 1, most));
 }
 
 int groups_in_chunk(const Plan& plan) { return ceil_div(plan.chunk_panels, plan.group_panels); }
 
-void choose_blocks(Plan& plan) {
+void choose_parts(Plan& plan) {
   const bool learns = plan.problem.pass == ConvPass::wgrad;
   const bool grouped = plan.problem.groups() > 1;
   const int depth = learns ? plan.depth : plan.words(plan.depth);
   plan.panel_room = plan.positions() * staggered(std::int64_t{depth} * plan.panel_width);
   const auto panel_room = static_cast<std::int64_t>(plan.panel_room);
-  plan.chunk_panels =
-      even_piece(panels_of_part(plan, plan.column_parts),
-                 (grouped ? kNearFloats / 2 : kChunkFloats) / panel_room, plan.panel_unit());
+  const int across = threads_across(plan);
+  std::int64_t most_panels = (grouped ? kNearFloats / 2 : kChunkFloats) / panel_room;
+  if (learns && plan.tile() == 0 && plan.rows < 4 * kFewestRows * plan.threads) {
+    most_panels = std::min<std::int64_t>(most_panels, 4);  // few rows make few parts
+  }
+  plan.chunk_panels = even_piece(panels_of_part(plan, across), most_panels, plan.panel_unit());
+  const int down = ceil_div(plan.threads, plan.chunks());
   const int width = (learns ? plan.chunk_panels : 1) * plan.panel_width;
-  const auto rows = ceil_div<std::int64_t>(plan.rows, plan.row_parts);
+  const auto rows = ceil_div<std::int64_t>(plan.rows, down);
   const std::int64_t near_rows =
       kBlockFloats / plan.positions() / (groups_in_chunk(plan) * depth + width);
   // A filter that comes from afar must be used by many rows each time.
@@ -143,6 +155,8 @@ void choose_blocks(Plan& plan) {
     most = std::min<std::int64_t>(2 * most, kLongestBlock);
   }
   plan.block_rows = even_piece(rows, most, kRowMultiple);
+  const bool keeps_filter = !learns && Lattice::phases(plan.problem) == 1;
+  cut_rows(plan, down, keeps_filter ? std::int64_t{2} * plan.block_rows : kFewestRows);
 }
 
 void make_room(Plan& plan) {
@@ -171,12 +185,13 @@ void make_room(Plan& plan) {
 
 // Its filter is the one panel, a ring of lines of floats is `deep`, and a weight gradient's latest
 // sums are `wide`.
-void plan_depthwise(Plan& plan, int threads) {
+void plan_depthwise(Plan& plan) {
   const Problem& p = plan.problem;
   const Lattice lattice = Lattice::of(p);
   const Axis& across = p.window.columns;
   plan.rows = std::int64_t{lattice.target.shape.n} * lattice.target.shape.h;
-  plan.row_parts = static_cast<int>(std::min<std::int64_t>(threads, plan.rows));
+  cut_rows(plan, plan.threads,
+           p.pass == ConvPass::wgrad ? ceil_div<std::int64_t>(kFewestRows, p.y.shape.w) : 14);
   plan.panel_room = staggered(std::int64_t{p.window.taps()} * round_up(p.x.shape.c, kLineFloats));
   plan.wide_room = plan.panel_room;
   plan.spare_room =
@@ -195,16 +210,15 @@ std::size_t Plan::partial_bytes() const {
 }
 
 Plan make_plan(const Problem& problem, int threads) {
-  Plan plan{problem};
+  Plan plan{.problem = problem, .threads = threads};
   reshape(plan);
   plan.method = best_method(plan.problem);
   if (plan.method == Method::depthwise) {
-    plan_depthwise(plan, threads);
+    plan_depthwise(plan);
     return plan;
   }
   set_extents(plan);
-  share_out(plan, threads);
-  choose_blocks(plan);
+  choose_parts(plan);
   make_room(plan);
   return plan;
 }

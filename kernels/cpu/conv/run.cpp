@@ -32,13 +32,17 @@ T* partial_of(const Plan& plan, std::byte* scratch, std::int64_t row_part) {
   return reinterpret_cast<T*>(scratch + plan.merged_bytes() + row_part * plan.partial_bytes());
 }
 
-Part part_of(const Plan& plan, const Problem& problem, std::byte* scratch, int index) {
-  const int across = index % plan.column_parts;
-  const auto panel = [&](int part) {
-    return plan.panels() / plan.panel_unit() * part / plan.column_parts * plan.panel_unit();
-  };
-  Part part{index / plan.column_parts, plan.row_parts, {panel(across), panel(across + 1)}, problem};
-  part.filter = partial_of<float>(plan, scratch, plan.row_parts) + index * plan.thread_room();
+// Parts are counted by chunk, and then by rows.
+Part part_of(const Plan& plan, const Problem& problem, std::byte* scratch, int index, int previous,
+             int worker) {
+  const int first = index / plan.row_parts * plan.chunk_panels;
+  Part part{index % plan.row_parts,
+            plan.row_parts,
+            {first, std::min(first + plan.chunk_panels, plan.panels())},
+            problem};
+  part.same_panels = previous >= 0 && previous / plan.row_parts == index / plan.row_parts;
+  part.same_rows = previous >= 0 && previous % plan.row_parts == part.row_part;
+  part.filter = partial_of<float>(plan, scratch, plan.row_parts) + worker * plan.thread_room();
   part.deep = part.filter + plan.chunk_panels * plan.panel_room;
   part.wide = part.deep + plan.deep_room;
   part.spare = part.wide + plan.wide_room;
@@ -56,12 +60,10 @@ void run_parts(const Plan& plan, const Problem& problem, std::byte* scratch) {
                       : plan.tile() > 0                ? run_winograd
                                                        : run_direct;
   const std::int64_t weight = std::max(problem.y.elements(), problem.w.elements());
-  cpu::parallel_ranges(std::int64_t{plan.row_parts} * plan.column_parts, weight,
-                       [&](std::int64_t begin, std::int64_t end) {
-                         for (auto index = static_cast<int>(begin); index < end; ++index) {
-                           kernel(plan, part_of(plan, problem, scratch, index));
-                         }
-                       });
+  cpu::parallel_items(plan.chunks() * plan.row_parts, weight,
+                      [&](int index, int previous, int worker) {
+                        kernel(plan, part_of(plan, problem, scratch, index, previous, worker));
+                      });
 }
 
 }  // namespace

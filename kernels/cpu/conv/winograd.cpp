@@ -92,32 +92,30 @@ class Winograd {
 
   void run() const {
     const bool learns = p_.pass == ConvPass::wgrad;
-    const Rows rows = part_.share_of(plan_.rows);
-    const bool keeps_tiles = rows.end - rows.first <= plan_.block_rows && p_.groups() == 1;
-    for (int first = part_.panels.first; first < part_.panels.end; first += plan_.chunk_panels) {
-      const Chunk chunk{first, std::min(first + plan_.chunk_panels, part_.panels.end)};
-      for (int index = chunk.first; index < chunk.end && !learns; ++index) {
-        transform_filter(plan_.panel(index), filter_of(chunk, index));
+    const Chunk& chunk = part_.panels;
+    const Rows rows = part_.share_of(plan_.rows, plan_.block_rows);
+    const bool has_tiles =
+        part_.same_rows && rows.end - rows.first <= plan_.block_rows && p_.groups() == 1;
+    for (int index = chunk.first; index < chunk.end && !learns && !part_.same_panels; ++index) {
+      transform_filter(plan_.panel(index), filter_of(chunk, index));
+    }
+    std::fill_n(part_.spare, std::max(p_.x.shape.index(0, 1, 0), p_.y.shape.index(0, 1, 0)), 0.0F);
+    const int first_group = plan_.panel(chunk.first).group;
+    const Channels deep{first_group * plan_.depth,
+                        (plan_.panel(chunk.end - 1).group + 1 - first_group) * plan_.depth};
+    const Stack stack(part_.deep, plan_.block_rows, staggered(deep.count));
+    for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
+      const Block block{row,
+                        static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))};
+      if (!has_tiles) {
+        learns ? transform<kTile, F::a>(output_, 0, block, deep, stack)
+               : transform<kSide, F::bt>(input_, pad_, block, deep, stack);
       }
-      std::fill_n(part_.spare, std::max(p_.x.shape.index(0, 1, 0), p_.y.shape.index(0, 1, 0)),
-                  0.0F);
-      const int first_group = plan_.panel(first).group;
-      const Channels deep{first_group * plan_.depth,
-                          (plan_.panel(chunk.end - 1).group + 1 - first_group) * plan_.depth};
-      const Stack stack(part_.deep, plan_.block_rows, staggered(deep.count));
-      for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
-        const Block block{
-            row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))};
-        if (!keeps_tiles || first == part_.panels.first) {
-          learns ? transform<kTile, F::a>(output_, 0, block, deep, stack)
-                 : transform<kSide, F::bt>(input_, pad_, block, deep, stack);
-        }
-        learns ? add_to_filter(chunk, block, stack, row == rows.first)
-               : apply_filter(chunk, block, stack);
-      }
-      for (int index = chunk.first; index < chunk.end && learns; ++index) {
-        restore_filter(plan_.panel(index), filter_of(chunk, index));
-      }
+      learns ? add_to_filter(chunk, block, stack, row == rows.first)
+             : apply_filter(chunk, block, stack);
+    }
+    for (int index = chunk.first; index < chunk.end && learns; ++index) {
+      restore_filter(plan_.panel(index), filter_of(chunk, index));
     }
   }
 

@@ -155,18 +155,19 @@ void fuse_activation(Editor& graph, int index) {
 struct Rewrite {
   const char* name;
   void (*fuse)(Editor&, int index);  // at the last node of the pattern
+  bool raced = false;
 };
 
 // Where patterns overlap, the earlier one wins.
 constexpr Rewrite kRewrites[] = {{"residual-rewrite", fuse_residual},
                                  {"pool-rewrite", fuse_pool},
-                                 {"gate-rewrite", fuse_gate},
-                                 {"layer-norm-rewrite", fuse_layer_norm},
+                                 {"gate-rewrite", fuse_gate, true},
+                                 {"layer-norm-rewrite", fuse_layer_norm, true},
                                  {"activation-rewrite", fuse_activation}};
 
-// Returns each rewrite's name and nodes.
+// Returns each place's rewrite and nodes.
 auto apply_rewrites(Graph& graph, const StepConfig& config) {
-  std::vector<std::pair<std::string, std::vector<int>>> sites;
+  std::vector<std::pair<Rewrite, std::vector<int>>> sites;
   Editor editor(graph);
   for (const Rewrite& rewrite : kRewrites) {
     const bool applies =
@@ -174,7 +175,7 @@ auto apply_rewrites(Graph& graph, const StepConfig& config) {
     for (int index = graph.size() - 1; applies && index > 0; --index) {
       rewrite.fuse(editor, index);
       if (const std::set<int> nodes = editor.take_changed(); !nodes.empty()) {
-        sites.push_back({rewrite.name, {nodes.begin(), nodes.end()}});
+        sites.push_back({rewrite, {nodes.begin(), nodes.end()}});
       }
     }
   }
@@ -247,7 +248,7 @@ std::vector<RewriteSite> rewrite_sites(Graph graph, const StepConfig& config) {
       // The mean stands in for the gate, whose own layers are no part of the rewrite.
       graph.replace(last, graph[last].op, {nodes.end() - 3, nodes.end() - 1});
     }
-    sites.push_back({rewrite, graph.excerpt(nodes)});
+    sites.push_back({rewrite.name, graph.excerpt(nodes), rewrite.raced});
   }
   return sites;
 }

@@ -14,6 +14,7 @@ namespace convoy {
 struct RewriteSite {
   std::string rewrite;
   Graph block;  // its plain nodes alone
+  bool raced;   // whether it does more arithmetic or meets more often, and so might be slower
 };
 
 // As the log and --bar-engine have them.

@@ -112,8 +112,9 @@ void StateLayout::reserve_for_training(const StepConfig& config) {
   gradients = reserve_flat(master, weights.elements() + kChannelGroup);
   loss = gradients.slice(weights.elements(), 1);
   stop_votes = gradients.slice(weights.elements() + 1, 1);
-  filter_gradients = filters.type != master ? reserve_flat(filters.type, filter_elements_)
-                                            : gradients.slice(0, filter_elements_);
+  filter_gradients = filters.type != master && !config.wide_wgrad
+                         ? reserve_flat(filters.type, filter_elements_)
+                         : gradients.slice(0, filter_elements_);
   pending = reserve_flat(master, running ? running.elements() : 0);
   accumulated = reserve_flat(master, config.micro_batches > 1 ? gradients.elements() : 0);
   class_weights = reserve_flat(master, std::ssize(config.class_weights));

@@ -23,9 +23,10 @@ struct StepConfig {
   Precision precision = Precision::fp32;
   int image_channel_multiple = 1;  // the back end's wish for the first convolution
   bool fuse_statistics = false;    // and whether it wants ConvStats
-  bool prologues = false;          // and whether it wants those
-  int resident_samples = 0;        // how many live on the device; 0 if batches come from the host
-  bool capture = true;             // whether to replay a recording, where the back end can make one
+  bool prologues = false;          // these two as its Traits allow
+  bool wide_wgrad = false;
+  int resident_samples = 0;  // how many live on the device; 0 if batches come from the host
+  bool capture = true;       // whether to replay a recording, where the back end can make one
   Optimizer optimizer;
   bool decay_vectors = true;  // whether weight decay reaches norms and biases
   LossScaling scaling;
@@ -104,7 +105,7 @@ class StateLayout {
   Tensor loss;
   Tensor stop_votes;                   // zero until a rank asks to stop
   Tensor first_moment, second_moment;  // as far as the optimizer has them
-  Tensor filters, filter_gradients;    // in the compute type; the buffers above if that is fp32
+  Tensor filters, filter_gradients;    // parts of the buffers above, unless they have 16 bits
   Tensor running, pending;             // norm statistics; absent without norms
   Tensor step;                         // a StepState
   Tensor clock;                        // a StepClock, right behind it

@@ -23,8 +23,10 @@ struct Traits {
   bool captures = false;           // whether capture() can give anything
   bool fuses_in_16_bits = false;   // whether ConvStats can beat its two parts
   bool fuses_in_32_bits = false;
-  bool has_prologues = false;   // whether its convolutions can activate their input
-  bool keeps_datasets = false;  // whether a dataset that fits should live in device memory
+  bool has_prologues = false;    // whether its convolutions can activate their input
+  bool has_wide_wgrad = false;   // whether they can write a weight gradient in the master type
+  bool keeps_datasets = false;   // whether a dataset that fits should live in device memory
+  bool multiplies_bf16 = false;  // whether a processor has instructions for that
 };
 
 // The addresses for one launch of an operation.
@@ -74,6 +76,9 @@ struct RewriteProof {
   std::string place;  // for people: the first layer that has such a block
   std::string block;  // all that the verdict depends on
   std::function<std::optional<std::string>()> find_fault;
+  // If the rewrite is to be timed at this block: gives `use` a way to queue the block's work, with
+  // the rewrite or without it.
+  std::function<void(bool rewritten, const std::function<void(const Work&)>& use)> with_block;
 };
 
 // What was chosen for speed, in lines for people.

@@ -16,6 +16,7 @@ StepConfig adapted(StepConfig config, const Traits& traits) {
   config.fuse_statistics =
       config.fusion == Fusion::automatic ? gains : config.fusion == Fusion::all;
   config.prologues = traits.has_prologues && config.fusion != Fusion::none;
+  config.wide_wgrad = traits.has_wide_wgrad;
   config.capture = config.capture && traits.captures;
   return config;
 }

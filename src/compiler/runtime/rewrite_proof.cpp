@@ -20,6 +20,8 @@ namespace {
 
 constexpr int kFewestRows = 64;  // of the data, for steady statistics
 
+using Timer = std::function<void(const Work&)>;
+
 // A tensor of both twins, by the sums of squares of each channel.
 struct Comparison {
   std::string what;
@@ -35,7 +37,8 @@ StepConfig without_batch(StepConfig config) {
 
 class Twins {
  public:
-  Twins(const Graph& block, const StepConfig& config)
+  // Or else with one of the two alone, in the compute type, for timing.
+  Twins(const Graph& block, const StepConfig& config, bool alone)
       : block_(block),
         config_(config),
         state_(block, without_batch(config)),
@@ -46,9 +49,13 @@ class Twins {
       fill(state_.part(is_statistic ? state_.running : state_.weights, slot.parameter.name),
            [&](double draw) { return is_shift ? draw - 0.5 : draw + 0.5; });
     }
+    const Graph fused = rewritten(block, config);
+    if (alone) {
+      lower(fused, config);
+      return;
+    }
     StepConfig plain_config = config;
     plain_config.precision = Precision::fp32;
-    const Graph fused = rewritten(block, config);
     const std::vector<Tensor> plain = lower(block, plain_config);
     const std::vector<Tensor> ours = lower(fused, config);
     for (std::size_t i = 0; i < plain.size(); ++i) {
@@ -59,7 +66,8 @@ class Twins {
   std::size_t state_bytes() const { return image_.size(); }
   const Program& program() const { return program_; }
 
-  std::optional<std::string> find_fault(Backend& backend, Executor& executor) {
+  // Runs the program once, and lets `use` run it again.
+  std::optional<std::string> find_fault(Backend& backend, Executor& executor, const Timer& use) {
     const Allocation state = backend.allocate(image_.size(), Place::device);
     const Allocation arena = backend.allocate(executor.program().arena_bytes, Place::device);
     const Event done = backend.create_event();
@@ -69,6 +77,9 @@ class Twins {
     executor.run();
     backend.copy(image_.data(), state.get(), image_.size(), Direction::download, Lane::compute);
     backend.drain(Lane::compute, done);
+    if (use) {
+      use([&] { executor.run(); });
+    }
     for (const Comparison& comparison : comparisons_) {
       if (auto fault = judge(comparison)) {
         return fault;
@@ -192,17 +203,23 @@ class Twins {
   std::vector<Comparison> comparisons_;
 };
 
-// At a smaller batch if the two twins do not fit.
-std::optional<std::string> find_block_fault(Backend& backend, const Graph& block,
-                                            StepConfig config) {
+// With a smaller batch if the two twins do not fit.
+StepConfig fitted(Backend& backend, const Graph& block, StepConfig config) {
   for (;; config.global_batch = config.batch /= 2) {
-    Twins twins(block, config);
-    Executor executor(backend, twins.program());
+    const Twins twins(block, config, false);
+    const Executor executor(backend, twins.program());
     if (config.batch < 4 ||
         twins.state_bytes() + executor.program().arena_bytes <= backend.free_bytes()) {
-      return twins.find_fault(backend, executor);
+      return config;
     }
   }
+}
+
+std::optional<std::string> run_block(Backend& backend, const Graph& block, const StepConfig& config,
+                                     const Timer& use = {}) {
+  Twins twins(block, config, static_cast<bool>(use));
+  Executor executor(backend, twins.program());
+  return twins.find_fault(backend, executor, use);
 }
 
 }  // namespace
@@ -210,8 +227,9 @@ std::optional<std::string> find_block_fault(Backend& backend, const Graph& block
 std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
                                          const StepConfig& config) {
   std::map<std::string, RewriteProof> by_block;
-  for (const auto& [rewrite, plain] : rewrite_sites(network, config)) {
-    const Graph& block = plain;
+  const std::vector<RewriteSite> sites = rewrite_sites(network, config);
+  for (const RewriteSite& site : sites) {
+    const Graph& block = site.block;
     const int batch =
         std::max(MicroBatch::of(config, 0).count,
                  static_cast<int>(ceil_div<std::int64_t>(kFewestRows, block.image().rows())));
@@ -225,10 +243,23 @@ std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
     for (const Node& node : block.nodes()) {
       key += fmt::format(", {}{}", node.settings, describe_map(node.shape));
     }
-    by_block.try_emplace(
-        key, RewriteProof{rewrite, block.nodes().back().label, key, [&backend, block, alone] {
-                            return find_block_fault(backend, block, alone);
-                          }});
+    RewriteProof proof{site.rewrite, block.nodes().back().label, key, [&backend, block, alone] {
+                         return run_block(backend, block, fitted(backend, block, alone));
+                       }};
+    const auto weight = [&](const RewriteSite& other) {
+      return other.rewrite == site.rewrite ? other.block.image().elements() : 0;
+    };
+    // The largest block takes most of the time.
+    if (site.raced && &site == &*std::ranges::max_element(sites, {}, weight)) {
+      proof.with_block = [&backend, site, alone](bool rewritten, const Timer& use) {
+        StepConfig own = fitted(backend, site.block, alone);
+        if (!rewritten) {
+          own.barred_rewrites.insert(site.rewrite);
+        }
+        run_block(backend, site.block, own, use);
+      };
+    }
+    by_block.try_emplace(key, std::move(proof));
   }
   std::vector<RewriteProof> proofs;
   proofs.reserve(by_block.size());

@@ -246,6 +246,9 @@ class TrainJob {
     time_the_network(world_, device);
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
+    if (world_.is_root() && !point_ && !*run.spec.device.precision) {
+      suggest_precision(device.backend->traits(), world_.logger());
+    }
     const bool has_loader = step.config.resident_samples == 0;
     const RankConfig rank{device.gpu ? device.gpu->pci_address : "", device.workers,
                           time_limit(session_, run.spec.checkpoints.time_limit.get()),

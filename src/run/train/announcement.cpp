@@ -26,6 +26,13 @@ void announce(const FastPaths& paths, Logger& logger) {
   }
 }
 
+void suggest_precision(const Traits& traits, Logger& logger) {
+  if (traits.multiplies_bf16) {
+    logger.info(
+        "speed  this processor multiplies bf16, so a run with --precision bf16 would be faster");
+  }
+}
+
 std::string summary(const Progress& progress, const Path& run) {
   return fmt::format("{} steps{}{}; weights in {}", progress.step,
                      progress.result.empty() ? "" : ": ", progress.result,

@@ -12,6 +12,8 @@ void announce(const Graph& network, const Dataset& data, const Engine& engine,
               const std::string& device, Logger& logger);
 // What was dropped has had its warning.
 void announce(const FastPaths& paths, Logger& logger);
+// For a new run whose precision was left to us.
+void suggest_precision(const Traits& traits, Logger& logger);
 
 // The line that a finished run ends with.
 std::string summary(const Progress& progress, const Path& run);

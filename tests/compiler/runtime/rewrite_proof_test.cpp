@@ -60,6 +60,27 @@ TEST(RewriteProof, PassesEveryBlockOfEachFamily) {
   }
 }
 
+TEST(RewriteProof, OffersTheLargestBlockOfAGateForARace) {
+  const auto world = solo_world();
+  int gates = 0;
+  Miscompiling backend(*world,
+                       [&](Op& op) { gates += std::holds_alternative<Squeeze>(op) ? 1 : 0; });
+  std::vector<std::string> raced;
+  for (const RewriteProof& proof :
+       rewrite_proofs(backend, build_model("efficientnet_b0", {1, 48, 40, 3}, 10), {.batch = 3})) {
+    if (proof.with_block) {
+      raced.push_back(proof.place);
+      const auto gates_prepared = [&](bool rewritten) {
+        gates = 0;
+        proof.with_block(rewritten, [](const Work& work) { work(); });
+        return gates;
+      };
+      EXPECT_EQ(gates_prepared(true), gates_prepared(false) + 1);
+    }
+  }
+  EXPECT_THAT(raced, testing::ElementsAre(testing::StartsWith("blocks.1.1.")));
+}
+
 TEST(RewriteProof, BlamesTheRewriteWhoseKernelIsWrong) {
   using testing::ElementsAre;
   constexpr Precision kCoarsest = Precision::bf16;
@@ -68,9 +89,15 @@ TEST(RewriteProof, BlamesTheRewriteWhoseKernelIsWrong) {
   const auto mixes_norms_up = in<BnGradApply>(
       [](BnGradApply& op) { op.norms[1].dgamma = op.norms[1].x ? op.norms[0].dgamma : Tensor{}; });
   EXPECT_THAT(disproved("resnet18", kCoarsest, mixes_norms_up), ElementsAre("residual-rewrite"));
-  const auto forgets_shift = in<ActivateGrad>([](ActivateGrad& op) { op.shift = {}; });
+  const auto forgets_shift = in<ActivateGrad>(
+      [](ActivateGrad& op) { op.input.shift = op.gate ? op.input.shift : Vector{}; });
   EXPECT_THAT(disproved("efficientnet_b0", kCoarsest, forgets_shift),
               ElementsAre("activation-rewrite"));
+  const auto forgets_pixels = in<SqueezeGradReduce>([](SqueezeGradReduce& op) { op.pixels = 1; });
+  EXPECT_THAT(disproved("regnety_008", kCoarsest, forgets_pixels), ElementsAre("gate-rewrite"));
+  const auto forgets_bias = in<LayerNormGrad>([](LayerNormGrad& op) { op.bias = {}; });
+  EXPECT_THAT(disproved("convnext_atto", kCoarsest, forgets_bias),
+              ElementsAre("layer-norm-rewrite"));
 }
 
 }  // namespace

@@ -36,8 +36,10 @@ class CpuBackend final : public HostBackend {
 
   Traits traits() const override {
     const int threads = cpu::thread_count();
-    return cpu_traits(
+    Traits traits = cpu_traits(
         fmt::format("cpu ({}, {} thread{})", cpu::vector_unit(), threads, threads == 1 ? "" : "s"));
+    traits.multiplies_bf16 = cpu::may_use_bf16;
+    return traits;
   }
 
   std::string libraries() const override { return "oneDNN " + OneDnn::version(); }

@@ -12,7 +12,8 @@ inline Traits cpu_traits(const std::string& description) {
   return {.description = description,
           .fuses_in_16_bits = true,
           .fuses_in_32_bits = true,
-          .has_prologues = true};
+          .has_prologues = true,
+          .has_wide_wgrad = true};
 }
 
 // Operations must be prepared and run on the thread that calls this.

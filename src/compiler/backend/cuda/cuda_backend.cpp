@@ -41,6 +41,7 @@ class CudaBackend final : public Backend {
       : activity_(world.activity()),
         gpu_(std::move(gpu)),
         deterministic_(options.deterministic),
+        races_rewrites_(!options.deterministic && !options.fuses_all),
         memory_fraction_(options.memory_fraction),
         trials_(world, gpu_, options, stream(Lane::compute)) {
     together(world, [&] { convolutions_ = std::make_unique<Convolutions>(trials_, options); });
@@ -52,7 +53,7 @@ class CudaBackend final : public Backend {
   Traits traits() const override { return cuda_traits(gpu_.name, deterministic_); }
 
   std::set<std::string> disprove(const std::vector<RewriteProof>& proofs) override {
-    return disprove_rewrites(trials_, proofs);
+    return disprove_rewrites(trials_, proofs, races_rewrites_);
   }
 
   void choose(const std::vector<Op>& ops, double steps) override {
@@ -206,6 +207,7 @@ class CudaBackend final : public Backend {
   Activity& activity_;
   Gpu gpu_;
   bool deterministic_;
+  bool races_rewrites_;
   double memory_fraction_;
   std::size_t allocated_ = 0;  // on the device
   // Stays set if a wait fails. Freeing memory would then wait for ever, for a stuck all-reduce.

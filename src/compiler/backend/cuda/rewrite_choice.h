@@ -7,6 +7,6 @@ namespace convoy::cuda {
 
 // As the Backend's.
 std::set<std::string> disprove_rewrites(TrialRunner& trials,
-                                        const std::vector<RewriteProof>& proofs);
+                                        const std::vector<RewriteProof>& proofs, bool timed);
 
 }  // namespace convoy::cuda

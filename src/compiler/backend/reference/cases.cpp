@@ -6,7 +6,7 @@ namespace convoy {
 
 Cases all_cases(const Traits& traits) {
   Cases cases;
-  add_convolution_cases(cases);
+  add_convolution_cases(cases, traits.has_wide_wgrad);
   if (traits.has_prologues) {
     add_prologue_cases(cases);
   }

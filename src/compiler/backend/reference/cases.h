@@ -24,7 +24,7 @@ using Cases = std::vector<Case>;
 Cases all_cases(const Traits& traits);
 
 // The table's parts, by kind of operation.
-void add_convolution_cases(Cases& cases);
+void add_convolution_cases(Cases& cases, bool wide_wgrad);
 void add_prologue_cases(Cases& cases);
 void add_norm_cases(Cases& cases);
 void add_spatial_cases(Cases& cases);

@@ -116,7 +116,7 @@ void add_prologue_cases(Cases& cases) {
   }
 }
 
-void add_convolution_cases(Cases& cases) {
+void add_convolution_cases(Cases& cases, bool wide_wgrad) {
   cases.push_back({"1x1, far from zero", [](CaseBuilder& b) { return copy_far_from_zero(b, 1); }});
   cases.push_back({"3x3, far from zero", [](CaseBuilder& b) { return copy_far_from_zero(b, 3); }});
   for (const Problem& problem : kProblems) {
@@ -125,9 +125,10 @@ void add_convolution_cases(Cases& cases) {
                        const CaseShapes s(problem, b);
                        return Conv{b.activation(s.x), b.activation(s.w), b.result(s.y), s.geometry};
                      }});
-    cases.push_back({name, [&](CaseBuilder& b) {
+    cases.push_back({name, [&, wide_wgrad](CaseBuilder& b) {
                        const CaseShapes s(problem, b);
-                       return ConvWgrad{b.activation(s.x), b.activation(s.y), b.result(s.w),
+                       return ConvWgrad{b.activation(s.x), b.activation(s.y),
+                                        b.output(wide_wgrad ? DType::f32 : b.compute(), s.w),
                                         s.geometry};
                      }});
     if (problem.has_steady_sums()) {

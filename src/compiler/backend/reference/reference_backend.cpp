@@ -11,7 +11,7 @@ class ReferenceBackend final : public HostBackend {
   using HostBackend::HostBackend;
 
   Traits traits() const override {
-    return {.description = "the reference back end", .has_prologues = true};
+    return {.description = "the reference back end", .has_prologues = true, .has_wide_wgrad = true};
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <set>
 #include <valarray>
 
+#include "base/elements.h"
 #include "compiler/backend/cpu/cpu_backend.h"
 #include "compiler/backend/cpu/onednn.h"
 #include "compiler/backend/cpu/own_convolutions.h"
@@ -12,6 +13,7 @@
 #include "compiler/check/checker.h"
 #include "compiler/lower/programs.h"
 #include "compiler/model/zoo.h"
+#include "compiler/runtime/budget.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "tests/support/fixtures.h"
@@ -25,61 +27,104 @@ TEST(CpuKernels, MatchTheReferenceOnEveryInstructionSet) {
   const auto world = solo_world();
   const auto subject = make_cpu_backend(*world, 2);
   const auto reference = make_reference_backend(*world);
+  const auto check_all = [&](Precision precision) {
+    for (const Case& entry : all_cases(subject->traits())) {
+      EXPECT_EQ(check_case(entry, precision, *subject, *reference).value_or(""), "")
+          << cpu::vector_unit() << " " << name_of(precision);
+    }
+  };
+  cpu::may_use_bf16 = false;  // the tests of every device have the processor's best
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    for (const Case& entry : all_cases(cpu_traits(""))) {
-      EXPECT_EQ(check_case(entry, Precision::fp32, *subject, *reference).value_or(""), "")
-          << cpu::vector_unit();
+    for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
+      check_all(precision);
     }
   }
   hwy::SetSupportedTargetsForTest(0);
 }
 
+std::valarray<double> result_of(const Kernel& kernel, std::vector<std::byte> memory,
+                                const Tensor& output) {
+  std::vector<std::byte> scratch(kernel.scratch_bytes + kAlignment, CaseBuilder::kGuard);
+  const auto world = solo_world();
+  run_on_blocks(*make_reference_backend(*world), kernel, Lane::compute, {memory, scratch});
+  EXPECT_EQ(scratch.at(kernel.scratch_bytes), CaseBuilder::kGuard);
+  const std::vector<double> values =
+      read_elements(output.type, &memory[output.offset], output.elements());
+  return {values.data(), values.size()};
+}
+
 // Large enough for several blocks and chunks, and for threads to split rows as well as columns.
-TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
-  const OneDnn direct;
+constexpr std::tuple<Shape, int, Window, int> kLargeProblems[] = {
+    {{6, 30, 27, 32}, 32, Window::of(3, 3, 1, 1), 1},
+    {{13, 14, 14, 256}, 320, Window::of(3, 3, 1, 1), 1},
+    {{9, 7, 7, 512}, 512, Window::of(3, 3, 1, 1), 1},
+    {{3, 13, 13, 384}, 512, Window::of(3, 3, 2, 1), 1},
+    {{5, 9, 9, 2048}, 1024, Window::of(1, 1, 1, 0), 1},
+    {{3, 121, 97, 3}, 64, Window::of(7, 7, 2, 3), 1},
+    {{7, 99, 97, 16}, 96, Window::of(1, 1, 1, 0), 1},
+    {{9, 14, 13, 320}, 320, Window::of(3, 3, 1, 1), 20},
+    {{9, 29, 28, 336}, 336, Window::of(3, 3, 2, 1), 14},
+    {{3, 19, 20, 128}, 128, Window::of(3, 3, 1, 1), 32},
+    {{7, 99, 97, 96}, 96, Window::of(3, 3, 2, 1), 96},
+    {{5, 30, 31, 72}, 72, Window::of(7, 7, 1, 3), 72}};
+
+void expect_onednns_results(Precision precision, const std::vector<std::string>& methods) {
+  const auto world = solo_world();
+  const auto backend = make_cpu_backend(*world, 2);
+  const OneDnn library;
   std::set<std::string> compared;
-  for (const auto& [x, filters, window] :
-       {std::tuple{Shape{6, 30, 27, 32}, 32, Window::of(3, 3, 1, 1)},
-        {{13, 14, 14, 256}, 320, Window::of(3, 3, 1, 1)},
-        {{9, 7, 7, 512}, 512, Window::of(3, 3, 1, 1)},
-        {{3, 13, 13, 384}, 512, Window::of(3, 3, 2, 1)},
-        {{5, 9, 9, 2048}, 1024, Window::of(1, 1, 1, 0)},
-        {{3, 61, 47, 3}, 64, Window::of(7, 7, 2, 3)}}) {
-    CaseBuilder builder(Precision::fp32, 1);
-    ConvProblem problem{ConvPass::forward,
-                        builder.activation(x),
-                        builder.activation({filters, window.rows.size, window.columns.size, x.c}),
-                        builder.activation(window.slide(x, filters)),
-                        {window}};
-    for (const auto& [pass, output] : {std::pair{ConvPass::forward, problem.y},
-                                       {ConvPass::dgrad, problem.x},
-                                       {ConvPass::wgrad, problem.w}}) {
+  for (const auto& [x, filters, window, groups] : kLargeProblems) {
+    CaseBuilder builder(precision, 1);
+    const Shape w{filters, window.rows.size, window.columns.size, x.c / groups};
+    const ConvProblem forward{ConvPass::forward,
+                              builder.activation(x),
+                              builder.activation(w),
+                              builder.activation(window.slide(x, filters)),
+                              {window}};
+    const Tensor dw = builder.output(DType::f32, w);
+    for (const auto& [pass, output] : {std::pair{ConvPass::forward, forward.y},
+                                       {ConvPass::dgrad, forward.x},
+                                       {ConvPass::wgrad, dw}}) {
+      if (pass == ConvPass::dgrad && x.c < kChannelGroup) {
+        continue;
+      }
+      ConvProblem problem = forward;
       problem.pass = pass;
-      const auto result_of = [&, output = output](const Kernel& kernel) {
-        std::vector<std::byte> memory = builder.memory();
-        std::vector<std::byte> scratch(kernel.scratch_bytes, CaseBuilder::kGuard);
-        std::byte* base = memory.data();
-        kernel.run({{&base, 1}, scratch.data()});
-        const auto* values = reinterpret_cast<const float*>(base + output.offset);
-        return std::valarray<float>(values, output.elements());
-      };
+      problem.w = pass == ConvPass::wgrad ? dw : forward.w;
+      problem.accumulate = pass == ConvPass::dgrad && groups == 1;
       cpu::set_threads(2);
-      const std::valarray<float> expected = result_of(direct.prepare(problem));
+      const auto expected = result_of(library.prepare(problem), builder.memory(), output);
       for (const int threads : {1, 3, 16}) {
         cpu::set_threads(threads);
-        if (const auto own = prepare_own_convolution(problem, {})) {
-          const std::valarray<float> error = result_of(*own) - expected;
-          EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()), 1e-5)
-              << own->implementation << " " << x.c << " " << static_cast<int>(pass) << " "
-              << threads;
-          compared.insert(fmt::format("{} {}", own->implementation, static_cast<int>(pass)));
-        }
+        const Kernel own = prepare_own_convolution(problem, {});
+        const auto got = result_of(own, builder.memory(), output);
+        const std::valarray<double> error = got - expected;
+        const std::string method = fmt::format("{} {}", own.implementation, static_cast<int>(pass));
+        EXPECT_LT(std::sqrt((error * error).sum() / (expected * expected).sum()),
+                  output.type == DType::f32 ? 1e-5 : 0x1p-8)
+            << method << " " << x.c << " " << threads;
+        // Which thread takes which part varies.
+        EXPECT_TRUE(threads != 3 || (result_of(own, builder.memory(), output) == got).min())
+            << method;
+        compared.insert(method);
       }
     }
   }
-  EXPECT_THAT(compared, testing::IsSupersetOf({"direct 0", "direct 1", "direct 2", "winograd 4x4 0",
-                                               "winograd 4x4 1", "winograd 4x4 2"}));
+  for (const std::string& method : methods) {
+    EXPECT_THAT(compared, testing::IsSupersetOf({method + " 0", method + " 1", method + " 2"}));
+  }
+}
+
+TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
+  expect_onednns_results(Precision::fp32, {"direct", "winograd 4x4", "depthwise"});
+}
+
+TEST(CpuKernels, MultiplyBf16AsOneDnnDoes) {
+  if (!OneDnn::has_bf16()) {
+    GTEST_SKIP() << "needs a processor with AVX512_BF16";
+  }
+  expect_onednns_results(Precision::bf16, {"direct bf16", "winograd 4x4", "depthwise"});
 }
 
 // Two values either side of `centre`, so that the variance is known exactly.
@@ -127,17 +172,23 @@ TEST(CpuKernels, GiveTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-TEST(CpuBackend, UsesNoneOfOneDnnsReferenceCode) {
+TEST(CpuBackend, SumsStatisticsWithinConvolutionsInEveryPrecision) {
   const auto world = solo_world();
   const auto backend = make_cpu_backend(*world, 2);
-  for (const char* name : {"simple-cnn", "resnet20", "resnet50", "resnext50_32x4d"}) {
-    const Graph network = build_model(name, {1, 64, 64, 3}, 10);
-    const StepConfig config{.batch = 4, .global_batch = 4};
-    for (const Instruction& instruction :
-         training_program(network, config, {network, config}).instructions) {
-      EXPECT_THAT(backend->prepare(instruction.op).implementation,
-                  testing::Not(testing::HasSubstr("ref")))
-          << name << " " << instruction.label;
+  for (const char* name : {"resnet50", "resnext50_32x4d", "efficientnet_b0"}) {
+    for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+      const Graph network = build_model(name, {1, 64, 64, 3}, 10);
+      const StepConfig config =
+          adapted({.batch = 4, .global_batch = 4, .precision = precision}, backend->traits());
+      for (const Instruction& instruction :
+           training_program(network, config, {network, config}).instructions) {
+        const Kernel kernel = backend->prepare(instruction.op);
+        EXPECT_FALSE(std::holds_alternative<BnStats>(instruction.op)) << instruction.label;
+        EXPECT_FALSE(std::holds_alternative<Convert>(instruction.op)) << instruction.label;
+        EXPECT_TRUE(kernel.fused || !std::holds_alternative<ConvStats>(instruction.op) ||
+                    kernel.implementation.find("amx") != std::string::npos)
+            << name << " " << instruction.label;
+      }
     }
   }
 }
