@@ -90,6 +90,7 @@ HWY_INLINE auto narrowed(Floats values) {
 HWY_INLINE void store(Floats values, Bf16* to, Lanes lanes = {}) {
   _mm256_mask_storeu_epi16(to, lanes.bits, narrowed(values).raw);
 }
+HWY_INLINE Floats rounded(Floats values, Bf16 /*type*/) { return widened(narrowed(values).raw); }
 HWY_INLINE Floats store_rounded(Floats values, Bf16* to, Lanes lanes) {
   const auto narrow = narrowed(values);
   _mm256_mask_storeu_epi16(to, lanes.bits, narrow.raw);
@@ -142,13 +143,22 @@ inline void store(Floats values, F16* to, Lanes /*all*/ = {}) {
 }
 #endif
 
+// The nearest values that the type holds.
+template <class T>
+HWY_INLINE Floats rounded(Floats values, T /*type*/) {
+  if constexpr (std::is_same_v<T, float>) {
+    return values;
+  }
+  T stored[kLanes];
+  store(values, stored);
+  return load(stored);
+}
+
 // Returns what it stored.
 template <class T>
 HWY_INLINE Floats store_rounded(Floats values, T* to, Lanes lanes) {
   store(values, to, lanes);
-  T stored[kLanes];
-  store(values, stored);
-  return load(stored);
+  return rounded(values, T{});
 }
 
 // Whether a tensor is best written past the caches, which saves reading it first: it would not stay

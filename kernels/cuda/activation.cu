@@ -154,7 +154,7 @@ struct SampleSums {
   Tensor dy;
   Vector mean;
   Tensor results[Terms];  // some may be absent
-  float factor;
+  double factor;
 };
 
 // x of the blocks runs over samples and the chunks of each, and y over channels. A block's threads
@@ -216,7 +216,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
         sum += first[(chunk * Terms + term) * channels];
       }
       if (op.results[term]) {
-        store_one(op.results[term].type, static_cast<float>(sum) * op.factor, op.results[term].data,
+        store_one(op.results[term].type, static_cast<float>(sum * op.factor), op.results[term].data,
                   item);
       }
     }
@@ -260,7 +260,7 @@ void run(const ActivateGradReduce& op, void* scratch, cudaStream_t stream) {
 std::size_t scratch_bytes(const Squeeze& op) { return sample_sum_bytes(op.input.x, 1); }
 
 void run(const Squeeze& op, void* scratch, cudaStream_t stream) {
-  const float share = 1 / static_cast<float>(pixels_of(op.input.x));
+  const double share = 1 / static_cast<double>(pixels_of(op.input.x));
   sum_by_sample<1>({op.input, {}, {}, {op.mean}, share}, scratch, stream);
 }
 

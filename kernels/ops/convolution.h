@@ -12,7 +12,7 @@ struct ConvGeometry {
   bool tf32 = false;  // fp32 operands may be multiplied with a 10-bit mantissa
 };
 
-// Has a convolution take f(x * scale + shift) for x, which it may round to x's type. Only a
+// Has a convolution take f(x * scale + shift) for x, rounded to x's type. Only a
 // depthwise or pointwise one has it, on a back end that asks for that, and f(0) is 0.
 struct Prologue {
   bool present = false;

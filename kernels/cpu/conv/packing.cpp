@@ -101,7 +101,7 @@ HWY_FLATTEN void activate_rows(const Problem& problem, const Slab& given, bool a
             if (CONVOY_AVX512 && std::is_same_v<T, Bf16> && as_bf16) {
               store(value, reinterpret_cast<Bf16*>(to) + at);
             } else {
-              store(value, to + at);
+              store(rounded(value, T{}), to + at);
             }
             in += from.stride;
             at += to_stride;

@@ -41,7 +41,7 @@ Tolerance tolerance_for(const Op& op, DType type) {
   if (is_16_bit(type)) {
     // One unit in the last place, and seldom: truncating instead of rounding would change half of
     // all elements. A library may round a convolution before it adds to the old value, and
-    // a prologue may round what is multiplied.
+    // what a prologue rounds may lie on either side of a tie.
     tolerance.relative = unit_in_last_place(type);
     const bool rounds_twice = conv && (conv->accumulate || conv->prologue.present);
     tolerance.of_peak += rounds_twice ? tolerance.relative / 2 : 0;

@@ -61,6 +61,9 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
   constexpr auto kTraining = dnnl::prop_kind::forward_training;
   const Description x = describe(problem.x, Format::nhwc);
   const Description w = describe_filter(problem, false);
+  ConvProblem as_forward = problem;  // a weight gradient may have another type
+  as_forward.w.type = problem.x.type;
+  const Description filter = describe_filter(as_forward, false);
   const Description y = describe(problem.y, Format::nhwc);
   const auto& [rows, columns] = problem.geometry.window;
   const dnnl::memory::dims stride = {rows.stride, columns.stride};
@@ -68,7 +71,8 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
   const dnnl::memory::dims pad = {rows.before, columns.before};
   const dnnl::primitive_attr attributes = with_our_scratch();
 #if DNNL_VERSION_MAJOR >= 3
-  const Forward forward(engine, kTraining, kDirect, x, w, y, stride, gaps, pad, pad, attributes);
+  const Forward forward(engine, kTraining, kDirect, x, filter, y, stride, gaps, pad, pad,
+                        attributes);
   if (problem.pass == ConvPass::dgrad) {
     return Dgrad(engine, kDirect, x, w, y, stride, gaps, pad, pad, forward, attributes);
   }
@@ -76,7 +80,8 @@ dnnl::primitive_desc describe_convolution(const ConvProblem& problem, const dnnl
     return Wgrad(engine, kDirect, x, w, y, stride, gaps, pad, pad, forward, attributes);
   }
 #else
-  const Forward forward({kTraining, kDirect, x, w, y, stride, gaps, pad, pad}, attributes, engine);
+  const Forward forward({kTraining, kDirect, x, filter, y, stride, gaps, pad, pad}, attributes,
+                        engine);
   if (problem.pass == ConvPass::dgrad) {
     return Dgrad({kDirect, x, w, y, stride, gaps, pad, pad}, attributes, engine, forward);
   }

@@ -37,6 +37,7 @@ class Memory {
 
 // The Affine's value at every element.
 Values evaluate(const Affine& affine, const Memory& memory);
+// Likewise, but rounded to the type of x.
 Values activations(const Activated& input, const Memory& memory);
 
 // An operation on the drivers has its cases beside it.
