@@ -82,13 +82,13 @@ FAULTS = {
             (UPDATE, LAUNCH_UPDATE, f"{LAUNCH_UPDATE}, host_lr"),
         ],
     ),
-    "our convolutions never chosen": (
+    "a filter that is kept for other panels": (
         "CpuKernels.ConvolveAsOneDnn",
         [
             (
-                f"{CPU}/own_convolutions.cpp",
-                "!beats_onednn(shapes)",
-                "shapes.stride > 0 || !beats_onednn(shapes)",
+                "kernels/cpu/conv/run.cpp",
+                "previous >= 0 && previous / plan.row_parts == index / plan.row_parts",
+                "previous >= 0",
             )
         ],
     ),
@@ -97,8 +97,8 @@ FAULTS = {
         [
             (
                 "kernels/cpu/channel_sums.h",
-                "(size.rows / 64, 32, 512)",
-                "(size.rows / 64, terms == 1 ? 32 / thread_count() : 32, 512)",
+                "(size.rows / 32, 64, 512)",
+                "(size.rows / 32, terms == 1 ? 64 / thread_count() : 64, 512)",
             )
         ],
     ),
@@ -118,8 +118,8 @@ FAULTS = {
         [
             (
                 "kernels/cpu/norm_apply.cpp",
-                "store_mask(passes,",
-                "store_mask(hn::Gt(y, splat(3e-4F)),",
+                "strip.write(passes,",
+                "strip.write(hn::Gt(y, splat(3e-4F)),",
             )
         ],
     ),

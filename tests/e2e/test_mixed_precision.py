@@ -24,6 +24,7 @@ def under_autocast(model, images, labels):
 
 @pytest.mark.parametrize("name", ["simple-cnn", "resnet18", "resnet50", "densenet121", *SMALL])
 def test_a_step_strays_no_further_from_fp64_than_autocast(colour, tmp_path, name):
+    """Two ways of rounding that are equally good differ by some percent on one batch."""
     model = started(name) if name in MODELS else calm_model(name)
     comparison = Comparison(colour, tmp_path, model, name, steps=1)
     expected = comparison.theirs(one_step)[1]
@@ -35,7 +36,7 @@ def test_a_step_strays_no_further_from_fp64_than_autocast(colour, tmp_path, name
     for out, env in (("native", {}), ("emulated", WITHOUT_BF16)):
         ours = error(weights_of(comparison.ours(f"--precision bf16 {ONE_STEP}", out, env=env)))
         print(f"{name}, {out}: {ours:.3g} beside {theirs:.3g}, {ours / theirs:.2f} times")
-        assert ours < 9 * theirs
+        assert ours < 1.1 * theirs
     shutil.rmtree(tmp_path)
 
 
