@@ -14,12 +14,12 @@ namespace convoy::kernels::cpu::HWY_NAMESPACE {
 // Calls visit(strip, f, sample) for strips that each lie within one sample. f(x) is the Tangent at
 // z.
 HWY_INLINE void for_each_activation(const Activated& input, std::int64_t begin, std::int64_t end,
-                                    Order order, bool by_sample, auto visit) {
+                                    bool by_sample, auto visit) {
   const std::int64_t pixels = by_sample ? pixels_of(input.x) : input.x.shape.rows();
   with_function(input.activation, [&](const auto& function) HWY_ATTR {
     for (std::int64_t sample = begin / pixels; sample * pixels < end; ++sample) {
       for_each_strip(matrix_of(input.x), std::max(begin, sample * pixels),
-                     std::min(end, (sample + 1) * pixels), order, [&](const auto& strip) HWY_ATTR {
+                     std::min(end, (sample + 1) * pixels), [&](const auto& strip) HWY_ATTR {
                        const Coefficients affine(input, strip.channel, strip.lanes);
                        visit(strip, [&](Floats x) HWY_ATTR { return function(affine(x)); }, sample);
                      });
@@ -42,7 +42,7 @@ HWY_FLATTEN void activate_rows(Activate op, std::int64_t begin, std::int64_t end
       strip.write(hn::IfThenElseZero(real, y), op.y, at);
     });
   };
-  for_each_activation(op.input, begin, end, Order::forwards, static_cast<bool>(op.gate), activate);
+  for_each_activation(op.input, begin, end, static_cast<bool>(op.gate), activate);
 }
 
 HWY_FLATTEN void sum_activations(Squeeze op, std::int64_t begin, std::int64_t end, float* sums) {
@@ -52,7 +52,7 @@ HWY_FLATTEN void sum_activations(Squeeze op, std::int64_t begin, std::int64_t en
                            HWY_ATTR { sum = hn::Add(sum, f(strip.read(op.input.x, at)).value); });
     strip.add_terms(sums, sum);
   };
-  for_each_activation(op.input, begin, end, Order::backwards, false, add);
+  for_each_activation(op.input, begin, end, false, add);
 }
 
 HWY_FLATTEN void sum_slopes(ActivateGradReduce op, std::int64_t begin, std::int64_t end,
@@ -69,7 +69,7 @@ HWY_FLATTEN void sum_slopes(ActivateGradReduce op, std::int64_t begin, std::int6
     });
     strip.add_terms(sums, plain, centred);
   };
-  for_each_activation(op.input, begin, end, Order::backwards, false, add);
+  for_each_activation(op.input, begin, end, false, add);
 }
 
 HWY_FLATTEN void sum_under_gate(ExciteGradReduce op, std::int64_t begin, std::int64_t end,
@@ -92,7 +92,7 @@ HWY_FLATTEN void sum_under_gate(ExciteGradReduce op, std::int64_t begin, std::in
     });
     strip.add_terms(sums, dgate, weighted[0], weighted[1], bare[0], bare[1]);
   };
-  for_each_activation(op.input, begin, end, Order::backwards, false, add);
+  for_each_activation(op.input, begin, end, false, add);
 }
 
 HWY_FLATTEN void differentiate_rows(ActivateGrad op, std::int64_t begin, std::int64_t end) {
@@ -118,7 +118,7 @@ HWY_FLATTEN void differentiate_rows(ActivateGrad op, std::int64_t begin, std::in
       strip.write(hn::IfThenElseZero(real, dx), op.norm.dx, at);
     });
   };
-  for_each_activation(op.input, begin, end, Order::forwards, static_cast<bool>(op.gate), apply);
+  for_each_activation(op.input, begin, end, static_cast<bool>(op.gate), apply);
 }
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE

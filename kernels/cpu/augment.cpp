@@ -3,6 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/augment.cpp"
 #include <hwy/foreach_target.h>
 
+#include <cstring>
+
 #include "kernels/cpu/floats-inl.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
@@ -10,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
-constexpr int kRunFloats = 2048;  // more than any image has channels
+constexpr int kRunFloats = 48 * 32;  // whole periods of show_bytes(), and any one pixel
 
 void show_pixels(const Augment& op, int n, int y, Range run, float* HWY_RESTRICT to) {
   for (int x = run.begin; x < run.end; ++x, to += op.y.shape.c) {
@@ -28,14 +30,26 @@ void show_pixels(const Augment& op, int n, int y, Range run, float* HWY_RESTRICT
   }
 }
 
-// The usual case: bytes that are only mirrored, if that.
+// The usual case: bytes that are only mirrored, if that. The compiler vectorises the last loop.
 template <int kChannels>
 void show_bytes(const Augment& op, const std::uint8_t* first, bool mirrored, int count,
                 float* HWY_RESTRICT to) {
-  const std::ptrdiff_t step = mirrored ? -kChannels : kChannels;
-  for (std::ptrdiff_t x = 0; x < count; ++x) {
-    for (int c = 0; c < kChannels; ++c) {
-      to[x * kChannels + c] = static_cast<float>(first[x * step + c]) * op.scale[c] + op.shift[c];
+  constexpr int kPeriod = 16 * kChannels;
+  std::uint8_t bytes[kRunFloats + kPeriod];
+  std::copy_n(first, mirrored ? 0 : count * kChannels, bytes);
+  for (std::ptrdiff_t x = 0; mirrored && x < count; ++x) {
+    std::memcpy(bytes + x * kChannels, first - x * kChannels, kChannels);
+  }
+  std::fill_n(bytes + std::ptrdiff_t{count} * kChannels, kPeriod, 0);
+  float scales[kPeriod];
+  float shifts[kPeriod];
+  for (int i = 0; i < kPeriod; ++i) {
+    scales[i] = op.scale[i % kChannels];
+    shifts[i] = op.shift[i % kChannels];
+  }
+  for (int at = 0; at < count * kChannels; at += kPeriod) {
+    for (int i = 0; i < kPeriod; ++i) {
+      to[at + i] = static_cast<float>(bytes[at + i]) * scales[i] + shifts[i];
     }
   }
 }

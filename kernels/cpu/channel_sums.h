@@ -28,7 +28,7 @@ class ChannelSums {
   template <class Kernel, class Op>
   void compute(Kernel kernel, const Op& op) {
     const auto sum_chunks = [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t chunk = end - 1; chunk >= begin; --chunk) {
+      for (std::int64_t chunk = begin; chunk < end; ++chunk) {
         const std::int64_t segment = chunk / chunks_each_ * segment_rows_;
         const std::int64_t first = chunk % chunks_each_ * chunk_rows_;
         float* sums = partials_ + chunk * width_;
@@ -37,7 +37,7 @@ class ChannelSums {
       }
     };
     parallel_ranges(segments_ * chunks_each_, std::min(chunk_rows_, segment_rows_) * channels_,
-                    sum_chunks, Order::backwards);
+                    sum_chunks);
   }
 
   double total(int term, int channel, int segment = 0) const {

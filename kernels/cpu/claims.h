@@ -1,6 +1,6 @@
-// Which thread takes which items of a loop. Each has a run of them, which it takes in order, and
-// then helps the others from the far ends of theirs. So neighbours stay together, and a slow core
-// holds nobody up.
+// Which thread takes which items of a loop. Each has a run of them, which it takes from one end,
+// and then helps the others from the far ends of theirs. So neighbours stay together, and a slow
+// core holds nobody up.
 #pragma once
 
 #include <atomic>

@@ -16,12 +16,12 @@ HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // NaN stays NaN: where the processor does not see to that, it returns the second operand.
-HWY_INLINE Floats clamped(Floats x, double lowest, double highest) {
+HWY_INLINE Floats clamped(Floats x, Floats lowest, Floats highest) {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || !HWY_ARCH_X86
-  const Floats raised = hn::IfThenElse(hn::Lt(x, splat(lowest)), splat(lowest), x);
-  return hn::IfThenElse(hn::Gt(raised, splat(highest)), splat(highest), raised);
+  const Floats raised = hn::IfThenElse(hn::Lt(x, lowest), lowest, x);
+  return hn::IfThenElse(hn::Gt(raised, highest), highest, raised);
 #else
-  return hn::Min(splat(highest), hn::Max(splat(lowest), x));
+  return hn::Min(highest, hn::Max(lowest, x));
 #endif
 }
 
@@ -39,7 +39,7 @@ HWY_INLINE Floats polynomial([[maybe_unused]] Floats x, double first, auto... re
 HWY_INLINE Floats power_of_two(Floats x) {
   const hn::RebindToSigned<Tag> ints;
   const Floats rounder = splat(0x1.8p23 + 127);  // leaves the biased exponent in the lowest bits
-  const Floats bounded = clamped(x, -60, 60);
+  const Floats bounded = clamped(x, splat(-60), splat(60));
   const Floats shifted = hn::Add(bounded, rounder);
   const Floats rest = hn::Sub(bounded, hn::Sub(shifted, rounder));
   return hn::Mul(
@@ -55,12 +55,13 @@ struct Tangent {
 // A kernel is compiled once for each of these families of functions.
 struct Ramp {  // ReLU, ReLU6 and leaky ReLU
   Floats negative_slope;
+  Floats floor;
   Floats ceiling;
 
   HWY_INLINE Tangent operator()(Floats z) const {
     const Floats slope = hn::IfThenElse(hn::Gt(z, splat(0)), splat(1), negative_slope);
-    const Mask above = hn::Ge(z, ceiling);
-    return {hn::IfThenElse(above, ceiling, hn::Mul(z, slope)), hn::IfThenZeroElse(above, slope)};
+    return {hn::Mul(clamped(z, floor, ceiling), slope),
+            hn::IfThenZeroElse(hn::Ge(z, ceiling), slope)};
   }
 };
 
@@ -71,7 +72,7 @@ HWY_INLINE Tangent logistic(Floats z) {
 }
 
 HWY_INLINE Tangent hard_logistic(Floats z) {
-  return {hn::Mul(clamped(hn::Add(z, splat(3)), 0, 6), splat(1.0 / 6)),
+  return {hn::Mul(clamped(hn::Add(z, splat(3)), splat(0), splat(6)), splat(1.0 / 6)),
           hn::IfThenElseZero(hn::Lt(hn::Abs(z), splat(3)), splat(1.0 / 6))};
 }
 
@@ -109,8 +110,10 @@ HWY_INLINE void with_function(const Activation& activation, auto use) {
   } else if (function == gelu) {
     use(Gated<normal_distribution>{false});
   } else {
-    use(Ramp{splat(function == leaky_relu ? activation.negative_slope : 0),
-             splat(function == relu6 ? 6 : std::numeric_limits<double>::infinity())});
+    constexpr double kEndless = std::numeric_limits<double>::infinity();
+    const bool leaks = function == leaky_relu;
+    use(Ramp{splat(leaks ? activation.negative_slope : 0), splat(leaks ? -kEndless : 0),
+             splat(function == relu6 ? 6 : kEndless)});
   }
 }
 

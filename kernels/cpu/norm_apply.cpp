@@ -13,7 +13,7 @@ namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // Arguments come by value, so that the compiler knows that no store changes them.
 HWY_FLATTEN void apply_rows(BnApply op, std::int64_t begin, std::int64_t end) {
-  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     const Coefficients main(op.main, strip.channel, strip.lanes);
     const Coefficients residual(op.residual, strip.channel, strip.lanes);
     strip.for_each_row([&](std::int64_t at) HWY_ATTR {
@@ -34,7 +34,7 @@ HWY_FLATTEN void apply_rows(BnApply op, std::int64_t begin, std::int64_t end) {
 }
 
 HWY_FLATTEN void scale_rows(Scale op, std::int64_t begin, std::int64_t end) {
-  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     strip.for_each_row([&](std::int64_t at) HWY_ATTR {
       strip.write(hn::Mul(strip.read(op.x, op.mask, at), splat(op.factor)), op.y, at);
     });
@@ -44,7 +44,7 @@ HWY_FLATTEN void scale_rows(Scale op, std::int64_t begin, std::int64_t end) {
 // A second norm finds the strip's dy in the first cache.
 HWY_FLATTEN void gradient_rows(BnGradApply op, std::int64_t begin, std::int64_t end) {
   const float inverse_count = op.inverse_count();
-  for_each_strip(op.size(), begin, end, Order::forwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     for (int n = 0; n < 2 && op.norms[n].x; ++n) {
       const Tensor x = op.norms[n].x;
       const Tensor dx = op.norms[n].dx;

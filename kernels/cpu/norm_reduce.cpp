@@ -13,7 +13,7 @@ namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 // The pivot is the first row.
 HWY_FLATTEN void sum_statistics(BnStats op, std::int64_t begin, std::int64_t end, float* sums) {
-  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     const Floats pivot = load(op.x, strip.channel, strip.lanes);
     Floats sum = splat(0);
     Floats squares = splat(0);
@@ -30,7 +30,7 @@ HWY_FLATTEN void sum_norm_gradients(BnGradReduce op, std::int64_t begin, std::in
                                     float* sums) {
   const NormGrad& first = op.norms[0];
   const NormGrad& second = op.norms[1];
-  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     const Floats means[] = {strip.coefficients(first.mean), strip.coefficients(second.mean)};
     Floats sum = splat(0);
     Floats along[] = {sum, sum};
@@ -49,7 +49,7 @@ HWY_FLATTEN void sum_norm_gradients(BnGradReduce op, std::int64_t begin, std::in
 
 HWY_FLATTEN void sum_bias_gradients(BiasGrad op, std::int64_t begin, std::int64_t end,
                                     float* sums) {
-  for_each_strip(op.size(), begin, end, Order::backwards, [&](const auto& strip) HWY_ATTR {
+  for_each_strip(op.size(), begin, end, [&](const auto& strip) HWY_ATTR {
     Floats sum = splat(0);
     strip.for_each_row([&](std::int64_t at) HWY_ATTR {
       const Floats gradient = strip.read(op.dy, op.mask, at);

@@ -18,6 +18,7 @@ struct Sharing {
   Crowding crowding;
   Crew crew;
   Claims claims;
+  bool forwards = true;  // the way that the last large loop went
 };
 
 // Like OpenMP's own settings, it belongs to the calling thread.
@@ -62,19 +63,20 @@ void set_threads(int threads) {
 
 int thread_count() { return sharing ? sharing->claims.workers() : 1; }
 
-void detail::run_items(int count, std::int64_t weight, Order order, ItemFunction function,
-                       const void* context) {
+void detail::run_items(int count, std::int64_t weight, ItemFunction function, const void* context) {
   constexpr std::int64_t kWorthSharing = 1 << 14;
   if (weight < kWorthSharing || count == 1 || !sharing) {
-    for (int i = 0, previous = -1; i < count; ++i) {
-      const int item = order == Order::forwards ? i : count - 1 - i;
-      function(context, item, std::exchange(previous, item), 0);
+    for (int item = 0; item < count; ++item) {
+      function(context, item, item - 1, 0);
     }
     return;
   }
   Claims& claims = sharing->claims;
   claims.reset(count);
-  const Loop loop{claims, order == Order::forwards, function, context};
+  // The last cache holds what was touched last, so each large loop begins where the last one ended.
+  constexpr std::int64_t kLarge = 1 << 20;
+  sharing->forwards = sharing->forwards != (weight >= kLarge);
+  const Loop loop{claims, sharing->forwards || weight < kLarge, function, context};
   if (Crew* crew = crew_if_crowded()) {
     crew->run(claims.workers(), Loop::work, &loop);
     return;

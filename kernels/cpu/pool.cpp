@@ -8,32 +8,10 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/strips-inl.h"
-#include "kernels/ops/pool.h"
+#include "kernels/cpu/winners-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::cpu::HWY_NAMESPACE {
-
-using IntTag = hn::RebindToSigned<Tag>;
-using Ints = hn::Vec<IntTag>;
-
-#if CONVOY_AVX512
-// NOLINTBEGIN(portability-simd-intrinsics): as in simd-inl.h
-HWY_INLINE Ints load_winners(const std::uint8_t* from, Lanes lanes) {
-  return {_mm512_maskz_cvtepu8_epi32(0xffff, _mm_maskz_loadu_epi8(lanes.bits, from))};
-}
-HWY_INLINE void store_winners(Ints winners, std::uint8_t* to, Lanes lanes) {
-  _mm_mask_storeu_epi8(to, lanes.bits, _mm512_maskz_cvtepi32_epi8(0xffff, winners.raw));
-}
-// NOLINTEND(portability-simd-intrinsics)
-#else
-using ByteTag = hn::Rebind<std::uint8_t, Tag>;
-HWY_INLINE Ints load_winners(const std::uint8_t* from, Lanes /*all*/) {
-  return hn::PromoteTo(IntTag(), hn::LoadU(ByteTag(), from));
-}
-HWY_INLINE void store_winners(Ints winners, std::uint8_t* to, Lanes /*all*/) {
-  hn::StoreU(hn::DemoteTo(ByteTag(), winners), ByteTag(), to);
-}
-#endif
 
 // The loops of the usual windows unroll, where those lie within the map: kSide is then their size.
 template <class T, int kSide>
@@ -107,136 +85,6 @@ HWY_FLATTEN void pool_lines(MaxPool op, std::int64_t begin, std::int64_t end) {
   });
 }
 
-bool has_cells(const Window& window) {
-  const auto& [rows, columns] = window;
-  return rows.stride == 2 && columns.stride == 2 && rows.size == columns.size &&
-         (rows.size == 2 || rows.size == 3);
-}
-
-HWY_INLINE int cells_along(const Axis& axis, int extent) {
-  return ceil_div(extent + axis.before, 2);
-}
-
-// Of dx, as gather_gradient() counts its lines.
-Shape gradient_lines(PoolSize size) {
-  size.input.h =
-      has_cells(size.window) ? cells_along(size.window.rows, size.input.h) : size.input.h;
-  return size.input;
-}
-
-// Writes each pixel of some lines of dx as the sum of term(element of dy, tap, lanes), over the
-// windows that cover it.
-template <class T>
-HWY_INLINE void gather_pixels(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
-                              auto term) {
-  const auto& [type, input, output, window] = size;
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    const int in_y = line % input.h;
-    const Range rows = windows_over(in_y, window.rows, output.h);
-    const std::int64_t image = output.index(line / input.h, 0, 0);
-    Range columns{0, 0};
-    for (int in_x = 0; in_x < input.w; ++in_x) {
-      while (columns.end < output.w && window.columns.start(columns.end) <= in_x) {
-        ++columns.end;
-      }
-      columns.begin += window.columns.start(columns.begin) + window.columns.size <= in_x ? 1 : 0;
-      for (int c = 0; c < input.c; c += kLanes) {
-        const Lanes lanes = lanes_of(input.c - c);
-        Floats sum = splat(0);
-        for (int y = rows.begin; y < rows.end; ++y) {
-          const int tap = (in_y - window.rows.start(y)) * window.columns.size + in_x;
-          for (int x = columns.begin; x < columns.end; ++x) {
-            sum = hn::Add(
-                sum, term(image + output.index(0, y, x, c), tap - window.columns.start(x), lanes));
-          }
-        }
-        store(sum, dx + input.index(0, line, in_x, c), lanes);
-      }
-    }
-  }
-}
-
-// The same for the usual windows, whose stride is 2. A cell is the four pixels at which one window
-// begins, and which the three before it may reach. Lines are here of cells.
-template <int kSide, class T>
-HWY_INLINE void gather_cells(const PoolSize size, T* dx, std::int64_t begin, std::int64_t end,
-                             auto term) {
-  const auto& [type, input, output, window] = size;
-  const int height = cells_along(window.rows, input.h);
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    const int y = line % height;
-    for (int x = 0; x < cells_along(window.columns, input.w); ++x) {
-      const int top = window.rows.start(y);
-      const int left = window.columns.start(x);
-      const std::int64_t from = output.index(line / height, y, x);
-      T* to = dx + input.index(line / height, top, left);
-      for (int c = 0; c < input.c; c += kLanes) {
-        const Lanes lanes = lanes_of(input.c - c);
-        Floats sums[] = {splat(0), splat(0), splat(0), splat(0)};
-#pragma GCC unroll 4
-        for (int own = 0; own < 4; ++own) {
-          const int up = own / 2;
-          const int back = own % 2;
-          if ((kSide > 2 || own == 0) && y >= up && y - up < output.h && x >= back &&
-              x - back < output.w) {
-#pragma GCC unroll 4
-            for (int pixel = 0; pixel < 4; ++pixel) {
-              const int r = 2 * up + pixel / 2;
-              const int s = 2 * back + pixel % 2;
-              if (r < kSide && s < kSide) {
-                sums[pixel] = hn::Add(
-                    sums[pixel], term(from - output.index(0, up, back) + c, r * kSide + s, lanes));
-              }
-            }
-          }
-        }
-#pragma GCC unroll 4
-        for (int pixel = 0; pixel < 4; ++pixel) {
-          const int in_y = top + pixel / 2;
-          const int in_x = left + pixel % 2;
-          if (in_y >= 0 && in_y < input.h && in_x >= 0 && in_x < input.w) {
-            store(sums[pixel], to + input.index(0, pixel / 2, pixel % 2, c), lanes);
-          }
-        }
-      }
-    }
-  }
-}
-
-template <class T>
-HWY_INLINE void gather_gradient(const PoolSize& size, T* dx, std::int64_t begin, std::int64_t end,
-                                auto term) {
-  if (!has_cells(size.window)) {
-    gather_pixels(size, dx, begin, end, term);
-  } else if (size.window.rows.size == 2) {
-    gather_cells<2>(size, dx, begin, end, term);
-  } else {
-    gather_cells<3>(size, dx, begin, end, term);
-  }
-}
-
-HWY_FLATTEN void unpool_lines(MaxPoolGrad op, std::int64_t begin, std::int64_t end) {
-  with_element_type(op.dy.type, [&]<class T>(T) HWY_ATTR {
-    gather_gradient(op.size(), static_cast<T*>(op.dx.data), begin, end,
-                    [&](std::int64_t at, int tap, Lanes lanes) HWY_ATTR {
-                      const Ints winner = load_winners(op.winners.get() + at, lanes);
-                      return hn::IfThenElseZero(
-                          hn::RebindMask(Tag(), hn::Eq(winner, hn::Set(IntTag(), tap))),
-                          load(static_cast<const T*>(op.dy.data) + at, lanes));
-                    });
-  });
-}
-
-HWY_FLATTEN void spread_lines(AvgPoolGrad op, std::int64_t begin, std::int64_t end) {
-  const Floats share = splat(tap_share(op.window));
-  with_element_type(op.dy.type, [&]<class T>(T) HWY_ATTR {
-    gather_gradient(op.size(), static_cast<T*>(op.dx.data), begin, end,
-                    [&](std::int64_t at, int /*tap*/, Lanes lanes) HWY_ATTR {
-                      return hn::Mul(load(static_cast<const T*>(op.dy.data) + at, lanes), share);
-                    });
-  });
-}
-
 void average_lines(AvgPool op, std::int64_t begin, std::int64_t end) {
   const auto [type, input, output, window] = op.size();
   for (auto line = static_cast<int>(begin); line < end; ++line) {
@@ -267,30 +115,18 @@ namespace {
 
 template <class Kernel, class Op>
 void over_lines(const Shape& shape, Kernel kernel, const Op& op) {
-  parallel_kernel(std::int64_t{shape.n} * shape.h, std::int64_t{shape.w} * shape.c, kernel, op);
+  parallel_kernel(std::int64_t{shape.n} * shape.h, 4 * shape.index(0, 1, 0), kernel, op);
 }
 
 }  // namespace
 
 HWY_EXPORT(pool_lines);
-HWY_EXPORT(unpool_lines);
 HWY_EXPORT(average_lines);
-HWY_EXPORT(spread_lines);
 
 void run(const MaxPool& op) { over_lines(op.size().output, HWY_DYNAMIC_DISPATCH(pool_lines), op); }
 
-void run(const MaxPoolGrad& op) {
-  over_lines(HWY_STATIC_DISPATCH(gradient_lines)(op.size()), HWY_DYNAMIC_DISPATCH(unpool_lines),
-             op);
-}
-
 void run(const AvgPool& op) {
   over_lines(op.size().output, HWY_DYNAMIC_DISPATCH(average_lines), op);
-}
-
-void run(const AvgPoolGrad& op) {
-  over_lines(HWY_STATIC_DISPATCH(gradient_lines)(op.size()), HWY_DYNAMIC_DISPATCH(spread_lines),
-             op);
 }
 
 }  // namespace convoy::kernels::cpu

@@ -7,7 +7,6 @@
 #define CONVOY_KERNELS_CPU_STRIPS_INL_H
 #endif
 
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/simd-inl.h"
 #include "kernels/ops/norm.h"
 
@@ -94,20 +93,17 @@ struct Strip {
 
 // Calls visit(strip) for those that cover rows [begin, end).
 HWY_INLINE void for_each_strip(const Matrix& size, std::int64_t begin, std::int64_t end,
-                               Order order, auto visit) {
+                               auto visit) {
   constexpr int kAhead = 2048;  // elements
   const int width = size.channels;
   const int height = width <= 128 ? kTallStrip : kTallStrip / 2;
-  const std::int64_t strips = ceil_div<std::int64_t>(end - begin, height);
   const std::int64_t ahead = round_up(kAhead, height * width);
   const bool streams = should_stream(size);
-  const bool forwards = order == Order::forwards;
   with_element_type(size.type, [&]<class T>(T) HWY_ATTR {
-    for (std::int64_t strip = 0; strip < strips; ++strip) {
-      const std::int64_t row = begin + (forwards ? strip : strips - 1 - strip) * height;
+    for (std::int64_t row = begin; row < end; row += height) {
       for (int c = 0; c < width; c += kLanes) {
-        visit(Strip<T>{row, row * width + c, std::min(row + height, end) * width, width,
-                       forwards ? ahead : -ahead, c, lanes_of(width - c), streams});
+        visit(Strip<T>{row, row * width + c, std::min(row + height, end) * width, width, ahead, c,
+                       lanes_of(width - c), streams});
       }
     }
   });

@@ -1,5 +1,6 @@
 // Activation functions with their norms and gates. A thread takes one channel group of a pixel at a
 // time, and asks for later rows meanwhile.
+#include "kernels/cuda/any_type.cuh"
 #include "kernels/cuda/channel_sums.cuh"
 #include "kernels/cuda/functions.cuh"
 #include "kernels/cuda/kernels.h"

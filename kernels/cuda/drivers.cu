@@ -1,8 +1,7 @@
-// The GPU's map and reduce drivers. A thread takes one channel group of a pixel at a time. Element
-// types are looked at as a kernel runs, in branches that all threads take alike, so that an
-// operation is compiled once.
+// The GPU's map and reduce drivers. A thread takes one channel group of a pixel at a time.
 #include <bit>
 
+#include "kernels/cuda/any_type.cuh"
 #include "kernels/cuda/channel_sums.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"

@@ -52,9 +52,7 @@ class Activator {
  public:
   __device__ __forceinline__ Activator(const Activated& input, int channel)
       : function_(input.activation.function),
-        negative_slope_(function_ == Function::leaky_relu
-                            ? static_cast<float>(input.activation.negative_slope)
-                            : 0),
+        negative_slope_(static_cast<float>(input.activation.negative_slope)),
         scale_(load_or(1, input.scale, channel)),
         shift_(load_or(0, input.shift, channel)) {}
 
@@ -77,6 +75,7 @@ class Activator {
         return each(
             x, [](float z) { return Tangent{clamped(z, 0, 6), z <= 0 || z >= 6 ? 0.0F : 1.0F}; });
       case relu:
+        return each(x, [](float z) { return Tangent{z < 0 ? 0 : z, z > 0 ? 1.0F : 0.0F}; });
       case leaky_relu:
         break;
     }

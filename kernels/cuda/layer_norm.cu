@@ -2,6 +2,7 @@
 // which each thread holds one, and y over pixels.
 #include <bit>
 
+#include "kernels/cuda/any_type.cuh"
 #include "kernels/cuda/channel_sums.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"

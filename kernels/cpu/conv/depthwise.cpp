@@ -17,7 +17,7 @@ class Ring {
   Ring(const Plan& plan, const Part& part, const Tensor& source)
       : problem_(part.problem),
         source_(source),
-        lines_(part.problem.window.rows.reach()),
+        lines_(std::min(part.problem.window.rows.reach(), source.shape.h)),
         pixel_(staggered(source.shape.c)),
         line_(pixel_ * plan.columns),
         origin_(part.deep + pixel_ * part.problem.window.columns.reach()) {

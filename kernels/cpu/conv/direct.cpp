@@ -1,13 +1,9 @@
-// A convolution of any window as matrix products. A row of the matrix is one pixel's window, and is
-// copied together only a block at a time, if at all.
+// A direct convolution forward, or its data gradient.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/conv/direct.cpp"
 #include <hwy/foreach_target.h>
 
-#include <algorithm>
-
-#include "kernels/cpu/conv/windows-inl.h"
-#include "kernels/cpu/floats-inl.h"
+#include "kernels/cpu/conv/direct-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
@@ -59,67 +55,6 @@ HWY_NOINLINE void put_results(const Results& given, Moments* all_moments) {
     all_moments[v] = moments[v];
   }
 }
-
-// What the passes share.
-class Direct {
- protected:
-  Direct(const Plan& plan, const Part& part, int phase)
-      : plan_(plan),
-        part_(part),
-        p_(part.problem),
-        lattice_(Lattice::of(p_, phase)),
-        pairs_(plan.method == Method::direct_bf16),
-        per_word_(pairs_ ? 2 : 1),
-        outputs_(p_.w.shape.n / p_.groups()),
-        window_(p_.w.shape.index(1, 0, 0)) {}
-
-  void for_each_block(auto visit) const {
-    const Rows rows = part_.share_of(lattice_.rows(), plan_.block_rows);
-    for (std::int64_t row = rows.first; row < rows.end; row += plan_.block_rows) {
-      visit(Block{row, static_cast<int>(std::min<std::int64_t>(plan_.block_rows, rows.end - row))},
-            row == rows.first);
-    }
-  }
-
-  float* filter_of(const Chunk& chunk, int index) const {
-    return part_.filter + (index - chunk.first) * plan_.panel_room;
-  }
-
-  // Of `count` elements from `first` on, for each of the chunk's groups.
-  Gathering gathering_of(const Chunk& chunk, int first, int count) const {
-    const int first_group = plan_.panel(chunk.first).group;
-    const int groups = plan_.panel(chunk.end - 1).group + 1 - first_group;
-    const std::int64_t group_words = round_up(plan_.words(count + kLanes), kLanes);
-    return {lattice_.source.shape.c / p_.groups(),
-            first_group,
-            groups,
-            first,
-            count,
-            group_words * per_word_,
-            staggered(groups * group_words) * per_word_};
-  }
-
-  // The pixels that follow those which a block reads, for fetching ahead.
-  std::pair<const float*, std::int64_t> after(const Block& block, const Tensor& map) const {
-    const double floats_each =
-        static_cast<double>(map.bytes()) / static_cast<double>(sizeof(float) * lattice_.rows());
-    const auto floats = [&](std::int64_t rows) {
-      return static_cast<std::int64_t>(floats_each * static_cast<double>(rows));
-    };
-    const std::int64_t below = lattice_.down.taps / 2 * std::int64_t{lattice_.across.count};
-    return {static_cast<const float*>(map.data) + floats(block.first_row + block.rows + below),
-            floats(block.rows)};
-  }
-
-  const Plan& plan_;
-  const Part& part_;
-  const Problem& p_;
-  Lattice lattice_;
-  bool pairs_;
-  int per_word_;
-  int outputs_;          // of a group
-  std::int64_t window_;  // elements
-};
 
 // Forward, or one phase of the data gradient.
 class Filtering : Direct {
@@ -256,105 +191,9 @@ class Filtering : Direct {
   void (*put_results_)(const Results&, Moments*) = nullptr;
 };
 
-// The weight gradient. A product's rows are a group's filters, and its depth is a block's pixels.
-class Learning : Direct {
- public:
-  Learning(const Plan& plan, const Part& part) : Direct(plan, part, 0) {}
-
-  void run() const {
-    const Chunk& chunk = part_.panels;
-    for_each_block(
-        [&](const Block& block, bool is_first) { add_to_filter(chunk, block, is_first); });
-    for (int k = 0; k < outputs_; ++k) {
-      for (int index = chunk.first; index < chunk.end; ++index) {
-        const Panel panel = plan_.panel(index);
-        write_floats(filter_of(chunk, index) + std::int64_t{k} * round_up(panel.width, kLanes),
-                     panel.width, p_.w.type, p_.w.data,
-                     (panel.group * outputs_ + k) * window_ + panel.first);
-      }
-    }
-  }
-
- private:
-  // Leaves the block's windows in `wide`, as words. Their strides then count words.
-  Gathering pack_windows(const Chunk& chunk, const Block& block) const {
-    const Tensor& x = p_.x;
-    const Panel last = plan_.panel(chunk.end - 1);
-    const int first = plan_.panel(chunk.first).first;
-    Gathering rows = gathering_of(chunk, first, last.first + last.width - first);
-    Slab slab{part_.spare, x.type, 0, rows.row_stride, block.rows};
-    if (lattice_.is_plain() && rows.groups == 1) {
-      slab = {x.data,
-              x.type,
-              block.first_row * x.shape.c + rows.first_group * rows.channels + first,
-              x.shape.c,
-              block.rows,
-              rows.count};
-      if (p_.prologue.present) {
-        activate_rows(p_, slab, pairs_, pairs_ ? part_.spare : part_.wide, rows.row_stride);
-        if (!pairs_) {
-          return rows;
-        }
-        slab = {part_.spare, x.type, 0, rows.row_stride, block.rows, rows.count};
-      }
-    } else if (pairs_) {
-      gather_windows(lattice_, block, rows, true, part_.spare);
-      slab.columns =
-          static_cast<int>((rows.groups - 1) * rows.group_stride) + round_up(rows.count, kLanes);
-    } else {
-      gather_windows(lattice_, block, rows, false, part_.wide);
-      return rows;
-    }
-    rows.row_stride = staggered(slab.columns);
-    pack_rows(slab, pairs_, part_.wide, rows.row_stride);
-    return rows;
-  }
-
-  void add_to_filter(const Chunk& chunk, const Block& block, bool is_first) const {
-    const Tensor& dy = p_.y;
-    const Gathering windows = pack_windows(chunk, block);
-    const std::int64_t dy_stride = staggered(std::int64_t{windows.groups} * outputs_);
-    pack_rows({dy.data, dy.type,
-               block.first_row * dy.shape.c + std::int64_t{windows.first_group} * outputs_,
-               dy.shape.c, block.rows, windows.groups * outputs_},
-              pairs_, part_.deep, dy_stride);
-    // The panels share the fetching of the next block, and a single one takes it in two halves.
-    std::pair<const float*, std::int64_t> next[] = {after(block, p_.x), after(block, dy)};
-    if (lattice_.is_plain() && plan_.chunks() > 2) {
-      next[0].second = 0;  // most of it is other chunks'
-    }
-    const int panels = chunk.end - chunk.first;
-    const int halves = panels == 1 && block.rows > 2 ? 2 : 1;
-    const int turns = panels * halves;
-    const int for_x =
-        std::clamp(static_cast<int>(turns * next[0].second / (next[0].second + next[1].second + 1)),
-                   1, std::max(turns - 1, 1));
-    const int depth = plan_.words(block.rows);
-    for (int turn = 0; turn < turns; ++turn) {
-      const int index = chunk.first + turn / halves;
-      const Panel panel = plan_.panel(index);
-      const int group = panel.group - windows.first_group;
-      const int width = round_up(panel.width, kLanes);
-      const int done = turn % halves * (depth / 2);
-      const auto& [ahead, floats] = next[turn < for_x ? 0 : 1];
-      const auto share = ceil_div<std::int64_t>(floats, turn < for_x ? for_x : turns - for_x);
-      multiply({outputs_, width, turn % halves + 1 < halves ? depth / 2 : depth - done,
-                part_.deep + done * dy_stride + std::int64_t{group} * outputs_, 1, dy_stride,
-                part_.wide + done * windows.row_stride + group * windows.group_stride +
-                    panel.first - windows.first,
-                windows.row_stride, filter_of(chunk, index), width, !is_first || done > 0,
-                ahead + (turn < for_x ? turn : turn - for_x) * share, share, pairs_, true});
-    }
-  }
-};
-
 }  // namespace
 
 void direct_part(const Plan& plan, const Part& part) {
-  if (part.problem.pass == ConvPass::wgrad) {
-    Learning(plan, part).run();
-    return;
-  }
   for (int phase = 0; phase < Lattice::phases(part.problem); ++phase) {
     Filtering(plan, part, phase).run();
   }

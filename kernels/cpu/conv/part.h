@@ -55,6 +55,7 @@ constexpr std::int64_t staggered(std::int64_t floats) {
 int vector_lanes();
 int widest_panel();
 void run_direct(const Plan& plan, const Part& part);
+void run_direct_wgrad(const Plan& plan, const Part& part);
 void run_winograd(const Plan& plan, const Part& part);
 void run_depthwise(const Plan& plan, const Part& part);
 

@@ -197,7 +197,8 @@ void plan_depthwise(Plan& plan) {
   plan.spare_room =
       staggered(std::int64_t{4} * p.window.rows.size);  // where each row of taps begins
   plan.columns = lattice.source.shape.w + 2 * across.reach() + kLongestRun * across.stride;
-  plan.deep_room = staggered(p.x.shape.c) * plan.columns * p.window.rows.reach();
+  plan.deep_room = staggered(p.x.shape.c) * plan.columns *
+                   std::min(p.window.rows.reach(), lattice.source.shape.h);
 }
 
 }  // namespace

@@ -56,10 +56,12 @@ Part part_of(const Plan& plan, const Problem& problem, std::byte* scratch, int i
 }
 
 void run_parts(const Plan& plan, const Problem& problem, std::byte* scratch) {
-  const auto kernel = plan.method == Method::depthwise ? run_depthwise
-                      : plan.tile() > 0                ? run_winograd
-                                                       : run_direct;
-  const std::int64_t weight = std::max(problem.y.elements(), problem.w.elements());
+  const auto kernel = plan.method == Method::depthwise  ? run_depthwise
+                      : plan.tile() > 0                 ? run_winograd
+                      : problem.pass == ConvPass::wgrad ? run_direct_wgrad
+                                                        : run_direct;
+  const std::int64_t weight =
+      std::max({problem.x.elements(), problem.y.elements(), problem.w.elements()});
   cpu::parallel_items(plan.chunks() * plan.row_parts, weight,
                       [&](int index, int previous, int worker) {
                         kernel(plan, part_of(plan, problem, scratch, index, previous, worker));

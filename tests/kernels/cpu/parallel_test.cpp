@@ -13,7 +13,7 @@ constexpr std::int64_t kHeavy = 1 << 20;
 
 TEST(ParallelItems, AreEachTakenOnceAndTellAWorkerItsLast) {
   set_threads(5);
-  for (const Order order : {Order::forwards, Order::backwards}) {
+  for (const std::int64_t weight : {std::int64_t{1}, kHeavy}) {
     for (int count = 0; count < 40; ++count) {
       std::vector<std::atomic<int>> taken(count);
       std::vector<int> last(thread_count(), -1);
@@ -22,7 +22,7 @@ TEST(ParallelItems, AreEachTakenOnceAndTellAWorkerItsLast) {
         EXPECT_EQ(previous, last.at(worker));
         last.at(worker) = item;
       };
-      parallel_items(count, kHeavy, take, order);
+      parallel_items(count, weight, take);
       for (const std::atomic<int>& times : taken) {
         EXPECT_EQ(times, 1);
       }
@@ -30,13 +30,16 @@ TEST(ParallelItems, AreEachTakenOnceAndTellAWorkerItsLast) {
   }
 }
 
-// The first item is held until all others are done, half of which are in its worker's run.
+// The first item to be taken is held until all others are done, five of which are in its worker's
+// run.
 TEST(ParallelItems, AreTakenOverFromAWorkerThatIsHeldUp) {
   constexpr int kItems = 12;
   set_threads(2);
   std::atomic<int> done = 0;
-  parallel_items(kItems, kHeavy, [&](int item, int /*previous*/, int /*worker*/) {
-    while (item == 0 && done < kItems - 1) {
+  std::atomic<int> begun = 0;
+  parallel_items(kItems, kHeavy, [&](int /*item*/, int /*previous*/, int /*worker*/) {
+    const bool is_first = begun++ == 0;
+    while (is_first && done < kItems - 1) {
       std::this_thread::yield();
     }
     ++done;

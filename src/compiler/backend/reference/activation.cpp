@@ -241,6 +241,7 @@ void add_activation_cases(Cases& cases) {
                      [=](CaseBuilder& b) {
                        const Tensor x = b.map({1, 3, 3, 5});
                        b.set(x, 9, std::nan(""));
+                       b.set(x, 10, activation.function <= Function::leaky_relu ? -HUGE_VAL : 0);
                        return Activate{{{x}, activation}, b.result_like(x)};
                      },
                      true});
