@@ -7,6 +7,7 @@ best. Single timings on a shared machine swing widely, so each is the median of 
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import socket
@@ -129,7 +130,10 @@ def run_convoy(
 
 
 class Peer(contextlib.ExitStack):
-    """Stays up between its turns, so that it warms up and compiles only once."""
+    """Stays up between its turns, so that it warms up and compiles only once.
+
+    Its first rate() waits for that, and is to be thrown away.
+    """
 
     def __init__(self, args: argparse.Namespace, options: list[str], ranks: int = 1) -> None:
         super().__init__()
@@ -143,7 +147,6 @@ class Peer(contextlib.ExitStack):
             )
             for rank in range(ranks)
         ]
-        self.rate()
 
     def rate(self) -> float:
         for process in self.ranks:
@@ -175,6 +178,8 @@ def compare(model: str, args: argparse.Namespace) -> str:
     memory = [0.0] * len(options)
     with contextlib.ExitStack() as stack:
         peers = [[stack.enter_context(Peer(args, own + mode)) for mode in modes] for own in options]
+        for peer in itertools.chain(*peers):
+            peer.rate()
         for _ in range(args.pairs):
             ours.append([])
             theirs.append([])
@@ -208,6 +213,8 @@ def compare_scaling(model: str, args: argparse.Namespace) -> str:
     mpirun = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2"
     turns = []
     with Peer(args, options) as alone, Peer(args, options, ranks=2) as together:
+        alone.rate()
+        together.rate()
         for _ in range(args.pairs):
             one, two = run_convoy(args, options)[0], run_convoy(args, options, mpirun)[0]
             peer_one, peer_two = alone.rate(), together.rate()

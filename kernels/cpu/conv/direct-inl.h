@@ -14,6 +14,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
 
+struct Memory {
+  const float* first;
+  std::int64_t floats;
+
+  Memory part(std::int64_t index, std::int64_t parts) const {
+    const std::int64_t each = ceil_div(floats, parts);
+    return {first + index * each, each};
+  }
+};
+
 class Direct {
  protected:
   Direct(const Plan& plan, const Part& part, int phase)
@@ -53,7 +63,7 @@ class Direct {
   }
 
   // The pixels that follow those which a block reads, for fetching ahead.
-  std::pair<const float*, std::int64_t> after(const Block& block, const Tensor& map) const {
+  Memory after(const Block& block, const Tensor& map) const {
     const double floats_each =
         static_cast<double>(map.bytes()) / static_cast<double>(sizeof(float) * lattice_.rows());
     const auto floats = [&](std::int64_t rows) {

@@ -139,17 +139,17 @@ class Filtering : Direct {
                     .pairs = pairs_,
                     .c_is_near = true};
     // A filter that fits the second cache stays there, and all its panels fetch the next block.
-    const auto [next, next_floats] = after(block, source);
+    const Memory next = after(block, source);
     const bool near = (chunk.end - chunk.first) * plan_.panel_room <= kNearFloats;
-    const std::int64_t share = ceil_div<std::int64_t>(next_floats, chunk.end - chunk.first);
     for (int index = chunk.first; index < chunk.end; ++index) {
       const Panel panel = plan_.panel(index);
       product.a = matrix + (panel.group - rows.first_group) * rows.group_stride / per_word_;
       product.b = filter_of(chunk, index);
       product.b_step = product.c_row = product.columns = round_up(panel.width, kLanes);
       if (near) {
-        product.ahead = next + (index - chunk.first) * share;
-        product.ahead_floats = share;
+        const Memory share = next.part(index - chunk.first, chunk.end - chunk.first);
+        product.ahead = share.first;
+        product.ahead_floats = share.floats;
         product.fetches_all = true;
       } else {
         product.ahead = filter_of(chunk, index + 1 < chunk.end ? index + 1 : chunk.first);

@@ -72,33 +72,48 @@ class Learning : Direct {
                block.first_row * dy.shape.c + std::int64_t{windows.first_group} * outputs_,
                dy.shape.c, block.rows, windows.groups * outputs_},
               pairs_, part_.deep, dy_stride);
-    // The panels share the fetching of the next block, and a single one takes it in two halves.
-    std::pair<const float*, std::int64_t> next[] = {after(block, p_.x), after(block, dy)};
-    if (lattice_.is_plain() && plan_.chunks() > 2) {
-      next[0].second = 0;  // most of it is other chunks'
-    }
+    // A single panel takes the block in two halves, so that there is a turn to fetch each tensor
+    // in.
     const int panels = chunk.end - chunk.first;
     const int halves = panels == 1 && block.rows > 2 ? 2 : 1;
-    const int turns = panels * halves;
-    const int for_x =
-        std::clamp(static_cast<int>(turns * next[0].second / (next[0].second + next[1].second + 1)),
-                   1, std::max(turns - 1, 1));
     const int depth = plan_.words(block.rows);
-    for (int turn = 0; turn < turns; ++turn) {
+    for (int turn = 0; turn < panels * halves; ++turn) {
       const int index = chunk.first + turn / halves;
       const Panel panel = plan_.panel(index);
-      const int group = panel.group - windows.first_group;
+      const std::int64_t group = panel.group - windows.first_group;
       const int width = round_up(panel.width, kLanes);
-      const int done = turn % halves * (depth / 2);
-      const auto& [ahead, floats] = next[turn < for_x ? 0 : 1];
-      const auto share = ceil_div<std::int64_t>(floats, turn < for_x ? for_x : turns - for_x);
-      multiply({outputs_, width, turn % halves + 1 < halves ? depth / 2 : depth - done,
-                part_.deep + done * dy_stride + std::int64_t{group} * outputs_, 1, dy_stride,
-                part_.wide + done * windows.row_stride + group * windows.group_stride +
-                    panel.first - windows.first,
-                windows.row_stride, filter_of(chunk, index), width, !is_first || done > 0,
-                ahead + (turn < for_x ? turn : turn - for_x) * share, share, pairs_, true});
+      const int begin = depth * (turn % halves) / halves;
+      const int end = depth * (turn % halves + 1) / halves;
+      const auto [ahead, ahead_floats] = share_to_fetch(block, turn, panels * halves);
+      multiply({.rows = outputs_,
+                .columns = width,
+                .depth = end - begin,
+                .a = part_.deep + begin * dy_stride + group * outputs_,
+                .a_row = 1,
+                .a_step = dy_stride,
+                .b = part_.wide + begin * windows.row_stride + group * windows.group_stride +
+                     (panel.first - windows.first),
+                .b_step = windows.row_stride,
+                .c = filter_of(chunk, index),
+                .c_row = width,
+                .accumulate = !is_first || begin > 0,
+                .ahead = ahead,
+                .ahead_floats = ahead_floats,
+                .pairs = pairs_,
+                .fetches_all = true});
     }
+  }
+
+  // Of the next block: the first turns fetch x, and the others dy.
+  Memory share_to_fetch(const Block& block, int turn, int turns) const {
+    Memory x = after(block, p_.x);
+    const Memory dy = after(block, p_.y);
+    if (lattice_.is_plain() && plan_.chunks() > 2) {
+      x.floats = 0;  // most of it is other chunks'
+    }
+    const auto for_x = std::clamp<std::int64_t>(turns * x.floats / (x.floats + dy.floats + 1), 1,
+                                                std::max(turns - 1, 1));
+    return turn < for_x ? x.part(turn, for_x) : dy.part(turn - for_x, turns - for_x);
   }
 };
 

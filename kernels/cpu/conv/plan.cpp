@@ -183,8 +183,8 @@ void make_room(Plan& plan) {
           : kChannelGroup * staggered(std::int64_t{plan.tile() > 0 ? 9 : 1} * plan.depth);
 }
 
-// Its filter is the one panel, a ring of lines of floats is `deep`, and a weight gradient's latest
-// sums are `wide`.
+// Its filter is the one panel, a ring of lines of floats is `deep`, a weight gradient's latest
+// sums are `wide`, and `spare` says where each row of taps begins.
 void plan_depthwise(Plan& plan) {
   const Problem& p = plan.problem;
   const Lattice lattice = Lattice::of(p);
@@ -194,8 +194,7 @@ void plan_depthwise(Plan& plan) {
            p.pass == ConvPass::wgrad ? ceil_div<std::int64_t>(kFewestRows, p.y.shape.w) : 14);
   plan.panel_room = staggered(std::int64_t{p.window.taps()} * round_up(p.x.shape.c, kLineFloats));
   plan.wide_room = plan.panel_room;
-  plan.spare_room =
-      staggered(std::int64_t{4} * p.window.rows.size);  // where each row of taps begins
+  plan.spare_room = staggered(std::int64_t{4} * p.window.rows.size);
   plan.columns = lattice.source.shape.w + 2 * across.reach() + kLongestRun * across.stride;
   plan.deep_room = staggered(p.x.shape.c) * plan.columns *
                    std::min(p.window.rows.reach(), lattice.source.shape.h);
