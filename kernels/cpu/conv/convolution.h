@@ -37,7 +37,9 @@ enum class Method : std::uint8_t {
   direct_bf16,  // products of pairs of bf16, by AVX-512's dot product
   winograd_2,   // F(2x2, 3x3), with floats inside
   winograd_4,
-  depthwise
+  depthwise,
+  grouped,  // as depthwise, for narrow groups
+  grouped_bf16
 };
 
 // Some columns of one group.
@@ -47,8 +49,8 @@ struct Panel {
   int width;
 };
 
-// How one convolution is cut up. A row is an output pixel, a Winograd tile, or a depthwise
-// convolution's line of pixels. Columns are what vectors run along: the output's channels, or in a
+// How one convolution is cut up. A row is an output pixel, a Winograd tile, or with a ring
+// a line of pixels. Columns are what vectors run along: the output's channels, or in a
 // weight gradient the input's.
 //
 // A part is a range of rows with a chunk of panels, whose filter stays in a cache, and is taken a
@@ -78,7 +80,9 @@ struct Plan {
     return method == Method::winograd_4 ? 4 : method == Method::winograd_2 ? 2 : 0;
   }
   int positions() const { return tile() == 0 ? 1 : (tile() + 2) * (tile() + 2); }
-  int panels() const { return method == Method::depthwise ? 1 : problem.groups() * group_panels; }
+  bool has_ring() const { return method >= Method::depthwise; }
+  bool has_pairs() const { return method == Method::direct_bf16 || method == Method::grouped_bf16; }
+  int panels() const { return has_ring() ? 1 : problem.groups() * group_panels; }
   int panel_unit() const { return panels() > group_panels ? group_panels : 1; }
   int chunks() const { return ceil_div(panels(), chunk_panels); }
   Panel panel(int index) const {
@@ -86,9 +90,7 @@ struct Plan {
     return {index / group_panels, first, std::min(panel_width, columns - first)};
   }
   // How many floats' room so many elements of a product's depth take.
-  int words(int elements) const {
-    return method == Method::direct_bf16 ? ceil_div(elements, 2) : elements;
-  }
+  int words(int elements) const { return has_pairs() ? ceil_div(elements, 2) : elements; }
 
   std::size_t thread_room() const {
     return chunk_panels * panel_room + deep_room + wide_room + spare_room;

@@ -44,7 +44,7 @@ inline constexpr int kLineFloats = 16;
 inline constexpr std::int64_t kNearFloats = 160
                                             << 10;  // of a filter that stays in the second cache
 inline constexpr int kLongestBlock = 256;
-inline constexpr int kLongestRun = 8;  // of a depthwise convolution's pixels, in registers
+inline constexpr int kLongestRun = 8;  // of a line's pixels, in registers
 
 // A stride of an odd number of cache lines, so that a column does not fall into a few cache sets.
 constexpr std::int64_t staggered(std::int64_t floats) {
@@ -57,6 +57,7 @@ int widest_panel();
 void run_direct(const Plan& plan, const Part& part);
 void run_direct_wgrad(const Plan& plan, const Part& part);
 void run_winograd(const Plan& plan, const Part& part);
+void run_grouped(const Plan& plan, const Part& part);
 void run_depthwise(const Plan& plan, const Part& part);
 
 }  // namespace convoy::kernels::conv

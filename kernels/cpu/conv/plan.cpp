@@ -23,6 +23,8 @@ constexpr int kColumnCost = 40;
 // Of a part that has to prepare its columns for itself.
 constexpr std::int64_t kFewestRows = std::int64_t{40} * kColumnCost;
 
+constexpr int kNarrowGroup = 24;
+
 bool is_depthwise(const Problem& p) { return p.w.shape.c == 1 && p.x.shape.c == p.y.shape.c; }
 
 // The fewest groups that together have whole channel groups on both sides, and if possible whole
@@ -57,16 +59,19 @@ Method best_method(const Problem& p) {
     return Method::depthwise;
   }
   const bool pairs = cpu::may_use_bf16 && p.x.type == DType::bf16 && vector_lanes() == 16;
+  const int outputs = p.w.shape.n / p.groups();
+  // A weight gradient would have to pair pixels, which lie apart in the ring.
+  if (p.groups() > 1 && (p.prologue.present || std::max(p.w.shape.c, outputs) <= kNarrowGroup)) {
+    return pairs && p.pass != ConvPass::wgrad ? Method::grouped_bf16 : Method::grouped;
+  }
   const Method direct = pairs ? Method::direct_bf16 : Method::direct;
   const int pad = p.window.rows.before;
-  const int outputs = p.w.shape.n / p.groups();
   if (p.window != Window::of(3, 3, 1, pad) || pad > 2 || p.w.shape.c % vector_lanes() != 0 ||
       outputs % vector_lanes() != 0) {
     return direct;
   }
-  // In tenths. Pairs halve the products, but a weight gradient has to make them first, which takes
-  // all of that gain where groups are narrow.
-  const int cost = !pairs ? 10 : p.pass != ConvPass::wgrad ? 5 : p.groups() == 1 ? 6 : 10;
+  // In tenths. Pairs halve the products, but a weight gradient has to make them first.
+  const int cost = !pairs ? 10 : p.pass != ConvPass::wgrad ? 5 : 6;
   const std::int64_t plain = 9 * (p.y.shape.rows() + kColumnCost / 2) * cost / 10;
   const std::int64_t small = 16 * (count_tiles(p, 2) + kColumnCost);
   const std::int64_t large = 36 * (count_tiles(p, 4) + kColumnCost);
@@ -185,18 +190,23 @@ void make_room(Plan& plan) {
 
 // Its filter is the one panel, a ring of lines of floats is `deep`, a weight gradient's latest
 // sums are `wide`, and `spare` says where each row of taps begins.
-void plan_depthwise(Plan& plan) {
+void plan_ring(Plan& plan) {
   const Problem& p = plan.problem;
   const Lattice lattice = Lattice::of(p);
   const Axis& across = p.window.columns;
   plan.rows = std::int64_t{lattice.target.shape.n} * lattice.target.shape.h;
   cut_rows(plan, plan.threads,
            p.pass == ConvPass::wgrad ? ceil_div<std::int64_t>(kFewestRows, p.y.shape.w) : 14);
-  plan.panel_room = staggered(std::int64_t{p.window.taps()} * round_up(p.x.shape.c, kLineFloats));
-  plan.wide_room = plan.panel_room;
+  const int groups = plan.method == Method::depthwise ? 1 : p.groups();
+  plan.panel_room =
+      staggered(std::int64_t{p.window.taps()} * (lattice.source.shape.c / p.groups()) * groups *
+                round_up(lattice.target.shape.c / groups, kLineFloats));
+  // It also takes one vector of the filter, padded, while that is transposed.
+  plan.wide_room = std::max<std::size_t>(
+      plan.panel_room, kLineFloats * staggered(p.w.shape.index(1, 0, 0) + kLineFloats));
   plan.spare_room = staggered(std::int64_t{4} * p.window.rows.size);
   plan.columns = lattice.source.shape.w + 2 * across.reach() + kLongestRun * across.stride;
-  plan.deep_room = staggered(p.x.shape.c) * plan.columns *
+  plan.deep_room = staggered(plan.words(lattice.source.shape.c)) * plan.columns *
                    std::min(p.window.rows.reach(), lattice.source.shape.h);
 }
 
@@ -213,8 +223,8 @@ Plan make_plan(const Problem& problem, int threads) {
   Plan plan{.problem = problem, .threads = threads};
   reshape(plan);
   plan.method = best_method(plan.problem);
-  if (plan.method == Method::depthwise) {
-    plan_depthwise(plan);
+  if (plan.has_ring()) {
+    plan_ring(plan);
     return plan;
   }
   set_extents(plan);

@@ -6,6 +6,8 @@
 #define CONVOY_KERNELS_CONV_PRODUCT_INL_H
 #endif
 
+#include <cstring>
+
 #include "kernels/cpu/conv/part.h"
 #include "kernels/cpu/simd-inl.h"
 
@@ -16,6 +18,24 @@ using namespace cpu::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 // Six rows of this many vectors take three quarters of the registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+// The word is multiplied by kVectors vectors in all. For a single one, the instruction reads it.
+template <bool kPairs, int kVectors>
+HWY_INLINE Floats add_products(Floats a, const float* word, Floats sums) {
+  float factor = 0;
+  std::memcpy(&factor, word, sizeof factor);
+  const Floats b = hn::Set(Tag(), factor);
+#if CONVOY_AVX512
+  if constexpr (kPairs && kVectors == 1) {  // Highway has no target with this instruction
+    asm("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "m"(*word));
+    return sums;
+  } else if constexpr (kPairs) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+    return sums;
+  }
+#endif
+  return hn::MulAdd(a, b, sums);
+}
 
 // c[m * c_row + n] = the sum over k of a[m * a_row + k * a_step] * b[k * b_step + n].
 //

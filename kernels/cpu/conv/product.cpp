@@ -4,7 +4,6 @@
 #include <hwy/foreach_target.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/cpu/conv/product-inl.h"
 
@@ -13,24 +12,6 @@ namespace convoy::kernels::conv::HWY_NAMESPACE {
 namespace {
 
 constexpr int kDeepest = 512;  // so that b stays in the second-level cache
-
-// The word is multiplied by kVectors vectors in all. For a single one, the instruction reads it.
-template <bool kPairs, int kVectors>
-HWY_INLINE Floats add_products(Floats a, const float* word, Floats sums) {
-  float factor = 0;
-  std::memcpy(&factor, word, sizeof factor);
-  const Floats b = hn::Set(Tag(), factor);
-#if CONVOY_AVX512
-  if constexpr (kPairs && kVectors == 1) {  // Highway has no target with this instruction
-    asm("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "m"(*word));
-    return sums;
-  } else if constexpr (kPairs) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
-    return sums;
-  }
-#endif
-  return hn::MulAdd(a, b, sums);
-}
 
 // Keeps kRows by kVectors sums in registers. They start from zero even when accumulating, which
 // makes a long sum one of two stages.

@@ -57,6 +57,7 @@ Part part_of(const Plan& plan, const Problem& problem, std::byte* scratch, int i
 
 void run_parts(const Plan& plan, const Problem& problem, std::byte* scratch) {
   const auto kernel = plan.method == Method::depthwise  ? run_depthwise
+                      : plan.has_ring()                 ? run_grouped
                       : plan.tile() > 0                 ? run_winograd
                       : problem.pass == ConvPass::wgrad ? run_direct_wgrad
                                                         : run_direct;

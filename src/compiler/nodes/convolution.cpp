@@ -130,8 +130,12 @@ bool ConvNode::can_apply(Function function, const Shape& input) const {
   using enum Function;
   const Window window = sliding.fitted(input);
   if (groups > 1) {
-    return groups == input.c && channels == input.c && split_padding(window).first == Window{} &&
-           function != sigmoid && function != hardsigmoid;
+    constexpr int kWidest = 24;
+    const int each = input.c / groups;
+    const bool needs_no_copy =
+        (each == 1 || input.c % kChannelGroup == 0) && split_padding(window).first == Window{};
+    return each <= kWidest && channels == input.c && needs_no_copy && function != sigmoid &&
+           function != hardsigmoid;
   }
   return window == Window{} && input.rows() > 1 &&
          (function == relu || function == relu6 || function == leaky_relu);

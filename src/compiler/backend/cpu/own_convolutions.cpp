@@ -8,8 +8,8 @@ namespace convoy {
 
 Kernel prepare_own_convolution(const ConvProblem& problem, const Tensor& sums) {
   namespace conv = kernels::conv;
-  constexpr std::array kMethods = {"direct", "direct bf16", "winograd 2x2", "winograd 4x4",
-                                   "depthwise"};
+  constexpr std::array kMethods = {"direct",    "direct bf16", "winograd 2x2", "winograd 4x4",
+                                   "depthwise", "grouped",     "grouped bf16"};
   const conv::Problem own{
       problem.pass,       problem.x, problem.w,       problem.y, problem.geometry.window,
       problem.accumulate, sums,      problem.prologue};

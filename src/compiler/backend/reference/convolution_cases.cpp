@@ -42,6 +42,8 @@ constexpr Problem kProblems[] = {
     {"depthwise and dilated", {2, 9, 13, 16}, 16, {{3, 1, 2, 2, 2}, {3, 2, 3, 3, 3}}, 16},
     {"3x3 in groups of 16", {5, 14, 13, 48}, 48, Window::of(3, 3, 1, 1), 3},
     {"3x3 stride 2 in groups of 24", {2, 9, 8, 72}, 72, Window::of(3, 3, 2, 1), 3},
+    {"3x3 in groups of 32", {3, 14, 13, 64}, 64, Window::of(3, 3, 1, 1), 2},
+    {"3x3 stride 2 in groups of 40", {2, 7, 6, 80}, 80, Window::of(3, 3, 2, 1), 2},
     {"1x1 in wide groups", {2, 5, 7, 160}, 144, Window::of(1, 1), 2},
     {"depthwise 2x4 stride 3", {2, 11, 27, 24}, 24, {{2, 3, 1, 1}, {4, 3, 2, 2}}, 24},
     {"dilated stride 2", {2, 11, 12, 8}, 16, {{3, 2, 2, 2, 2}, {3, 3, 2, 2, 2}}},
@@ -92,6 +94,8 @@ void add_prologue_cases(Cases& cases) {
   static constexpr std::pair<Problem, Function> kFused[] = {
       {{"1x1 after ReLU", {3, 9, 11, 136}, 72, Window::of(1, 1)}, Function::relu},
       {{"1x1 after ReLU6", {2, 5, 3, 24}, 8, Window::of(1, 1)}, Function::relu6},
+      {{"groups of 16 after ReLU", {3, 7, 15, 48}, 48, Window::of(3, 3, 2, 1), 3}, Function::relu},
+      {{"groups of 3 after SiLU", {2, 5, 9, 48}, 48, Window::of(3, 3, 1, 1), 16}, Function::silu},
       {{"depthwise after SiLU", {3, 9, 8, 24}, 24, Window::of(3, 3, 1, 1), 24}, Function::silu},
       {{"depthwise after GELU", {2, 4, 5, 8}, 8, Window::of(7, 7, 1, 3), 8}, Function::gelu},
       {{"depthwise stride 2 after hardswish", {2, 9, 17, 40}, 40, Window::of(5, 5, 2, 2), 40},

@@ -65,6 +65,8 @@ constexpr std::tuple<Shape, int, Window, int> kLargeProblems[] = {
     {{7, 99, 97, 16}, 96, Window::of(1, 1, 1, 0), 1},
     {{9, 14, 13, 320}, 320, Window::of(3, 3, 1, 1), 20},
     {{9, 29, 28, 336}, 336, Window::of(3, 3, 2, 1), 14},
+    {{5, 14, 15, 384}, 384, Window::of(3, 3, 1, 1), 8},
+    {{5, 14, 15, 336}, 336, Window::of(3, 3, 2, 1), 6},
     {{3, 19, 20, 128}, 128, Window::of(3, 3, 1, 1), 32},
     {{7, 99, 97, 96}, 96, Window::of(3, 3, 2, 1), 96},
     {{5, 30, 31, 72}, 72, Window::of(7, 7, 1, 3), 72}};
@@ -117,7 +119,7 @@ void expect_onednns_results(Precision precision, const std::vector<std::string>&
 }
 
 TEST(CpuKernels, ConvolveAsOneDnnDoesHoweverTheWorkIsSharedOut) {
-  expect_onednns_results(Precision::fp32, {"direct", "winograd 4x4", "depthwise"});
+  expect_onednns_results(Precision::fp32, {"direct", "winograd 4x4", "depthwise", "grouped"});
 }
 
 TEST(CpuKernels, MultiplyBf16AsOneDnnDoes) {
