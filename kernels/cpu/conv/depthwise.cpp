@@ -27,7 +27,7 @@ HWY_NOINLINE HWY_FLATTEN void filter_channels(const TargetLine line, const float
 template <int kRun, class T>
 HWY_NOINLINE HWY_FLATTEN void correlate_channels(const TargetLine line, const Tensor& dy,
                                                  float* sums) {
-  correlate_line<kRun, T>(line, dy, sums, 1, [](const float* x) HWY_ATTR { return load(x); });
+  correlate_line<kRun, T, 1>(line, dy, sums, 1, [](const float* x) HWY_ATTR { return load(x); });
 }
 
 // Calls visit(place in w, its float in the part's filter).

@@ -54,8 +54,9 @@ void filter_line(const TargetLine& line, const float* filter, const Problem& p,
 template <int kRun, class T>
 HWY_NOINLINE HWY_FLATTEN void correlate_groups(const TargetLine line, const Tensor& dy,
                                                float* sums) {
-  correlate_line<kRun, T>(line, dy, sums, line.columns.words,
-                          [](const float* x) HWY_ATTR { return hn::Set(Tag(), *x); });
+  correlate_line<kRun, T, kLanes == 16 ? 8 : 4>(line, dy, sums, line.columns.words,
+                                                [](const float* x)
+                                                    HWY_ATTR { return hn::Set(Tag(), *x); });
 }
 
 void pack_filter(const Plan& plan, const Part& part, const Columns& columns) {

@@ -23,7 +23,7 @@ class Ring {
         source_(source),
         pairs_(plan.has_pairs()),
         lines_(std::min(part.problem.window.rows.reach(), source.shape.h)),
-        pixel_(staggered(plan.words(source.shape.c))),
+        pixel_(ring_pixel(plan, source.shape.c)),
         line_(pixel_ * plan.columns),
         origin_(part.deep + pixel_ * part.problem.window.columns.reach()) {
     for (int i = 0; i < lines_ && !part.same_panels; ++i) {
@@ -200,7 +200,8 @@ HWY_INLINE void write_line(const TargetLine& line, const Problem& p, const Tenso
 }
 
 // Adds a line's products to the weight gradient. read(address) is a vector of what x has there.
-template <int kRun, class T>
+// A tap has a multiple of kTogether words.
+template <int kRun, class T, int kTogether>
 HWY_INLINE void correlate_line(const TargetLine& line, const Tensor& dy, float* sums, int words,
                                auto read) {
   const std::int64_t below = dy.shape.index(0, 1, 0);
@@ -217,13 +218,23 @@ HWY_INLINE void correlate_line(const TargetLine& line, const Tensor& dy, float* 
         gradients[i] = pixel + i < line.pixels ? load(from, lanes) : splat(0);
       }
       line.for_each_tap(pixel, column, [&](const float* sources, std::int64_t at) HWY_ATTR {
-        for (int word = 0; word < words; ++word, ++sources, at += kLanes) {
-          Floats sum = load(sums + at);
+        for (int word = 0; word < words; word += kTogether, sources += kTogether) {
+          Floats own[kTogether];
+#pragma GCC unroll 8
+          for (std::ptrdiff_t j = 0; j < kTogether; ++j) {
+            own[j] = load(sums + at + j * kLanes);
+          }
 #pragma GCC unroll 8
           for (int i = 0; i < kRun; ++i) {
-            sum = hn::MulAdd(read(sources + i * line.source_step), gradients[i], sum);
+#pragma GCC unroll 8
+            for (int j = 0; j < kTogether; ++j) {
+              own[j] = hn::MulAdd(read(sources + i * line.source_step + j), gradients[i], own[j]);
+            }
           }
-          store(sum, sums + at);
+#pragma GCC unroll 8
+          for (int j = 0; j < kTogether; ++j, at += kLanes) {
+            store(own[j], sums + at);
+          }
         }
       });
     }

@@ -124,21 +124,19 @@ std::vector<Parameter> ConvNode::parameters(Shapes inputs) const {
   return {weight};
 }
 
-// A pointwise convolution's threads may each activate all of the input, so only cheap functions
-// pay.
 bool ConvNode::can_apply(Function function, const Shape& input) const {
-  using enum Function;
+  constexpr int kWidestGroup = 24;
   const Window window = sliding.fitted(input);
-  if (groups > 1) {
-    constexpr int kWidest = 24;
-    const int each = input.c / groups;
-    const bool needs_no_copy =
-        (each == 1 || input.c % kChannelGroup == 0) && split_padding(window).first == Window{};
-    return each <= kWidest && channels == input.c && needs_no_copy && function != sigmoid &&
-           function != hardsigmoid;
+  const int each = input.c / groups;
+  if (function == Function::sigmoid || function == Function::hardsigmoid) {
+    return false;  // they would not keep the padding at zero
   }
-  return window == Window{} && input.rows() > 1 &&
-         (function == relu || function == relu6 || function == leaky_relu);
+  if (groups == 1) {
+    return window == Window{} && input.rows() > 1;
+  }
+  const bool needs_no_copy =
+      (each == 1 || input.c % kChannelGroup == 0) && split_padding(window).first == Window{};
+  return each <= kWidestGroup && channels == input.c && needs_no_copy;
 }
 
 void ConvNode::forward(Lowering& step) const {

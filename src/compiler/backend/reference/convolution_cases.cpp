@@ -93,7 +93,7 @@ Op copy_far_from_zero(CaseBuilder& b, int side) {
 void add_prologue_cases(Cases& cases) {
   static constexpr std::pair<Problem, Function> kFused[] = {
       {{"1x1 after ReLU", {3, 9, 11, 136}, 72, Window::of(1, 1)}, Function::relu},
-      {{"1x1 after ReLU6", {2, 5, 3, 24}, 8, Window::of(1, 1)}, Function::relu6},
+      {{"1x1 after GELU", {2, 5, 3, 24}, 8, Window::of(1, 1)}, Function::gelu},
       {{"groups of 16 after ReLU", {3, 7, 15, 48}, 48, Window::of(3, 3, 2, 1), 3}, Function::relu},
       {{"groups of 3 after SiLU", {2, 5, 9, 48}, 48, Window::of(3, 3, 1, 1), 16}, Function::silu},
       {{"depthwise after SiLU", {3, 9, 8, 24}, 24, Window::of(3, 3, 1, 1), 24}, Function::silu},
