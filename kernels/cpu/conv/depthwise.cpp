@@ -14,20 +14,18 @@ HWY_NOINLINE HWY_FLATTEN void filter_channels(const TargetLine line, const float
                                               const Problem& p, const Tensor& target) {
   write_line<kRun, T, kEnding>(
       line, p, target, [&](int pixel, const Column& column, Floats* sums) HWY_ATTR {
-        line.for_each_tap(pixel, column, [&](const float* sources, std::int64_t at) HWY_ATTR {
-          const Floats weight = load(filter + at);
-#pragma GCC unroll 8
-          for (int i = 0; i < kRun; ++i) {
-            sums[i] = hn::MulAdd(load(sources + i * line.source_step), weight, sums[i]);
-          }
-        });
+        line.for_each_tap(
+            pixel, column, [&](const float* sources, std::int64_t at, auto taps) HWY_ATTR {
+              add_taps<kRun, false>(taps, sources, filter + at, line.weight_step, sums,
+                                    [](const float* x) HWY_ATTR { return load(x); });
+            });
       });
 }
 
 template <int kRun, class T>
 HWY_NOINLINE HWY_FLATTEN void correlate_channels(const TargetLine line, const Tensor& dy,
                                                  float* sums) {
-  correlate_line<kRun, T, 1>(line, dy, sums, 1, [](const float* x) HWY_ATTR { return load(x); });
+  correlate_line<kRun, T>(line, dy, sums, 1, [](const float* x) HWY_ATTR { return load(x); });
 }
 
 // Calls visit(place in w, its float in the part's filter).

@@ -23,20 +23,18 @@ HWY_NOINLINE HWY_FLATTEN void filter_groups(const TargetLine line, const float* 
         for (int i = 0; i < kRun; ++i) {
           odd[i] = splat(0);
         }
-        line.for_each_tap(pixel, column, [&](const float* sources, std::int64_t at) HWY_ATTR {
-          const float* weights = filter + at;
-          for (int word = 0; word < line.columns.words; word += kTogether) {
+        line.for_each_tap(
+            pixel, column, [&](const float* sources, std::int64_t at, auto taps) HWY_ATTR {
+              const float* weights = filter + at;
+              for (int word = 0; word < line.columns.words; word += kTogether) {
 #pragma GCC unroll 2
-            for (int own = 0; own < kTogether; ++own, ++sources, weights += kLanes) {
-              const Floats weight = load(weights);
-#pragma GCC unroll 8
-              for (int i = 0; i < kRun; ++i) {
-                Floats& sum = own == 0 ? sums[i] : odd[i];
-                sum = add_products<kPairs, 1>(weight, sources + i * line.source_step, sum);
+                for (int own = 0; own < kTogether; ++own, ++sources, weights += kLanes) {
+                  add_taps<kRun, kPairs>(taps, sources, weights, line.weight_step,
+                                         own == 0 ? sums : odd,
+                                         [](const float* x) HWY_ATTR { return splat_word(x); });
+                }
               }
-            }
-          }
-        });
+            });
 #pragma GCC unroll 8
         for (int i = 0; i < kRun && kTogether > 1; ++i) {
           sums[i] = hn::Add(sums[i], odd[i]);
@@ -54,9 +52,8 @@ void filter_line(const TargetLine& line, const float* filter, const Problem& p,
 template <int kRun, class T>
 HWY_NOINLINE HWY_FLATTEN void correlate_groups(const TargetLine line, const Tensor& dy,
                                                float* sums) {
-  correlate_line<kRun, T, kLanes == 16 ? 8 : 4>(line, dy, sums, line.columns.words,
-                                                [](const float* x)
-                                                    HWY_ATTR { return hn::Set(Tag(), *x); });
+  correlate_line<kRun, T>(line, dy, sums, line.columns.words,
+                          [](const float* x) HWY_ATTR { return hn::Set(Tag(), *x); });
 }
 
 void pack_filter(const Plan& plan, const Part& part, const Columns& columns) {

@@ -51,12 +51,6 @@ constexpr std::int64_t staggered(std::int64_t floats) {
   return (ceil_div<std::int64_t>(floats, kLineFloats) | 1) * kLineFloats;
 }
 
-// The stride of a ring's pixels. Single words are read from several pixels at once, and must then
-// lie in different banks of the cache.
-inline std::int64_t ring_pixel(const Plan& plan, int channels) {
-  return staggered(plan.words(channels)) + (plan.method == Method::depthwise ? 0 : 4);
-}
-
 // These are of the instruction set in use.
 int vector_lanes();
 int widest_panel();

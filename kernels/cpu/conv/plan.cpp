@@ -206,8 +206,8 @@ void plan_ring(Plan& plan) {
       plan.panel_room, kLineFloats * staggered(p.w.shape.index(1, 0, 0) + kLineFloats));
   plan.spare_room = staggered(std::int64_t{4} * p.window.rows.size);
   plan.columns = lattice.source.shape.w + 2 * across.reach() + kLongestRun * across.stride;
-  plan.deep_room = staggered(ring_pixel(plan, lattice.source.shape.c) * plan.columns *
-                             std::min(p.window.rows.reach(), lattice.source.shape.h));
+  plan.deep_room = staggered(plan.words(lattice.source.shape.c)) * plan.columns *
+                   std::min(p.window.rows.reach(), lattice.source.shape.h);
 }
 
 }  // namespace

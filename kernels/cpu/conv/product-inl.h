@@ -19,17 +19,17 @@ using namespace cpu::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 // Six rows of this many vectors take three quarters of the registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-// The word is multiplied by kVectors vectors in all. For a single one, the instruction reads it.
-template <bool kPairs, int kVectors>
-HWY_INLINE Floats add_products(Floats a, const float* word, Floats sums) {
-  float factor = 0;
-  std::memcpy(&factor, word, sizeof factor);
-  const Floats b = hn::Set(Tag(), factor);
+// A word is a float, or else a pair of bf16.
+HWY_INLINE Floats splat_word(const float* word) {
+  float bits = 0;
+  std::memcpy(&bits, word, sizeof bits);
+  return hn::Set(Tag(), bits);
+}
+
+template <bool kPairs>
+HWY_INLINE Floats add_products(Floats a, Floats b, Floats sums) {
 #if CONVOY_AVX512
-  if constexpr (kPairs && kVectors == 1) {  // Highway has no target with this instruction
-    asm("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "m"(*word));
-    return sums;
-  } else if constexpr (kPairs) {
+  if constexpr (kPairs) {  // Highway has no target with this instruction
     asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
     return sums;
   }

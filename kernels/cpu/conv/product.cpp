@@ -50,7 +50,7 @@ HWY_INLINE void multiply_tile(const Product& p, int first_row, const float* ahea
     for (int m = 0; m < kRows; ++m) {
 #pragma GCC unroll 4
       for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-        sums[m][v] = add_products<kPairs, kVectors>(row[v], a + m * a_row, sums[m][v]);
+        sums[m][v] = add_products<kPairs>(row[v], splat_word(a + m * a_row), sums[m][v]);
       }
     }
     a += p.a_step;

@@ -23,7 +23,7 @@ class Ring {
         source_(source),
         pairs_(plan.has_pairs()),
         lines_(std::min(part.problem.window.rows.reach(), source.shape.h)),
-        pixel_(ring_pixel(plan, source.shape.c)),
+        pixel_(staggered(plan.words(source.shape.c))),
         line_(pixel_ * plan.columns),
         origin_(part.deep + pixel_ * part.problem.window.columns.reach()) {
     for (int i = 0; i < lines_ && !part.same_panels; ++i) {
@@ -115,6 +115,29 @@ struct Columns {
   }
 };
 
+// Adjacent taps, whose sources lie `step` apart, and kStride times that for adjacent pixels.
+template <int kCount, int kStride>
+struct TapRun {
+  static constexpr int kTaps = kCount;
+  std::int64_t step;
+
+  // Calls use(read(source), tap, pixel) for every product of a run, and reads each source once.
+  template <int kRun>
+  HWY_INLINE void for_each_product(const float* sources, auto read, auto use) const {
+#pragma GCC unroll 17
+    for (int source = 0; source < (kRun - 1) * kStride + kTaps; ++source, sources += step) {
+      const Floats value = read(sources);
+#pragma GCC unroll 3
+      for (int tap = 0; tap < kTaps; ++tap) {
+        if (const int start = source - tap;
+            start >= 0 && start % kStride == 0 && start / kStride < kRun) {
+          use(value, tap, start / kStride);
+        }
+      }
+    }
+  }
+};
+
 // One phase of one line of the target.
 struct TargetLine {
   struct TapRow {
@@ -134,13 +157,20 @@ struct TargetLine {
   // The maps of a 224-pixel image are multiples of it.
   bool prefers_seven() const { return round_up(pixels, 7) < round_up(pixels, kLongestRun); }
 
-  // Calls visit(sources, weights) for each tap of a run.
+  // Calls visit(sources, weights, TapRun) for all taps of a run. Where a row has three adjacent
+  // ones, they come together, and each value that is read serves several.
   HWY_INLINE void for_each_tap(int pixel, const Column& column, auto visit) const {
     for (int r = 0; r < row_count; ++r) {
       const float* sources = rows[r].sources + pixel * source_step + column.sources;
       std::int64_t weights = rows[r].weights + column.weights;
-      for (int s = 0; s < taps; ++s, sources += tap_step, weights += weight_step) {
-        visit(sources, weights);
+      if (kLanes == 16 && taps == 3 && source_step == tap_step) {
+        visit(sources, weights, TapRun<kLanes == 16 ? 3 : 1, 1>{tap_step});
+      } else if (kLanes == 16 && taps == 3 && source_step == 2 * tap_step) {
+        visit(sources, weights, TapRun<kLanes == 16 ? 3 : 1, kLanes == 16 ? 2 : 1>{tap_step});
+      } else {
+        for (int s = 0; s < taps; ++s, sources += tap_step, weights += weight_step) {
+          visit(sources, weights, TapRun<1, 1>{source_step});
+        }
       }
     }
   }
@@ -165,6 +195,20 @@ class Fetcher {
   const char* next_;
   std::int64_t each_;
 };
+
+// Adds one word's products with some taps to a run's sums.
+template <int kRun, bool kPairs, class Taps>
+HWY_INLINE void add_taps(const Taps& taps, const float* sources, const float* weights,
+                         std::int64_t weight_step, Floats* sums, auto read) {
+  Floats own[Taps::kTaps];
+#pragma GCC unroll 3
+  for (int tap = 0; tap < Taps::kTaps; ++tap) {
+    own[tap] = load(weights + tap * weight_step);
+  }
+  taps.template for_each_product<kRun>(sources, read, [&](Floats x, int tap, int i) HWY_ATTR {
+    sums[i] = add_products<kPairs>(own[tap], x, sums[i]);
+  });
+}
 
 // Writes a line of the target. sum_run(pixel, column, sums) adds up a run's taps.
 template <int kRun, class T, Ending kEnding>
@@ -200,8 +244,7 @@ HWY_INLINE void write_line(const TargetLine& line, const Problem& p, const Tenso
 }
 
 // Adds a line's products to the weight gradient. read(address) is a vector of what x has there.
-// A tap has a multiple of kTogether words.
-template <int kRun, class T, int kTogether>
+template <int kRun, class T>
 HWY_INLINE void correlate_line(const TargetLine& line, const Tensor& dy, float* sums, int words,
                                auto read) {
   const std::int64_t below = dy.shape.index(0, 1, 0);
@@ -217,26 +260,24 @@ HWY_INLINE void correlate_line(const TargetLine& line, const Tensor& dy, float* 
         __builtin_prefetch(from + below, 0, 2);
         gradients[i] = pixel + i < line.pixels ? load(from, lanes) : splat(0);
       }
-      line.for_each_tap(pixel, column, [&](const float* sources, std::int64_t at) HWY_ATTR {
-        for (int word = 0; word < words; word += kTogether, sources += kTogether) {
-          Floats own[kTogether];
-#pragma GCC unroll 8
-          for (std::ptrdiff_t j = 0; j < kTogether; ++j) {
-            own[j] = load(sums + at + j * kLanes);
-          }
-#pragma GCC unroll 8
-          for (int i = 0; i < kRun; ++i) {
-#pragma GCC unroll 8
-            for (int j = 0; j < kTogether; ++j) {
-              own[j] = hn::MulAdd(read(sources + i * line.source_step + j), gradients[i], own[j]);
-            }
-          }
-#pragma GCC unroll 8
-          for (int j = 0; j < kTogether; ++j, at += kLanes) {
-            store(own[j], sums + at);
-          }
-        }
-      });
+      line.for_each_tap(pixel, column,
+                        [&]<class Taps>(const float* sources, std::int64_t at, Taps taps) HWY_ATTR {
+                          for (int word = 0; word < words; ++word, ++sources, at += kLanes) {
+                            Floats own[Taps::kTaps];
+#pragma GCC unroll 3
+                            for (int tap = 0; tap < Taps::kTaps; ++tap) {
+                              own[tap] = load(sums + at + tap * line.weight_step);
+                            }
+                            taps.template for_each_product<kRun>(
+                                sources, read, [&](Floats x, int tap, int i) HWY_ATTR {
+                                  own[tap] = hn::MulAdd(x, gradients[i], own[tap]);
+                                });
+#pragma GCC unroll 3
+                            for (int tap = 0; tap < Taps::kTaps; ++tap) {
+                              store(own[tap], sums + at + tap * line.weight_step);
+                            }
+                          }
+                        });
     }
   });
 }
