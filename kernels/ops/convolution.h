@@ -12,8 +12,8 @@ struct ConvGeometry {
   bool tf32 = false;  // fp32 operands may be multiplied with a 10-bit mantissa
 };
 
-// Has a convolution take f(x * scale + shift) for x, rounded to x's type. Only a
-// depthwise or pointwise one has it, on a back end that asks for that, and f(0) is 0.
+// Has a convolution take f(x * scale + shift) for x, rounded to x's type. Only a pointwise,
+// depthwise or narrowly grouped one has it, on a back end that asks for that, and f(0) is 0.
 struct Prologue {
   bool present = false;
   Activation activation;
