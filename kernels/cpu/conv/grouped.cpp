@@ -53,7 +53,7 @@ template <int kRun, class T>
 HWY_NOINLINE HWY_FLATTEN void correlate_groups(const TargetLine line, const Tensor& dy,
                                                float* sums) {
   correlate_line<kRun, T>(line, dy, sums, line.columns.words,
-                          [](const float* x) HWY_ATTR { return hn::Set(Tag(), *x); });
+                          [](const float* x) HWY_ATTR { return splat_word(x); });
 }
 
 void pack_filter(const Plan& plan, const Part& part, const Columns& columns) {

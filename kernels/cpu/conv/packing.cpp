@@ -13,23 +13,26 @@ HWY_BEFORE_NAMESPACE();
 namespace convoy::kernels::conv::HWY_NAMESPACE {
 namespace {
 
+// No more than a vector has, since a row of the result may be only that long.
+constexpr int kTurnedRows = std::min(kChannelGroup, kLanes);
+
 // Of two vectors that hold bf16 values.
 HWY_INLINE Floats paired(Floats first, Floats second) {
   const hn::RebindToUnsigned<Tag> words;
   return hn::Or(hn::BitCast(Tag(), hn::ShiftRight<16>(hn::BitCast(words, first))), second);
 }
 
-// to[k * to_stride + n] = from[n * stride + k], for one channel group of n.
+// to[k * to_stride + n] = from[n * stride + k], for kTurnedRows of n.
 void transpose_group(const float* from, std::int64_t stride, int depth, float* to,
                      std::int64_t to_stride) {
   int k = 0;
 #if HWY_TARGET != HWY_SCALAR
   const hn::FixedTag<float, 4> four;
   for (; k + 4 <= depth; k += 4) {
-    for (int n = 0; n < kChannelGroup; n += 4) {
+    for (int n = 0; n < kTurnedRows; n += 4) {
       const float* in = from + n * stride + k;
       float* out = to + k * to_stride + n;
-      __builtin_prefetch(in + (kChannelGroup + k / 4 % 4) * stride, 0, 2);
+      __builtin_prefetch(in + (kTurnedRows + k / 4 % 4) * stride, 0, 2);
       const auto r0 = hn::LoadU(four, in);
       const auto r1 = hn::LoadU(four, in += stride);
       const auto r2 = hn::LoadU(four, in += stride);
@@ -46,7 +49,7 @@ void transpose_group(const float* from, std::int64_t stride, int depth, float* t
   }
 #endif
   for (; k < depth; ++k) {
-    for (int n = 0; n < kChannelGroup; ++n) {
+    for (int n = 0; n < kTurnedRows; ++n) {
       std::memcpy(to + k * to_stride + n, from + n * stride + k, sizeof(float));
     }
   }
@@ -116,7 +119,7 @@ void pack_columns(const Slab& from, bool pairs, float* to, std::int64_t to_strid
   const int depth = pairs ? ceil_div(from.columns, 2) : from.columns;
   const bool has_words = pairs ? from.columns % 2 == 0 : from.type == DType::f32;
   const std::size_t bytes = size_of(from.type);
-  for (int row = 0; row < round_up(from.rows, kLanes); row += kChannelGroup) {
+  for (int row = 0; row < round_up(from.rows, kLanes); row += kTurnedRows) {
     const std::int64_t first = from.first + row * from.stride;
     const std::byte* in = static_cast<const std::byte*>(from.data) + first * bytes;
     if (has_words && row < from.rows) {
@@ -124,7 +127,7 @@ void pack_columns(const Slab& from, bool pairs, float* to, std::int64_t to_strid
                       to + row, to_stride);
       continue;
     }
-    for (std::int64_t n = 0; n < kChannelGroup; ++n) {
+    for (std::int64_t n = 0; n < kTurnedRows; ++n) {
       float* words = spare + n * depth;
       if (row >= from.rows) {
         std::fill_n(words, depth, 0.0F);

@@ -74,7 +74,8 @@ struct Slab {
 // fills up the last vector of each row with zeros.
 void pack_rows(const Slab& from, bool pairs, float* to, std::int64_t to_stride);
 
-// The same for its transpose. Its rows are whole channel groups. `spare` has room for one of those.
+// The same for its transpose. Its rows are whole channel groups or vectors, and `spare` has room
+// for a channel group of them.
 void pack_columns(const Slab& from, bool pairs, float* to, std::int64_t to_stride, float* spare);
 
 // Copies some channels of some pixels of x through a prologue, as floats or else as bf16.
