@@ -3,6 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/rearrange.cpp"
 #include <hwy/foreach_target.h>
 
+#include <cmath>
+
 #include "kernels/cpu/floats-inl.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
@@ -25,6 +27,12 @@ class PixelSum {
       const std::int64_t at = row * piece.x.shape.c + piece.from + first - piece.to;
       add_floats(sums_ + first - channel_, as_floats(piece.x.type, piece.x.data, at, count, spare_),
                  weight, count);
+    }
+  }
+
+  void divide(float divisor) {
+    for (int i = 0; i < count_; ++i) {
+      sums_[i] /= divisor;
     }
   }
 
@@ -103,6 +111,9 @@ void resample_rows(const Resample& op, std::int64_t begin, std::int64_t end) {
   const Shape& from = op.x.shape;
   const Shape& to = op.y.shape;
   const Piece whole{op.x, 0, 0, from.c};
+  // An average is summed and then divided. It often lies just between two 16-bit values, and an
+  // inexact weight such as a third would decide that tie.
+  const bool averages = !op.is_gradient && op.filter != Filter::blur;
   const Taps down(op, op.window.rows, from.h, to.h);
   const Taps across(op, op.window.columns, from.w, to.w);
   for (std::int64_t row = begin; row < end; ++row) {
@@ -115,10 +126,14 @@ void resample_rows(const Resample& op, std::int64_t begin, std::int64_t end) {
       PixelSum sum(op.y, channel);
       for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
         for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
-          if (const float weight = down.weight(y, in_y) * across.weight(x, in_x); weight != 0) {
+          if (const float weight = averages ? 1 : down.weight(y, in_y) * across.weight(x, in_x);
+              weight != 0) {
             sum.add(whole, (n * from.h + in_y) * from.w + in_x, weight);
           }
         }
+      }
+      if (averages) {
+        sum.divide(std::round(1 / (down.weight(y, rows.begin) * across.weight(x, columns.begin))));
       }
       sum.write(op.y, row);
     }

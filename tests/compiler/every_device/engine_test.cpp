@@ -66,7 +66,6 @@ double distance(Rig& ours, Rig& theirs) {
 // Against the reference in the same precision, which rounds at the same points.
 TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
   const int graphs = GetParam().device == "cpu" ? 60 : 8;
-  int second_batches = 0;
   for (int i = 0; i < graphs; ++i) {
     const int seed = i + graphs * static_cast<int>(precision());
     test::RandomGraph random(seed);
@@ -80,35 +79,21 @@ TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
     own.micro_batches = i % 4 == 1 ? 2 : 1;
     own.recompute = i % 4 == 2;
     own.fusion = i % 3 == 0 ? Fusion::none : Fusion::automatic;
-    const auto error_on = [&](std::optional<int> batch) {
-      const auto stepped = [&](Backend& backend, Precision precision) {
-        own.precision = precision;
-        auto rig = std::make_unique<Rig>(backend, random.build(), own);
-        if (batch) {
-          rig->fill(*batch);
-        }
-        return rig->step(0).skipped != 0 ? nullptr : std::move(rig);
-      };
-      const auto ours = stepped(*subject, precision());
-      const auto theirs = stepped(*reference, precision());
-      EXPECT_EQ(ours == nullptr, theirs == nullptr) << "only one overflows";
-      const double error = ours && theirs ? distance(*ours, *theirs) : 0;
-      // TF32 lets an engine round, and does not make it.
-      return precision() == Precision::tf32
-                 ? std::min(error, distance(*ours, *stepped(*reference, Precision::fp32)))
-                 : error;
-    };
-    const double bound = precision() == Precision::fp32 ? 1e-4 : 3e-2;
-    double error = error_on(std::nullopt);
-    // In 16 bits, fp32 and fp64 round some ties apart, and one ReLU that then goes the other way
-    // moves so small a network's gradient by a tenth. A fault would show on another batch too.
-    if (!(error < bound) && is_16_bit(compute_type(precision()))) {
-      error = error_on(2);
-      ++second_batches;
+    Rig ours(*subject, random.build(), own);
+    Rig theirs(*reference, random.build(), own);
+    const bool overflows = theirs.step(0).skipped != 0;
+    ASSERT_EQ(ours.step(0).skipped != 0, overflows);
+    if (!overflows) {
+      double error = distance(ours, theirs);
+      if (precision() == Precision::tf32) {  // which lets an engine round, and does not make it
+        own.precision = Precision::fp32;
+        Rig unrounded(*reference, random.build(), own);
+        unrounded.step(0);
+        error = std::min(error, distance(ours, unrounded));
+      }
+      EXPECT_LT(error, precision() == Precision::fp32 ? 1e-4 : 3e-2);
     }
-    EXPECT_LT(error, bound);
   }
-  EXPECT_LE(second_batches, ceil_div(graphs, 20));
 }
 
 TEST_P(Training, ProvesItsRewritesAgainstPlainBlocks) {

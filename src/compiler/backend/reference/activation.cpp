@@ -141,7 +141,7 @@ void add_setting(Cases& cases, const std::string& name, const Setting& s) {
 Values activations(const Activated& input, const Memory& memory) {
   const Domain domain(memory, {input.x});
   std::vector<std::byte> rounded(input.x.bytes());
-  write_elements(input.x.type, domain.sums(evaluate(input, domain), input.x), rounded.data());
+  write_rounded(input.x.type, domain.sums(evaluate(input, domain), input.x), rounded.data());
   return read_elements(input.x.type, rounded.data(), input.x.elements());
 }
 

@@ -1,5 +1,5 @@
 // The reference's operations. Each reads whole tensors as doubles, whatever their type, and
-// rounds once when it writes.
+// rounds when it writes.
 #pragma once
 
 #include <vector>
@@ -12,6 +12,14 @@ namespace convoy::reference {
 
 using Values = std::vector<double>;
 
+// A kernel's 16 bits are those nearest to a float, which may be a tie where the double is none.
+inline void write_rounded(DType type, Values values, std::byte* to) {
+  for (double& value : values) {
+    value = is_16_bit(type) ? static_cast<float>(value) : value;
+  }
+  write_elements(type, values, to);
+}
+
 class Memory {
  public:
   explicit Memory(const Launch& launch) : launch_(launch) {}
@@ -23,7 +31,7 @@ class Memory {
   }
   void write(const Tensor& tensor, const Values& values) const {
     if (tensor) {
-      write_elements(tensor.type, values, launch_.at<std::byte>(tensor));
+      write_rounded(tensor.type, values, launch_.at<std::byte>(tensor));
     }
   }
   template <class Record>
