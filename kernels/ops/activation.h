@@ -100,7 +100,7 @@ struct SqueezeGradReduce {
   static constexpr const char* kName = "SqueezeGradReduce";
   SlopeSums weighted, bare;
   Tensor gate, dmean, inv_std, dgamma, dbeta;
-  std::int64_t pixels = 1;
+  double per_pixel = 1;  // 1 / pixels, since a division leaves a GPU thread too few registers
   auto operands() {
     return std::array{reads(weighted.plain), reads(weighted.centred),
                       reads(bare.plain),     reads(bare.centred),
@@ -111,7 +111,7 @@ struct SqueezeGradReduce {
   CONVOY_ELEMENTWISE Terms<2> terms(float weighted_plain, float weighted_centred, float bare_plain,
                                     float bare_centred, float gate, float dmean,
                                     float inv_std) const {
-    const float spread = dmean / static_cast<float>(pixels);
+    const float spread = dmean * static_cast<float>(per_pixel);
     return {(weighted_centred * gate + bare_centred * spread) * inv_std,
             weighted_plain * gate + bare_plain * spread};
   }

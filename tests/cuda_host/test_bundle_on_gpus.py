@@ -89,4 +89,4 @@ def test_the_check_skips_what_one_old_gpu_cannot_do_and_lists_what_was_dropped(c
 def test_the_check_gives_the_ratio_to_pytorch(check):
     result, outcomes = check("compare")
     assert list(outcomes.values()) == ["passed"] * 2
-    assert len(re.findall(r"beside [\d.]+ images/s: [\d.]+x", succeed(result).stdout)) == 2
+    assert len(re.findall(r"beside [\d.,]+ images/s: [\d.]+x", succeed(result).stdout)) == 2

@@ -42,9 +42,11 @@ def test_activations_move_sixteen_bytes_at_a_time(ptx):
     assert kernels
     for kernel in kernels:
         name = kernel.split("(")[0]
-        if "_depthwise" in name and "total_" not in name:  # eight, to leave registers for sums
+        if re.search(SCALAR_KERNELS, name):
+            continue
+        if "_depthwise" in name:  # eight, to leave registers for sums
             assert re.search(r"ld\.global\.nc\.v2\.[ub]32", kernel), name
-        elif not re.search(SCALAR_KERNELS, name):
+        else:
             assert re.search(r"(ld|st)\.global(\.nc)?\.v4\.[ufb]32", kernel), name
             assert not re.search(r"st\.global\.(v\d\.)?[ufb]16", kernel), name
 

@@ -90,7 +90,9 @@ def test_the_manuals_model_file_and_its_operation_are_real(tmp_path):
         r"```toml\n(.*?)```", (ROOT / "docs/model-files.md").read_text(), re.DOTALL
     )
     (tmp_path / "net.toml").write_text(text)
-    assert "Multiply" in succeed(convoy("plan", "--model", tmp_path / "net.toml")).stdout
+    plan = ["plan", "--model", tmp_path / "net.toml"]
+    assert "Excite" in succeed(convoy(*plan)).stdout
+    assert "Multiply" in succeed(convoy(*plan, "--fusion", "none")).stdout
 
     section = (ROOT / "docs/architecture.md").read_text().split("## Adding an operation")[1]
     quoted = re.findall(

@@ -44,7 +44,7 @@ void SqueezeNode::backward(Lowering& step, const Tensor& dy) const {
                                         z.inv_std,
                                         op.norm.dgamma,
                                         op.norm.dbeta,
-                                        kernels::pixels_of(gated)});
+                                        1 / static_cast<double>(kernels::pixels_of(gated))});
   }
   give_through_activation(step, op);
 }

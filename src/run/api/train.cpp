@@ -246,9 +246,6 @@ class TrainJob {
     time_the_network(world_, device);
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
-    if (world_.is_root() && !point_ && !*run.spec.device.precision) {
-      suggest_precision(device.backend->traits(), world_.logger());
-    }
     const bool has_loader = step.config.resident_samples == 0;
     const RankConfig rank{device.gpu ? device.gpu->pci_address : "", device.workers,
                           time_limit(session_, run.spec.checkpoints.time_limit.get()),
@@ -264,6 +261,9 @@ class TrainJob {
       trainer->start(as_toml(repeatable), point_, start().init, describe_job(repeatable),
                      session_.observer());
       init_.reset();
+      if (world_.is_root() && !point_ && !*run.spec.device.precision) {
+        suggest_precision(device.backend->traits(), world_.logger());
+      }
       warn_of_site(session_, device, workers, config.out, has_loader);
       if (const Progress& from = record.progress; point_ && world_.is_root()) {
         world_.logger().info(describe_resuming(

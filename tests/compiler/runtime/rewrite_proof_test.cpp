@@ -93,7 +93,8 @@ TEST(RewriteProof, BlamesTheRewriteWhoseKernelIsWrong) {
       [](ActivateGrad& op) { op.input.shift = op.gate ? op.input.shift : Vector{}; });
   EXPECT_THAT(disproved("efficientnet_b0", kCoarsest, forgets_shift),
               ElementsAre("activation-rewrite"));
-  const auto forgets_pixels = in<SqueezeGradReduce>([](SqueezeGradReduce& op) { op.pixels = 1; });
+  const auto forgets_pixels =
+      in<SqueezeGradReduce>([](SqueezeGradReduce& op) { op.per_pixel = 1; });
   EXPECT_THAT(disproved("regnety_008", kCoarsest, forgets_pixels), ElementsAre("gate-rewrite"));
   const auto forgets_bias = in<LayerNormGrad>([](LayerNormGrad& op) { op.bias = {}; });
   EXPECT_THAT(disproved("convnext_atto", kCoarsest, forgets_bias),

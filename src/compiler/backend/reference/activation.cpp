@@ -181,7 +181,7 @@ void run(const SqueezeGradReduce& op, const Memory& memory) {
   const auto total = [&](const Tensor& weighted, const Tensor& bare) {
     return combined(times(domain.read(weighted), domain.read(op.gate)),
                     times(domain.read(bare), domain.read(op.dmean)),
-                    [&](double a, double b) { return a + b / static_cast<double>(op.pixels); });
+                    [&](double a, double b) { return a + b * op.per_pixel; });
   };
   domain.write(op.dgamma,
                times(total(op.weighted.centred, op.bare.centred), domain.read(op.inv_std)));
@@ -223,7 +223,7 @@ void add_cases(Cases& cases, const SqueezeGradReduce& /*kind*/) {
                                                 b.floats(by_channel, 0.5, 2),
                                                 b.floats_result(by_channel),
                                                 b.floats_result(by_channel),
-                                                6};
+                                                1.0 / 6};
                      }});
   }
 }
