@@ -24,7 +24,7 @@ namespace convoy::kernels::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<float, (CONVOY_AVX512 ? 2 : 1) * kChannelGroup>;
+using Tag = hn::CappedTag<float, std::size_t{CONVOY_AVX512 ? 2 : 1} * kChannelGroup>;
 using Floats = hn::Vec<Tag>;
 using Mask = hn::Mask<Tag>;
 using Bf16 = hwy::bfloat16_t;

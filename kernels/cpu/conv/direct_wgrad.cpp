@@ -40,7 +40,7 @@ class Learning : Direct {
     if (lattice_.is_plain() && rows.groups == 1) {
       slab = {x.data,
               x.type,
-              block.first_row * x.shape.c + rows.first_group * rows.channels + first,
+              block.first_row * x.shape.c + std::int64_t{rows.first_group} * rows.channels + first,
               x.shape.c,
               block.rows,
               rows.count};

@@ -170,8 +170,8 @@ void make_room(Plan& plan) {
   const std::size_t positions = plan.positions();
   const auto block_of = [&](int width) {
     return positions *
-           staggered(plan.block_rows *
-                     staggered(groups_in_chunk(plan) * round_up(width + kLineFloats, kLineFloats)));
+           staggered(plan.block_rows * staggered(std::int64_t{groups_in_chunk(plan)} *
+                                                 round_up(width + kLineFloats, kLineFloats)));
   };
   const int group_width = std::min(plan.chunk_panels, plan.group_panels) * plan.panel_width;
   plan.deep_room = block_of(plan.depth);

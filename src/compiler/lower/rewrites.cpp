@@ -207,7 +207,10 @@ void fuse_prologues(Graph& graph) {
   const int classifier = graph.classifier();
   for (int index = 1; index < graph.size(); ++index) {
     const auto* conv = graph[index].as<ConvNode>();
-    const int from = conv != nullptr ? graph[index].inputs.front() : 0;
+    if (conv == nullptr) {
+      continue;
+    }
+    const int from = graph[index].inputs.front();
     const std::optional<Activation> activation = activation_of(graph[from]);
     if (activation && uses[from] == 1 && from != classifier - 1 &&
         conv->can_apply(activation->function, graph[from].shape)) {
