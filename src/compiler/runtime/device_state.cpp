@@ -11,14 +11,12 @@ DeviceState::DeviceState(Backend& backend, const StateLayout& layout)
     : backend_(backend),
       layout_(layout),
       memory_(backend.allocate(layout.bytes(), Place::device)),
-      done_(backend.create_event()) {
-  clear();
-}
+      done_(backend.create_event()) {}
 
 void DeviceState::finish() const { backend_.drain(Lane::compute, done_); }
 
-void DeviceState::clear() {
-  backend_.clear(base(), layout_.bytes(), Lane::compute);
+void DeviceState::clear(std::size_t first) {
+  backend_.clear(base() + first, layout_.bytes() - first, Lane::compute);
   finish();
 }
 

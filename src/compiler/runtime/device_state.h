@@ -13,12 +13,13 @@ namespace convoy {
 // Every call is ordered after the work queued on the compute lane, and waits until it is done.
 class DeviceState {
  public:
+  // Leaves the memory untouched, and so undefined.
   DeviceState(Backend& backend, const StateLayout& layout);
 
   std::byte* base() const { return memory_.get(); }
   std::byte* address(const Tensor& tensor) const { return base() + tensor.offset; }
   void finish() const;
-  void clear();
+  void clear(std::size_t first = 0);  // from that byte on
 
   void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes);
   std::vector<std::byte> read_bytes(const Tensor& tensor) const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/elements.h"
 #include "compiler/lower/programs.h"
@@ -121,6 +122,7 @@ void Engine::capture(Executor& executor, const char* subject) {
   if (executor.program().instructions.empty()) {
     return;
   }
+  state_.clear();
   state_.write_record(layout_.batch.cursor, Cursor{.samples = config_.batch});
   executor.run();
   state_.finish();
@@ -133,15 +135,16 @@ void Engine::capture(Executor& executor, const char* subject) {
         {state_, layout_, config_, classes_, &executor == &training_, ready},
         [&] { executor.launch_all(); }, replay);
   });
-  state_.clear();
 }
 
-void Engine::start(const std::vector<std::byte>& host, const Normalisation& normalisation) {
+void Engine::start(std::vector<std::byte> host, const Normalisation& normalisation) {
   if (config_.capture) {
     capture(training_, "the training step");
     capture(evaluation_, "evaluation");
   }
-  state_.copy_from_host(host.data());
+  // The host's copy goes before the rest is touched, or a start would take more memory than a step.
+  state_.copy_from_host(std::exchange(host, {}).data());
+  state_.clear(layout_.saved_bytes());
   refresh_.run();
 
   std::vector<double> scale;

@@ -21,7 +21,7 @@ class Engine {
   // The state in which a run starts from these weights, as the bytes of a HostState.
   std::vector<std::byte> initial_state(const NamedTensors& weights) const;
   // Warms up, captures and loads the state. All ranks call it together.
-  void start(const std::vector<std::byte>& host, const Normalisation& normalisation);
+  void start(std::vector<std::byte> host, const Normalisation& normalisation);
 
   const std::vector<HostBatch>& batches() const { return batches_; }
   void train(int slot, double lr);

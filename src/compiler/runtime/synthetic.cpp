@@ -6,8 +6,8 @@ namespace convoy {
 
 void start_synthetic(Engine& engine, const Graph& network, std::uint64_t seed) {
   const std::size_t channels = network.image().c;
-  engine.start(engine.initial_state(initial_weights(network, seed)),
-               {std::vector(channels, 0.5), std::vector(channels, 0.3)});
+  std::vector<std::byte> host = engine.initial_state(initial_weights(network, seed));
+  engine.start(std::move(host), {std::vector(channels, 0.5), std::vector(channels, 0.3)});
   std::uint64_t slot = 0;
   for (const HostBatch& batch : engine.batches()) {
     fill_at_random(batch, network.classes(), slot++);

@@ -93,7 +93,7 @@ std::unique_ptr<Engine> TrainedModel::load(World& world, const Device& device, i
     engine = std::make_unique<Engine>(backend, std::move(step), slots);
     state = engine->initial_state(weights.tensors);
   });
-  or_abort(world, [&] { engine->start(state, weights.card.normalisation); });
+  or_abort(world, [&] { engine->start(std::move(state), weights.card.normalisation); });
   return engine;
 }
 

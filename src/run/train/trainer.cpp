@@ -59,7 +59,7 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     announce(network_, data_, engine_, backend_.traits().description, observer);
   });
   complete(job);
-  engine_.start(host, config_.normalisation);
+  engine_.start(std::move(host), config_.normalisation);
   begin_records(std::move(job), observer);
   together(world_, [&] { upload_resident_data(data_, engine_, activity_); });
   if (point && point->fork) {

@@ -15,6 +15,7 @@ namespace {
 class ReplayProofOf : public testing::TestWithParam<std::string> {
  protected:
   ReplayProofOf() {
+    state_.clear();
     step_.bind(state_.base(), arena_.get());
     refresh_.bind(state_.base(), arena_.get());
   }
