@@ -35,6 +35,8 @@ const Choices& layer_patterns() {
       R"({type="avgpool",size=<n>,ceil=true})",
       R"({type="avgpool",output=[<n>,7]})",
       R"({type="blurpool",stride=<n>})",
+      R"({type="conv",channels=<c>,size=1,bias=false},{type="avgpool",size=3,stride=2,padding=1})",
+      R"({type="<a>"},{type="conv",channels=6,size=1,groups=<n>,bias=false},{type="blurpool"})",
       R"({type="layer_scale",initial=0.7})",
       R"({type="scale",factor=-1.5})",
       R"({type="dropout",p=0.2})",

@@ -77,6 +77,17 @@ void Graph::replace(int index, std::shared_ptr<const Operator> op, std::vector<i
   nodes_[index].inputs = std::move(inputs);
 }
 
+void Graph::commute(int index) {
+  Node& second = nodes_[index];
+  Node& first = nodes_[second.inputs.front()];
+  std::swap(first, second);
+  std::swap(first.inputs, second.inputs);
+  std::swap(first.block, second.block);
+  for (Node* node : {&first, &second}) {
+    node->shape = node->op->infer(input_shapes(*node));
+  }
+}
+
 Graph Graph::resized(Shape image) const {
   Graph other(name_, image);
   for (int i = 1; i < size(); ++i) {

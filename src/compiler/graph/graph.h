@@ -53,6 +53,8 @@ class Graph {
   void freeze_through(const std::string& stage);
   // For rewrites: the node keeps its shape and its place.
   void replace(int index, std::shared_ptr<const Operator> op, std::vector<int> inputs);
+  // Also for rewrites: the node and its one input change places.
+  void commute(int index);
 
   // The same operators on another size of image.
   Graph resized(Shape image) const;

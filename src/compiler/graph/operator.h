@@ -24,6 +24,7 @@ struct Nature {
   bool mixes_all = false;   // each output sees all input channels, so these need no padding
   bool by_channel = false;  // it treats all channels alike, and each by itself
   bool drops = false;       // at random, and only in training
+  bool averages = false;    // by channel, and with fixed weights
   bool squeezes = false;    // it is the mean over the whole map
   int row_stride = 1;
   int column_stride = 1;

@@ -182,6 +182,28 @@ auto apply_rewrites(Graph& graph, const StepConfig& config) {
   return sites;
 }
 
+// A 1x1 convolution without a bias commutes with an average over pixels, and has fewer to multiply
+// behind it. That takes no kernel of its own, and so needs no proof. The image may lack the padding
+// that a pool needs.
+void pool_first(Graph& graph) {
+  const Editor editor(graph);
+  for (int index = graph.size() - 1; index > 0; --index) {
+    if (!graph[index].op || !graph[index].op->nature().averages) {
+      continue;
+    }
+    const int from = graph[index].inputs.front();
+    const auto* conv = graph[from].as<ConvNode>();
+    if (conv == nullptr || editor.uses(from) != 1 || !editor.go_together(from, index)) {
+      continue;
+    }
+    const int source = graph[from].inputs.front();
+    if (source != 0 && conv->sliding.fitted(graph[source].shape) == Window{} &&
+        graph[index].shape.rows() < graph[from].shape.rows()) {
+      graph.commute(index);
+    }
+  }
+}
+
 // A convolution also sums its output for the batch norm behind it. That saves nothing else and
 // changes no collective, so a back end may still take the two apart for a shape. The two must be
 // adjacent, since synchronised norms share one buffer for their sums. A library's sums have no
@@ -234,6 +256,9 @@ std::vector<std::string> rewrite_names() {
 
 Graph rewritten(Graph graph, const StepConfig& config) {
   apply_rewrites(graph, config);
+  if (config.fusion != Fusion::none) {
+    pool_first(graph);
+  }
   if (config.fuse_statistics) {
     fuse_statistics(graph);
   }

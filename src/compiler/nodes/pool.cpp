@@ -39,7 +39,8 @@ struct ResampleNode final : Operator {
 
   Nature nature() const override {
     const bool to_one = filter == Filter::adaptive && !at_least && sides == std::array{1, 1};
-    return sliding.strided({.by_channel = true, .squeezes = sliding.whole || to_one});
+    return sliding.strided(
+        {.by_channel = true, .averages = true, .squeezes = sliding.whole || to_one});
   }
 
   Shape infer(Shapes inputs) const override {

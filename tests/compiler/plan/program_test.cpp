@@ -40,6 +40,19 @@ TEST(Programs, StillDropBeforeTheClassifierOfAFrozenBackbone) {
   EXPECT_EQ(first_of<ConvDgrad>(program), program.instructions.end());
 }
 
+TEST(Programs, PoolBeforeThePointwiseConvolutionOfATransition) {
+  const Graph network = build_model("densenet121", kImageNet, 10);
+  const auto side_of_transition = [&](Fusion fusion) {
+    const Program program = placed(network, {.batch = 2, .global_batch = 2, .fusion = fusion});
+    const auto conv = std::ranges::find_if(program.instructions, [](const Instruction& i) {
+      return std::holds_alternative<Conv>(i.op) && i.label == "features.transition1.conv";
+    });
+    return conv == program.instructions.end() ? 0 : std::get<Conv>(conv->op).x.shape.h;
+  };
+  EXPECT_EQ(side_of_transition(Fusion::none), 56);
+  EXPECT_EQ(side_of_transition(Fusion::all), 28);
+}
+
 TEST(Programs, RefuseToNormaliseASingleValue) {
   EXPECT_THAT([] { placed(build_model("resnet18", {1, 28, 28, 1}, 10), {}); },
               test::refuses("at least two samples"));
