@@ -86,24 +86,33 @@ HWY_FLATTEN void pool_lines(MaxPool op, std::int64_t begin, std::int64_t end) {
 }
 
 void average_lines(AvgPool op, std::int64_t begin, std::int64_t end) {
-  const auto [type, input, output, window] = op.size();
-  for (auto line = static_cast<int>(begin); line < end; ++line) {
-    const Range rows = positions_under(line % output.h, window.rows, input.h);
-    const std::int64_t image = input.index(line / output.h, 0, 0);
-    for (int x = 0; x < output.w; ++x) {
-      const Range columns = positions_under(x, window.columns, input.w);
-      for (int c = 0; c < input.c; c += kLanes) {
-        const Lanes lanes = lanes_of(input.c - c);
-        Floats sum = splat(0);
-        for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
-          for (int in_x = columns.begin; in_x < columns.end; ++in_x) {
-            sum = hn::Add(sum, load(op.x, image + input.index(0, in_y, in_x, c), lanes));
+  const PoolSize size = op.size();
+  const Shape& input = size.input;
+  const Shape& output = size.output;
+  const Floats share = splat(tap_share(size.window));
+  const std::int64_t ahead = input.index(0, size.window.rows.stride, 0);  // to the next line's
+  with_element_type(size.type, [&]<class T>(T) HWY_ATTR {
+    for (auto line = static_cast<int>(begin); line < end; ++line) {
+      const Range rows = positions_under(line % output.h, size.window.rows, input.h);
+      const T* image = static_cast<const T*>(op.x.data) + input.index(line / output.h, 0, 0);
+      for (int x = 0; x < output.w; ++x) {
+        const Range columns = positions_under(x, size.window.columns, input.w);
+        T* to = static_cast<T*>(op.y.data) + output.index(0, line, x);
+        for (int c = 0; c < input.c; c += kLanes) {
+          const Lanes lanes = lanes_of(input.c - c);
+          Floats sum = splat(0);
+          for (int in_y = rows.begin; in_y < rows.end; ++in_y) {
+            const T* from = image + input.index(0, in_y, columns.begin, c);
+            for (int in_x = columns.begin; in_x < columns.end; ++in_x, from += input.c) {
+              __builtin_prefetch(from + ahead, 0, 2);
+              sum = hn::Add(sum, load(from, lanes));
+            }
           }
+          store(hn::Mul(sum, share), to + c, lanes);
         }
-        store(hn::Mul(sum, splat(tap_share(window))), op.y, output.index(0, line, x, c), lanes);
       }
     }
-  }
+  });
 }
 
 }  // namespace convoy::kernels::cpu::HWY_NAMESPACE

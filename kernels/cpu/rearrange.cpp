@@ -47,6 +47,8 @@ class PixelSum {
   alignas(64) float spare_[kTileFloats];
 };
 
+constexpr int kRowsTogether = 16;
+
 // The usual case, in which pieces are whole channel groups. Between two of their ends, the same
 // pieces lie over every channel.
 template <class T>
@@ -68,16 +70,16 @@ void splice_groups(const Splice& op, std::int64_t begin, std::int64_t end) {
     }
     for (std::int64_t row = begin; row < end; ++row) {
       T* to = static_cast<T*>(op.y.data) + row * width;
-      if (count == 1) {
-        std::copy_n(sources[0] + row * steps[0] + first, last - first, to + first);
-        continue;
-      }
       for (int c = first; c < last; c += kLanes) {
+        const Lanes lanes = lanes_of(last - c);
         Floats sum = splat(0);
         for (int i = 0; i < count; ++i) {
-          sum = hn::Add(sum, load(sources[i] + row * steps[i] + c, lanes_of(last - c)));
+          const T* from = sources[i] + row * steps[i] + c;
+          __builtin_prefetch(from + kRowsTogether * steps[i], 0, 2);
+          sum = hn::Add(sum, load(from, lanes));
         }
-        store(sum, to + c, lanes_of(last - c));
+        __builtin_prefetch(to + c + std::int64_t{kRowsTogether} * width, 1, 2);
+        store(sum, to + c, lanes);
       }
     }
   }
@@ -88,7 +90,6 @@ void splice_rows(const Splice& op, std::int64_t begin, std::int64_t end) {
         return (piece.to | piece.count) % kChannelGroup == 0 &&
                (!piece.x || piece.x.type == op.y.type);
       })) {
-    constexpr int kRowsTogether = 32;
     with_element_type(op.y.type, [&]<class T>(T) {
       for (std::int64_t row = begin; row < end; row += kRowsTogether) {
         splice_groups<T>(op, row, std::min(row + kRowsTogether, end));
