@@ -189,9 +189,20 @@ std::vector<ArrayPair> find_array_pairs(const Findings& found, Source& source) {
       source.used.insert("split-key");
       pair.splits = options.split_key == "none" ? std::nullopt : std::optional(*splits);
     }
+    const auto holds_groups = [&](const UserArray& array) {
+      return has_a_row_each(array) && !options.group_key.empty() &&
+             answers_to(array, options.group_key);
+    };
+    if (is_used && !options.group_key.empty() &&
+        (pair.side == Side::train || std::ranges::any_of(arrays, holds_groups))) {
+      pair.groups = choose_array(
+          arrays, has_a_row_each, [](const std::string&) { return true; }, options.group_key,
+          "group", pair.file);
+      source.used.insert("group-key");
+    }
     if (is_used) {
       const auto could_be_labels = [&](const UserArray& array) {
-        return has_a_row_each(array) && !holds_splits(array);
+        return has_a_row_each(array) && !holds_splits(array) && !holds_groups(array);
       };
       pair.labels = choose_array(arrays, could_be_labels, is_named_as_labels, options.label_key,
                                  "label", pair.file);
@@ -199,7 +210,7 @@ std::vector<ArrayPair> find_array_pairs(const Findings& found, Source& source) {
     }
     for (const UserArray& array : arrays) {
       if (array.name != pair.images.name && array.name != pair.labels.name &&
-          !holds_splits(array)) {
+          !holds_splits(array) && !holds_groups(array)) {
         spare.push_back(printable(array.name));
       }
     }

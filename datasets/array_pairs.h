@@ -13,6 +13,7 @@ struct ArrayPair {
   UserArray images;
   UserArray labels;
   std::optional<UserArray> splits;  // one for each image
+  std::optional<UserArray> groups;  // likewise
 };
 
 // The source gets the classes, if an array names them, and hears of the arrays that are left out.

@@ -39,11 +39,11 @@ void for_each_array_block(const UserArray& array, Use use) {
   }
 }
 
-// Hands out an array's rows in order, as text. A row of several numbers is one-hot.
+// Hands out an array's rows in order, as text. For classes, a row of several numbers is one-hot.
 class RowTexts {
  public:
-  RowTexts(const ArrayPair& pair, const UserArray& array)
-      : array_(array), width_(array.row_elements()) {
+  RowTexts(const ArrayPair& pair, const UserArray& array, Task task = Task::classes)
+      : array_(array), width_(array.row_elements()), task_(task) {
     const bool is_text = array.kind == UserArray::Kind::strings;
     if ((is_text && width_ != 1) || width_ == 0 || width_ > kMostClasses) {
       throw InputError("{} is not a label for each image; choose another with --label-key",
@@ -51,6 +51,7 @@ class RowTexts {
     }
     if (is_text) {
       texts_ = array.read_strings();
+      std::ranges::replace(texts_, "", std::string(task == Task::multi_label ? 1 : 0, kPart));
     }
   }
 
@@ -70,17 +71,33 @@ class RowTexts {
     first_ = first;
     texts_.clear();
     for (std::span rest(block); !rest.empty(); rest = rest.subspan(width_)) {
-      std::string& text = texts_.emplace_back(width_ == 1 ? number_as_text(rest[0]) : "");
-      for (std::uint64_t i = 0; width_ > 1 && i < width_; ++i) {
-        if (rest[i] != 0 && rest[i] != 1) {
-          throw InputError(
-              "row {} of {} is neither one number nor one-hot; give each image one class, or "
-              "choose another array with --label-key",
-              first + texts_.size() - 1, printable(array_.name));
-        }
-        text += rest[i] == 1 ? fmt::format("{}{}", text.empty() ? "" : "|", i) : "";
+      texts_.push_back(text_of(rest.first(width_)));
+    }
+  }
+
+  std::string text_of(std::span<const double> row) const {
+    if (task_ == Task::regression) {
+      return fmt::format("{}{}", kPart, fmt::join(row, std::string_view(&kPart, 1)));
+    }
+    if (task_ == Task::classes && width_ == 1) {
+      return number_as_text(row[0]);
+    }
+    std::vector<std::size_t> on;
+    for (std::size_t i = 0; i < width_; ++i) {
+      if (row[i] != 0 && row[i] != 1) {
+        throw Ambiguity(
+            {learning(Task::regression)},
+            "row {} of {} is {}; correct it, or choose another array with --label-key",
+            first_ + texts_.size(), printable(array_.name),
+            task_ == Task::classes ? "neither one number nor one-hot" : "not zeros and ones");
+      }
+      if (row[i] == 1) {
+        on.push_back(i);
       }
     }
+    return task_ == Task::classes
+               ? fmt::to_string(fmt::join(on, "|"))
+               : fmt::format("{}{}", kPart, fmt::join(on, std::string_view(&kPart, 1)));
   }
 
   static std::string number_as_text(double value) {
@@ -90,6 +107,7 @@ class RowTexts {
 
   const UserArray& array_;
   std::uint64_t width_;
+  Task task_;
   std::uint64_t first_ = 0;
   std::vector<std::string> texts_;
 };
@@ -98,18 +116,21 @@ struct Stack {
   ArrayPair pair;
   ArrayLayout layout;
   ValueSides sides;  // of the values of its splits
+  Task task = Task::classes;
 };
 
 void scan_stack(const Stack& stack, bool reads, const Emit& emit) {
   const ArrayPair& pair = stack.pair;
-  RowTexts labels(pair, pair.labels);
+  RowTexts labels(pair, pair.labels, stack.task);
+  RowTexts groups(pair, pair.groups.value_or(pair.labels));
   RowTexts splits(pair, pair.splits ? *pair.splits : pair.labels);
   const auto send = [&](std::uint64_t row, decltype(SourceSample::content) content) {
     const Side side = pair.splits ? stack.sides.at(splits.at(row)) : pair.side;
-    SourceSample sample{split_of(side), "", labels.at(row), std::move(content)};
-    if (sample.label.empty()) {
+    SourceSample sample{split_of(side), "", labels.at(row), std::move(content),
+                        pair.groups ? groups.at(row) : ""};
+    if (sample.label.empty() || lacks_group(sample, pair.groups.has_value())) {
       sample.name = fmt::format("row {} of {}", row, describe(pair, pair.labels));
-      sample.content = Fault{"it has no label"};
+      sample.content = Fault{sample.label.empty() ? "it has no label" : kNoGroup};
     }
     if (side != Side::none) {
       emit(std::move(sample));
@@ -139,9 +160,16 @@ void scan_stack(const Stack& stack, bool reads, const Emit& emit) {
 
 Stack stack_of(ArrayPair pair, const ImportOptions& options, Source& source) {
   const UserArray& images = pair.images;
-  Stack stack{.layout =
-                  ArrayLayout::of({images.dims.begin() + 1, images.dims.end()},
-                                  pixel_type_of(images), describe(pair, images), options, source)};
+  Stack stack{
+      .layout = ArrayLayout::of({images.dims.begin() + 1, images.dims.end()}, pixel_type_of(images),
+                                describe(pair, images), options, source),
+      .task = options.task};
+  if (options.task != Task::classes && pair.labels.kind != UserArray::Kind::strings) {
+    source.label_columns = pair.labels.row_elements();
+    if (source.label_columns == 1 && source.classes.empty()) {
+      source.classes = {without_split_word(base_name(pair.labels.name))};
+    }
+  }
   if (pair.splits) {
     ValueCounts values;
     RowTexts splits(pair, *pair.splits);

@@ -50,6 +50,25 @@ std::vector<Choice> choices_between(const Lists& lists, const ImageList& a, cons
 
 }  // namespace
 
+Claims claim_groups(const Lists& lists, std::size_t images) {
+  Claims claims(images);
+  for (const ImageList& list : lists) {
+    for (std::size_t row = 0; row < list.size(); ++row) {
+      if (list.images[row] == kNoImage || list.group_at(row).empty()) {
+        continue;
+      }
+      if (Claim& first = claims[list.images[row]]; first.list == nullptr) {
+        first = {&list, row};
+      } else if (first.list->group_at(first.row) != list.group_at(row)) {
+        throw InputError("{} and {} put {} in different groups; keep one",
+                         first.list->where(first.row), list.where(row),
+                         printable(list.paths.at(row)));
+      }
+    }
+  }
+  return claims;
+}
+
 Claims claim_splits(const Lists& lists, std::size_t images) {
   Claims claims(images);
   for (const ImageList& list : lists) {
@@ -88,10 +107,13 @@ Claims claim_labels(const Lists& lists, std::size_t images, const FolderLayout* 
       Claim& first = claims[list.images[row]];
       if (first.list == nullptr) {
         first = {&list, row};
-      } else if (first.list->labels.at(first.row) != label) {
-        throw Ambiguity(choices_between(lists, *first.list, list),
-                        "{} and {} give {} different labels, and Convoy has no multi-label task; "
-                        "keep one",
+      } else if (list.labels.task != Task::multi_label &&
+                 first.list->labels.at(first.row) != label) {
+        std::vector<Choice> choices = choices_between(lists, *first.list, list);
+        if (first.list == &list && list.labels.task == Task::classes) {
+          choices.push_back(learning(Task::multi_label));
+        }
+        throw Ambiguity(choices, "{} and {} give {} different labels; keep one",
                         first.list->where(first.row), list.where(row),
                         printable(list.paths.at(row)));
       }

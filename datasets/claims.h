@@ -13,7 +13,8 @@ struct Claim {
 };
 using Claims = std::vector<Claim>;  // by image
 
-// These throw an Ambiguity if an image is given two.
+// These throw an InputError if an image is given two, unless those are tags.
+Claims claim_groups(const Lists& lists, std::size_t images);
 Claims claim_splits(const Lists& lists, std::size_t images);
 // Images that are in the class folders of `layout`, unless that is null, get no claim.
 Claims claim_labels(const Lists& lists, std::size_t images, const FolderLayout* layout);

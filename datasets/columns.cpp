@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "data/pack/numbers.h"
 #include "datasets/tables/table.h"
 #include "datasets/words.h"
 
@@ -23,6 +24,10 @@ bool is_off(std::string_view cell) {
          is_among(cell, {"false"});
 }
 
+const std::string& name_of_output(const Column& column) {
+  return column.heading.empty() ? column.number : column.heading;
+}
+
 // What a sample of a column's cells is like.
 struct Profile {
   Profile(const Column& own, std::size_t rows) : column(own) {
@@ -35,6 +40,7 @@ struct Profile {
       flags += is_on(cell) || is_off(cell) ? 1 : 0;
       has_others = has_others || (number && std::isfinite(*number) && *number != 0 && *number != 1);
       numbers = numbers && number;
+      amounts += may_be_number(cell) ? 1 : 0;
       rises = rises && number && (!before || *number > *before);
       before = number;
     }
@@ -43,6 +49,7 @@ struct Profile {
   bool is_empty() const { return values.size() == 1 && values.begin()->empty(); }
   // A stray word does not change that, and is refused when it is read.
   bool is_binary() const { return !has_others && 10 * flags > 9 * sampled; }
+  bool has_amounts() const { return 2 * amounts > sampled; }
   bool all_differ() const { return values.size() == sampled && (sampled >= kFewRows || rises); }
 
   Column column;
@@ -50,6 +57,7 @@ struct Profile {
   std::set<std::string_view> values;
   std::size_t flags = 0;    // cells that are on or off
   bool has_others = false;  // numbers
+  std::size_t amounts = 0;  // cells that could be a regression's
   bool numbers = true;
   bool rises = true;
 };
@@ -139,12 +147,51 @@ LabelColumns among_several(const std::vector<Profile>& profiles, std::size_t row
     choices.insert(choices.begin(),
                    {"a column for each class", {{"label-key", join(hot.keys(), ",")}}});
   }
+  if (hot.columns.size() > 1 && several > 0) {
+    choices.insert(choices.begin(), learning(Task::multi_label))
+        ->options.emplace_back("label-key", join(hot.keys(), ","));
+  }
   keys.resize(std::min<std::size_t>(keys.size(), 12));
   throw Ambiguity(choices, "cannot tell which column of {} holds the labels, among {}{}",
                   profiles.front().column.table, join(keys, ", "),
-                  only_binary && several > 0
-                      ? "; some images have several labels, and Convoy has no multi-label task"
-                      : "");
+                  only_binary && several > 0 ? "; some images have several labels" : "");
+}
+
+// Tags or targets, of which there may be several columns.
+LabelColumns targets_among(std::vector<Profile> profiles, const Columns& columns) {
+  const bool are_tags = columns.task == Task::multi_label;
+  const auto fits = [&](const Profile& own) {
+    return are_tags ? own.is_binary() : own.has_amounts();
+  };
+  if (!are_tags) {
+    narrow(profiles, fits);
+  }
+  std::vector<Column> fitting;
+  std::vector<Choice> choices;
+  std::vector<std::string> keys;
+  for (const Profile& profile : profiles) {
+    if (fits(profile)) {
+      fitting.push_back(profile.column);
+    }
+    if (!are_tags || !fits(profile)) {
+      choices.push_back({choosing(profile).meaning, {{"label-key", profile.column.key()}}});
+    }
+    keys.push_back(printable(profile.column.key()));
+  }
+  if (profiles.size() == 1) {
+    return LabelColumns::of({profiles.front().column}, Trust::only_candidate, columns);
+  }
+  LabelColumns all = LabelColumns::of(fitting, Trust::only_candidate, columns);
+  if (are_tags && choices.empty()) {
+    return all;
+  }
+  if (are_tags ? !fitting.empty() : fitting.size() > 1) {
+    choices.insert(choices.begin(), {are_tags ? "a column for each tag" : "all are targets",
+                                     {{"label-key", join(all.keys(), ",")}}});
+  }
+  keys.resize(std::min<std::size_t>(keys.size(), 12));
+  throw Ambiguity(choices, "cannot tell which columns of {} hold the {}, among {}",
+                  profiles.front().column.table, are_tags ? "tags" : "targets", join(keys, ", "));
 }
 
 }  // namespace
@@ -204,26 +251,67 @@ std::optional<SplitColumn> take_split_column(Columns& columns, const ImportOptio
   return SplitColumn{std::move(column), std::move(sides)};
 }
 
+std::optional<Column> take_group_column(Columns& columns, const ImportOptions& options,
+                                        Source& source) {
+  const auto found = std::ranges::find_if(columns.all, [&](const Column& column) {
+    return options.group_key.empty()
+               ? has_word(column.heading, {"patient", "patientid", "subject", "participant"})
+               : column.answers_to(options.group_key);
+  });
+  if (found == columns.all.end()) {
+    return std::nullopt;
+  }
+  if (options.group_key.empty()) {
+    const Profile profile(*found, columns.rows);
+    if (profile.values.size() > 2 && profile.values.size() < profile.sampled) {
+      source.likely_groups = found->key();
+    }
+    return std::nullopt;
+  }
+  Column column = std::move(*found);
+  columns.all.erase(found);
+  source.used.insert("group-key");
+  source.reading.push_back("groups from " + column.describe());
+  return column;
+}
+
+LabelColumns LabelColumns::of(std::vector<Column> own, Trust trust, const Columns& table) {
+  const auto is_flags = [&] {
+    const Profile profile(own.front(), table.rows);
+    return profile.flags == profile.sampled && !profile.is_empty();
+  };
+  const bool one_each = !own.empty() && table.task != Task::classes &&
+                        (table.task == Task::regression || own.size() > 1 || is_flags());
+  return {std::move(own), trust, table.task, one_each};
+}
+
 std::string LabelColumns::at(std::size_t row) const {
-  if (columns.size() == 1) {
+  std::string label;
+  if (task == Task::regression) {
+    for (const Column& column : columns) {
+      label.append(1, kPart).append(column.at(row));
+    }
+    return label.size() > columns.size() ? label : "";
+  }
+  if (columns.size() == 1 && !one_each) {
     const std::string_view cell = columns.front().at(row);
     const std::string& heading = columns.front().heading;
     const bool boxes = heading.size() >= 16 && is_among(heading, {"predictionstring"});
-    return plain_label(boxes ? cell.substr(0, cell.find(' ')) : cell);  // a class, then its boxes
+    label = plain_label(boxes ? cell.substr(0, cell.find(' ')) : cell);  // a class, then its boxes
+    return task == Task::multi_label && label.empty() ? std::string(1, kPart) : label;
   }
-  std::string label;
   for (const Column& column : columns) {
     if (const std::string_view cell = column.at(row); cell != "0" && !is_off(cell)) {
       if (!is_on(cell)) {
         throw InputError(
-            "{} has '{}', and so is not one-hot; correct that, or give --label-key one column",
-            column.describe(), printable(cell));
+            "{} has '{}', and so is not {}; correct that, or give --label-key one column",
+            column.describe(), printable(cell), one_each ? "a tag, with 0 or 1" : "one-hot");
       }
-      label +=
-          (label.empty() ? "" : "|") + (column.heading.empty() ? column.number : column.heading);
+      label += one_each ? fmt::format("{}{}", kPart, &column - columns.data())
+                        : (label.empty() ? "" : "|") + name_of_output(column);
     }
   }
-  return label;
+  return one_each && label.empty() ? std::string(1, kPart) : label;
 }
 
 std::vector<std::string> LabelColumns::keys() const {
@@ -232,23 +320,21 @@ std::vector<std::string> LabelColumns::keys() const {
   return keys;
 }
 
-std::vector<std::string> LabelColumns::classes() const {
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const Column& column : columns) {
-    names.push_back(column.heading.empty() ? column.number : column.heading);
+void LabelColumns::name_outputs(Source& source) const {
+  if (source.classes.empty() && (one_each || columns.size() > 1)) {
+    std::ranges::transform(columns, std::back_inserter(source.classes), name_of_output);
+    source.label_columns = one_each ? columns.size() : 0;
   }
-  return names.size() > 1 ? names : std::vector<std::string>();
 }
 
 std::string LabelColumns::describe() const {
-  return columns.size() == 1
-             ? columns.front().describe()
-             : fmt::format("{} one-hot columns of {}", columns.size(), columns.front().table);
+  return columns.size() == 1 ? columns.front().describe()
+                             : fmt::format("{} {}columns of {}", columns.size(),
+                                           one_each ? "" : "one-hot ", columns.front().table);
 }
 
 LabelColumns labels_called(const Columns& columns, const std::vector<std::string>& keys) {
-  LabelColumns labels{.trust = keys.empty() ? Trust::none : Trust::headed};
+  std::vector<Column> own;
   for (const std::string& key : keys) {
     auto found = std::ranges::find(columns.all, key, &Column::heading);
     if (found == columns.all.end()) {
@@ -257,24 +343,29 @@ LabelColumns labels_called(const Columns& columns, const std::vector<std::string
     if (found == columns.all.end()) {
       return {};
     }
-    labels.columns.push_back(*found);
+    own.push_back(*found);
   }
-  return labels;
+  return LabelColumns::of(own, keys.empty() ? Trust::none : Trust::headed, columns);
 }
 
 LabelColumns labels_by_heading(const Columns& columns) {
   std::vector<Profile> profiles;
   for (const Column& column : columns.all) {
-    if (rank_as_label(column.heading) > 0 && !Profile(column, columns.rows).is_empty()) {
+    const bool heads_tags = columns.task == Task::multi_label && is_among(column.heading, {"tags"});
+    if (rank_as_label(column.heading) > 0 || heads_tags) {
       profiles.emplace_back(column, columns.rows);
     }
   }
+  std::erase_if(profiles, [&](const Profile& own) {
+    return own.is_empty() || (columns.task == Task::regression && !own.has_amounts()) ||
+           (columns.task == Task::multi_label && own.is_binary());
+  });
   narrow(profiles, [](const Profile& p) { return rank_as_label(p.column.heading) == 2; });
   if (profiles.size() == 2 && say_the_same(profiles[0].column, profiles[1].column, columns.rows)) {
     narrow(profiles, [](const Profile& p) { return !p.numbers; });
     profiles.erase(profiles.begin() + 1, profiles.end());
   }
-  return profiles.size() == 1 ? LabelColumns{{profiles.front().column}, Trust::headed}
+  return profiles.size() == 1 ? LabelColumns::of({profiles.front().column}, Trust::headed, columns)
                               : LabelColumns();
 }
 
@@ -283,11 +374,17 @@ LabelColumns labels_by_content(const Columns& columns) {
   for (const Column& column : columns.all) {
     Profile profile(column, columns.rows);
     const bool numbers_rows = column.heading.empty() && column.number == "1";
-    const bool excluded = columns.has_header && heads_no_label(column.heading) &&
+    const bool measures =
+        columns.task == Task::regression &&
+        has_word(column.heading, {"x", "y", "w", "h", "n", "count", "total", "width", "height"});
+    const bool excluded = columns.has_header && heads_no_label(column.heading) && !measures &&
                           (numbers_rows || !column.heading.empty());
     if (!profile.is_empty() && (!excluded || (profile.is_binary() && columns.all.size() > 2))) {
       profiles.push_back(std::move(profile));
     }
+  }
+  if (columns.task != Task::classes && !profiles.empty()) {
+    return targets_among(std::move(profiles), columns);
   }
   // Without a header, four numbers after a word are its box.
   const auto has_numbers = [](const Profile& profile) { return profile.numbers; };

@@ -22,6 +22,7 @@ struct Columns {
   std::size_t rows = 0;
   bool has_header = false;
   std::vector<Column> all;
+  Task task = Task::classes;  // for which labels are sought among them
 };
 
 struct SplitColumn {
@@ -35,18 +36,26 @@ struct SplitColumn {
 std::optional<SplitColumn> take_split_column(Columns& columns, const ImportOptions& options,
                                              Source& source);
 
+// Likewise the one that --group-key names. Without that, the source hears of a likely one.
+std::optional<Column> take_group_column(Columns& columns, const ImportOptions& options,
+                                        Source& source);
+
 struct LabelColumns {
   // How surely they are labels. Where no two cells are alike, they may as well be numbers of rows.
   enum class Trust : std::uint8_t { none, unlike_cells, only_candidate, headed };
 
-  std::vector<Column> columns;  // several are one-hot
+  std::vector<Column> columns;  // several classes are one-hot
   Trust trust = Trust::none;
+  Task task = Task::classes;
+  bool one_each = false;  // whether each tag or target has a column
+
+  static LabelColumns of(std::vector<Column> own, Trust trust, const Columns& table);
 
   // Empty if the row has none.
   std::string at(std::size_t row) const;
   std::vector<std::string> keys() const;
-  // In order; empty unless they are one-hot.
-  std::vector<std::string> classes() const;
+  // Gives the source the names of classes, tags or targets that have a column each.
+  void name_outputs(Source& source) const;
   std::string describe() const;
 };
 

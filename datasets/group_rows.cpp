@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace convoy {
 namespace {
 
@@ -85,7 +87,7 @@ std::vector<GroupFinder::Run> GroupFinder::find(std::string_view cell, SplitName
   return runs;
 }
 
-std::optional<Table> GroupFinder::by_image(const Sheet& sheet) {
+std::optional<Table> GroupFinder::by_image(const Sheet& sheet, const std::string& group_key) {
   const Table& table = *sheet.table;
   if (table.size() < 2 || images_.empty()) {
     return std::nullopt;
@@ -94,11 +96,14 @@ std::optional<Table> GroupFinder::by_image(const Sheet& sheet) {
   const std::vector<std::size_t> trial = spread_rows(table.size(), kGroupTrialRows);
   for (std::size_t key = 0; key < std::min(table.width(table.size() - 1), kMostGroupColumns);
        ++key) {
+    const std::string heading(key < table.headings.size() ? table.headings[key]
+                                                          : table.cell(0, key));
+    const bool is_asked = !group_key.empty() && lower_case(heading) == lower_case(group_key);
     std::set<std::string_view> names;
     for (const std::size_t row : trial) {
       names.insert(table.cell(row, key));
     }
-    if (names.size() < trial.size() || !sorts_its_rows(sheet, key)) {
+    if (names.size() < trial.size() || !(is_asked || sorts_its_rows(sheet, key))) {
       continue;
     }
     if (runs_.empty()) {
@@ -111,11 +116,16 @@ std::optional<Table> GroupFinder::by_image(const Sheet& sheet) {
     Table expanded;
     expanded.delimiter = table.delimiter == 0 ? '\0' : '\t';
     expanded.headings = table.headings;
+    const std::size_t headed = std::max(table.headings.size(), table.width(0));
+    if (is_asked && !table.headings.empty()) {
+      expanded.headings.push_back(heading);
+    }
     for (std::size_t row = 0; row < table.size(); ++row) {
       const auto add = [&](std::string_view name) {
-        for (std::size_t column = 0; column < table.width(row); ++column) {
+        for (std::size_t column = 0; column < (is_asked ? headed : table.width(row)); ++column) {
           expanded.add_cell(column == key ? name : table.cell(row, column));
         }
+        expanded.add_cell(is_asked ? table.cell(row, key) : "");
         expanded.end_row(table.line(row));
       };
       const std::vector<Run> runs = find(table.cell(row, key), split);

@@ -13,8 +13,9 @@ class GroupFinder {
   explicit GroupFinder(std::span<const std::string> images) : images_(images) {}
 
   // The sheet's table with each row repeated for its group's images, whose paths take the place of
-  // the group's name. Nothing unless a column names groups, and others tell those apart.
-  std::optional<Table> by_image(const Sheet& sheet);
+  // the group's name. If `group_key` asks for that name, it comes again in a last column. Nothing
+  // unless a column names groups, and others tell those apart.
+  std::optional<Table> by_image(const Sheet& sheet, const std::string& group_key);
 
  private:
   struct Run {

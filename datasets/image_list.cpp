@@ -64,7 +64,9 @@ class ListReader {
         rows->push_back(static_cast<std::uint32_t>(row));
       }
     }
-    ImageList list{.sheet = sheet_, .rows = rows, .columns = {rows->size(), !header_.empty()}};
+    ImageList list{.sheet = sheet_,
+                   .rows = rows,
+                   .columns = {rows->size(), !header_.empty(), {}, options_.task}};
     header_.resize(std::max(header_.size(), width_));
     for (std::size_t index = 0; index < header_.size(); ++index) {
       const auto at = [table = sheet_.table, rows, index](std::size_t row) {
@@ -234,6 +236,7 @@ std::optional<ImageList> ImageList::of(Sheet sheet, ImageFinder& finder, const H
 void ImageList::resolve(ImageFinder& finder, const Homes& homes, const ImportOptions& options,
                         Source& source) {
   constexpr std::size_t kMostClues = 8;
+  groups = take_group_column(columns, options, source);
   split = take_split_column(columns, options, source);
   std::map<Side, Clues> clues;
   std::map<Side, std::optional<SplitName>> settled;  // the folders' split that rivals went to

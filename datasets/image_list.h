@@ -33,6 +33,7 @@ struct ImageList {
 
   std::size_t size() const { return columns.rows; }
   Side side_at(std::size_t row) const { return split ? split->at(row) : named; }
+  std::string group_at(std::size_t row) const { return groups ? plain_label(groups->at(row)) : ""; }
   // Table and line, for messages.
   std::string where(std::size_t row) const;
 
@@ -42,6 +43,7 @@ struct ImageList {
   Columns columns;            // the others
   Side named = Side::unsaid;  // by its title
   std::optional<SplitColumn> split;
+  std::optional<Column> groups;
   std::vector<ImageId> images;  // by row
   LabelColumns labels;
 };

@@ -35,7 +35,8 @@ class ImageScan {
                    Fault{list.where(row) + " names no one file that exists" +
                          mount_hint(tree_.name(name))}});
           }
-        } else if (set_.sides[image] < Side::none && set_.rows[image].list == &list) {
+        } else if (set_.sides[image] < Side::none && set_.rows[image].list == &list &&
+                   (list.labels.task != Task::multi_label || set_.rows[image].row == row)) {
           send(image, name, set_.labels[image] == nullptr ? list.where(row) + " has no label" : "");
         }
       }
@@ -46,8 +47,13 @@ class ImageScan {
   void send(ImageId image, std::string name, const std::string& excuse) const {
     const std::string& path = set_.finder.path(image);
     SourceSample sample{split_of(set_.sides[image]), std::move(name)};
+    if (!set_.groups.empty() && set_.groups[image].list != nullptr) {
+      sample.group = set_.groups[image].list->group_at(set_.groups[image].row);
+    }
     if (set_.labels[image] == nullptr) {
       sample.content = Fault{excuse};
+    } else if (lacks_group(sample, !set_.groups.empty())) {
+      sample.content = Fault{kNoGroup};
     } else if (sample.label = *set_.labels[image]; !reads_ || !is_named_as_array(path)) {
       sample.content = tree_.blob(path);
     } else {

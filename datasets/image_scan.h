@@ -20,6 +20,7 @@ struct ImageSet {
   std::set<std::string> texts;  // that those point to
   // Where the samples are the lists' rows, in their order: the row that labels each image.
   Claims rows;
+  Claims groups;  // empty unless they are asked for
 };
 
 // Sets the source's two ways through the samples.

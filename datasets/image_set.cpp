@@ -67,8 +67,9 @@ class ImageSetReader {
     for (ImageList& list : lists()) {
       list.columns.all.clear();
     }
-    std::erase_if(lists(),
-                  [](const ImageList& list) { return list.named == Side::unsaid && !list.split; });
+    std::erase_if(lists(), [](const ImageList& list) {
+      return list.named == Side::unsaid && !list.split && !list.groups;
+    });
     for (ImageList& list : given) {
       list.named = Side::unsaid;
       lists().push_back(std::move(list));
@@ -93,6 +94,9 @@ class ImageSetReader {
   void settle(bool is_folder) {
     set_->sides = sides_of_images(found_, set_->finder, layout(), lists(), source_);
     set_->labels.resize(set_->finder.size());
+    if (!options_.group_key.empty()) {
+      find_groups();
+    }
     options_.label_pattern.empty() ? label_by_evidence() : label_by_name();
     if (!is_folder || (source_.kind == "a table" && layout().split_folders.empty())) {
       order_by_rows();
@@ -106,6 +110,36 @@ class ImageSetReader {
       source_.used.insert("layout");
     }
     add_scans(set_, source_);
+  }
+
+  void find_groups() {
+    if (!source_.used.contains("group-key")) {
+      std::vector<std::string> keys;
+      for (const ImageList& list : lists()) {
+        std::ranges::transform(list.columns.all, std::back_inserter(keys), &Column::key);
+      }
+      keys.resize(std::min<std::size_t>(keys.size(), 12));
+      throw InputError("no table of these images has a column '{}'; give --group-key {}",
+                       printable(options_.group_key),
+                       keys.empty() ? "a column of a table that names them"
+                                    : "one of " + printable(join(keys, ", ")));
+    }
+    set_->groups = claim_groups(lists(), set_->finder.size());
+  }
+
+  // An image may have a row for each of its tags.
+  void add_further_tags() {
+    for (const ImageList& list : lists()) {
+      for (std::size_t row = 0; row < list.size() && !list.labels.columns.empty(); ++row) {
+        const ImageId image = list.images[row];
+        if (image != kNoImage && set_->labels[image] != nullptr &&
+            *set_->labels[image] != list.labels.at(row)) {
+          set_label(image, *set_->labels[image] +
+                               (list.labels.one_each ? "" : std::string(1, kPart)) +
+                               list.labels.at(row));
+        }
+      }
+    }
   }
 
   void set_label(std::size_t image, const std::string& label) {
@@ -152,6 +186,9 @@ class ImageSetReader {
         any_folder = true;
       }
     }
+    if (options_.task == Task::multi_label) {
+      add_further_tags();
+    }
     tell_of_labels(any_folder, givers);
   }
 
@@ -173,8 +210,8 @@ class ImageSetReader {
                                               list->labels.describe(),
                                               printable(list->paths.key())));
       }
-      if (source_.classes.empty() && !by_folders_) {
-        source_.classes = list->labels.classes();
+      if (!by_folders_) {
+        list->labels.name_outputs(source_);
       }
     }
   }
@@ -258,7 +295,8 @@ class ImageSetReader {
       }
     }
     for (const ImageList& list : lists()) {
-      if (list.labels.columns.empty() && !list.split && list.named == Side::unsaid) {
+      if (list.labels.columns.empty() && !list.split && !list.groups &&
+          list.named == Side::unsaid) {
         account_.leave_out(1, "table, " + list.sheet.name, "which gives neither labels nor splits");
       }
     }

@@ -36,6 +36,8 @@ struct ImportOptions {
   std::string label_pattern;  // whose first group takes the label from a file's name
   std::string image_key;      // the column, array, suffix or field that holds the images
   std::string label_key;
+  Task task = Task::classes;
+  std::string group_key;
   std::string split_key;  // or "none", or "name" for the images' own names
   // By a name in lower case. One without a split is left out.
   std::map<std::string, std::optional<SplitName>> split_names;

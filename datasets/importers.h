@@ -32,6 +32,12 @@ std::optional<Source> import_pixel_tables(const Found& found, std::span<const st
 bool is_webdataset(std::span<const Member> members, const ImportOptions& options);
 bool is_named_as_images(const std::string& array);
 
+// Such a training sample is bad, since it might belong to any.
+inline bool lacks_group(const SourceSample& sample, bool has_groups) {
+  return has_groups && sample.group.empty() && sample.split == SplitName::train;
+}
+inline constexpr const char* kNoGroup = "it has no group";
+
 inline constexpr std::size_t kImportBlockBytes = std::size_t{4} << 20;
 
 }  // namespace convoy

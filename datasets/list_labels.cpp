@@ -57,7 +57,7 @@ class LabelChooser {
   }
 
  private:
-  bool has_classes() const { return layout_.classes > 1; }
+  bool has_classes() const { return layout_.classes > 1 && options_.task == Task::classes; }
   static bool is_sure(const ImageList& list) { return list.labels.trust >= Trust::only_candidate; }
 
   void take_named_columns() {

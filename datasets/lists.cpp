@@ -81,7 +81,8 @@ class ListCollector {
         !has_word(sheet.title(), {"csv", "tsv"})) {
       list = with(reread_at_spaces(file, options_.encoding));
     }
-    if (std::optional<Table> expanded = list ? std::nullopt : groups_.by_image(sheet)) {
+    if (std::optional<Table> expanded =
+            list ? std::nullopt : groups_.by_image(sheet, options_.group_key)) {
       list = with(std::move(*expanded));
     }
     return list;

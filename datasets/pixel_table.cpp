@@ -51,6 +51,7 @@ struct PixelTable {
   Columns others;
   Side side = Side::unsaid;
   std::optional<SplitColumn> split_column;
+  std::optional<Column> groups;
   LabelColumns labels;
   ArrayLayout layout;
 };
@@ -118,7 +119,7 @@ std::optional<PixelTable> PixelTable::of(const Sheet& sheet, const ImportOptions
   const std::size_t top = first_full_row(table);
   PixelTable found{sheet, top + (table.headings.empty() && is_header(table, top) ? 1 : 0)};
   const std::size_t first = found.first_row;
-  found.others = {table.size() - first, first > top || !table.headings.empty()};
+  found.others = {table.size() - first, first > top || !table.headings.empty(), {}, options.task};
   // Pixels' headings are alike but for their numbers: pixel0, or 1x1.
   std::map<std::string, std::vector<Column>> alike;
   std::set<std::string_view> levels;
@@ -167,15 +168,18 @@ void scan_table(const PixelTable& table, bool reads, const Emit& emit) {
     if (side == Side::none) {
       continue;
     }
-    SourceSample sample{split_of(side), "", table.labels.at(row), Bytes()};
+    SourceSample sample{split_of(side), "", table.labels.at(row), Bytes(),
+                        table.groups ? plain_label(table.groups->at(row)) : ""};
+    const bool is_loose = lacks_group(sample, table.groups.has_value());
     const std::vector<double> values = reads ? table.values_in(row) : std::vector<double>();
     const bool fits = std::ssize(values) == table.layout.image.elements() &&
                       std::ranges::none_of(values, [](double value) { return std::isnan(value); });
-    if (sample.label.empty() || (reads && !fits)) {
+    if (sample.label.empty() || is_loose || (reads && !fits)) {
       sample.name = fmt::format("line {} of {}", table.sheet.table->line(table.first_row + row),
                                 table.sheet.name);
-      sample.content =
-          Fault{sample.label.empty() ? "it has no label" : "it lacks a number for some pixel"};
+      sample.content = Fault{sample.label.empty() ? "it has no label"
+                             : is_loose           ? kNoGroup
+                                                  : "it lacks a number for some pixel"};
     } else if (reads) {
       sample.content = table.layout.image_of(values, DType::f32, false);
     }
@@ -226,6 +230,7 @@ std::optional<Source> import_pixel_tables(const Found& found, std::span<const st
     PixelTable& table = (*tables)[i];
     account.explain(table.sheet.path);
     table.side = sides[i];
+    table.groups = take_group_column(table.others, options, source);
     table.split_column = take_split_column(table.others, options, source);
     table.labels = find_labels(table.others, options, source);
     const auto rows = static_cast<std::int64_t>(table.others.rows);
@@ -243,7 +248,7 @@ std::optional<Source> import_pixel_tables(const Found& found, std::span<const st
     table.layout =
         ArrayLayout::of({table.values_in(0).size()}, DType::f32, table.sheet.name, options, source);
     const Shape& image = table.layout.image;
-    source.classes = table.labels.classes();
+    table.labels.name_outputs(source);
     source.expected += rows;
     source.reading.push_back(
         fmt::format("{}x{}x{} pixels and labels from {}; {}", image.h, image.w, image.c,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/spill.h"
 #include "base/text.h"
 #include "data/shards/manifest.h"
 
@@ -13,13 +14,14 @@ bool is_shard(const Blob& blob, const std::string& name) {
          as_text(blob.head(1 << 14)).find("convoy_format") != std::string_view::npos;
 }
 
+bool holds_labels(const std::string& array) {
+  return has_word(base_name(array), {"y", "label", "labels", "target", "targets"});
+}
+
 // Then they are not the arrays of a whole dataset, which come with labels.
-bool are_an_image_each(std::span<const std::string> arrays, std::size_t images) {
+bool are_an_image_each(std::size_t arrays, bool with_labels, std::size_t images) {
   constexpr std::size_t kFewArrays = 3;
-  return arrays.size() > std::max(images, kFewArrays) &&
-         std::ranges::none_of(arrays, [](const std::string& path) {
-           return has_word(base_name(path), {"y", "label", "labels", "target", "targets"});
-         });
+  return arrays > std::max(images, kFewArrays) && !with_labels;
 }
 
 }  // namespace
@@ -49,9 +51,33 @@ Survey::Survey(const Tree& tree, const std::function<void()>& tick, bool toleran
     }
   };
   tolerant ? tree.search("", visit) : tree.walk("", visit);
-  if (are_an_image_each(files(FileKind::npy), images.size())) {
+  if (const std::span arrays = files(FileKind::npy);
+      are_an_image_each(arrays.size(), std::ranges::any_of(arrays, holds_labels), images.size())) {
     std::ranges::move(std::exchange(images, std::exchange(by_kind[FileKind::npy], {})),
                       std::back_inserter(by_kind[FileKind::other]));
+  }
+}
+
+void stream_images(const Tree& tree, const std::function<void(const std::string&)>& use) {
+  struct Found {
+    Spill paths;
+    std::size_t count = 0;
+  } images, arrays;
+  bool with_labels = false;
+  tree.stream("", [&](const std::string& path) {
+    if (const FileKind kind = kind_at(tree, path);
+        kind == FileKind::image || kind == FileKind::npy) {
+      Found& own = kind == FileKind::image ? images : arrays;
+      own.paths.append_text(path);
+      ++own.count;
+      with_labels = with_labels || (kind == FileKind::npy && holds_labels(path));
+    }
+    count_progress();
+  });
+  const Spill& paths =
+      (are_an_image_each(arrays.count, with_labels, images.count) ? arrays : images).paths;
+  for (std::uint64_t offset = 0; offset < paths.size();) {
+    use(paths.read_text(offset));
   }
 }
 

@@ -24,6 +24,9 @@ struct Survey {
   int shards = 0;
 };
 
+// The `images` that a Survey would find on disk, in memory that does not grow with their number.
+void stream_images(const Tree& tree, const std::function<void(const std::string&)>& use);
+
 // Calls use(folder, first, end) for each run of paths that lie in one folder.
 template <class Use>
 void for_each_folder(std::span<const std::string> paths, Use use) {

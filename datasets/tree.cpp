@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/image/codec.h"
+#include "datasets/sorted_names.h"
 
 namespace convoy {
 namespace {
@@ -27,11 +28,17 @@ bool leads_back(const Path& link, const Path& root, std::string folder) {
   }
 }
 
+void require_listed(const std::string& folder, const std::error_code& error) {
+  if (error) {
+    throw InputError("cannot list {}: {}; check its permissions", folder, error.message());
+  }
+}
+
 // A run's folder may lie in its source, and has tables and pictures of its own.
 void drop_what_training_wrote(Listing& listing) {
   constexpr std::string_view kWritten[] = {
       "metrics.jsonl", "jobs.jsonl",  "metrics.csv", "evaluation.json", "save-now", "wandb.json",
-      "checkpoints",   "tensorboard", "ranks",       "engines",         "wandb"};
+      "checkpoints",   "tensorboard", "ranks",       "engines",         "wandb",    "evaluations"};
   const auto is_written = [&](const std::string& name) {
     return std::ranges::count(kWritten, name) > 0;
   };
@@ -85,28 +92,61 @@ std::string Tree::name(const std::string& path) const {
   return printable(path.empty() ? name_ : (Path(name_) / path).string());
 }
 
+void Tree::add_entry(const std::filesystem::directory_entry& entry, const std::string& folder,
+                     Listing& listing) const {
+  std::string own = entry.path().filename();
+  if (std::error_code ignored; is_litter(own) || own == "lost+found") {
+    ++listing.litter;
+  } else if (entry.is_regular_file(ignored)) {
+    listing.files.push_back(std::move(own));
+  } else if (entry.is_directory(ignored) &&
+             !(entry.is_symlink() && leads_back(entry, root_, folder))) {
+    listing.folders.push_back(std::move(own));
+  } else if (entry.is_symlink() && !path_exists(entry)) {
+    (has_image_extension(own) ? listing.files : listing.dangling).push_back(std::move(own));
+  } else {
+    listing.broken.push_back(std::move(own));
+  }
+}
+
 Listing Tree::list_on_disk(const std::string& folder) const {
   Listing listing;
   std::error_code error;
   for (const auto& entry : list_folder(root_ / folder, error)) {
-    std::string own = entry.path().filename();
-    if (std::error_code ignored; is_litter(own) || own == "lost+found") {
-      ++listing.litter;
-    } else if (entry.is_regular_file(ignored)) {
-      listing.files.push_back(std::move(own));
-    } else if (entry.is_directory(ignored) &&
-               !(entry.is_symlink() && leads_back(entry, root_, folder))) {
-      listing.folders.push_back(std::move(own));
-    } else if (entry.is_symlink() && !path_exists(entry)) {
-      (has_image_extension(own) ? listing.files : listing.dangling).push_back(std::move(own));
-    } else {
-      listing.broken.push_back(std::move(own));
-    }
+    add_entry(entry, folder, listing);
   }
-  if (error) {
-    throw InputError("cannot list {}: {}; check its permissions", name(folder), error.message());
-  }
+  require_listed(name(folder), error);
   return listing;
+}
+
+void Tree::stream(const std::string& folder,
+                  const std::function<void(const std::string&)>& use) const {
+  require_shallow(folder);
+  SortedNames names;  // with a letter in front, which puts the files before the folders
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(root_ / folder, error); !error && at != end(at);
+       at.increment(error)) {
+    Listing one;
+    add_entry(*at, folder, one);
+    if (!one.dangling.empty()) {
+      require_live_link(*at);
+    } else if (!one.files.empty() || !one.folders.empty()) {
+      names.add(one.files.empty() ? "b" + one.folders.front() : "a" + one.files.front());
+    }
+    count_progress();
+  }
+  require_listed(name(folder), error);
+  names.for_each([&](const std::string& own) {
+    const std::string path = below(folder, own.substr(1));
+    own.front() == 'a' ? use(path) : stream(path, use);
+  });
+}
+
+void Tree::require_shallow(const std::string& folder) const {
+  if (std::ranges::count(folder, '/') >= kDeepest) {
+    throw InputError("{} nests folders more than {} deep; give a folder further down", name(),
+                     kDeepest);
+  }
 }
 
 Listing Tree::list(const std::string& folder) const {
@@ -151,10 +191,7 @@ void Tree::walk(const std::string& folder, const Visit& visit) const {
 }
 
 void Tree::search(const std::string& folder, const Visit& visit) const {
-  if (std::ranges::count(folder, '/') >= kDeepest) {
-    throw InputError("{} nests folders more than {} deep; give a folder further down", name(),
-                     kDeepest);
-  }
+  require_shallow(folder);
   const Listing listing = list(folder);
   visit(folder, listing);
   for (const std::string& inner : listing.folders) {

@@ -39,10 +39,16 @@ class Tree {
   void walk(const std::string& folder, const Visit& visit) const;
   // Likewise past dangling links, among things that need not belong to the dataset.
   void search(const std::string& folder, const Visit& visit) const;
+  // Every file on disk, in the order of a walk, in memory that does not grow with their number.
+  void stream(const std::string& folder, const std::function<void(const std::string&)>& use) const;
+
   bool has_file(const std::string& path) const;
   Blob blob(const std::string& path) const;
 
  private:
+  void add_entry(const std::filesystem::directory_entry& entry, const std::string& folder,
+                 Listing& listing) const;
+  void require_shallow(const std::string& folder) const;
   Listing list_on_disk(const std::string& folder) const;
 
   std::string name_;

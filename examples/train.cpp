@@ -5,7 +5,7 @@
 
 struct Printer : convoy::Observer {
   void on_eval(const convoy::EvalRecord& record) override {
-    std::cout << "epoch " << record.epoch << ": " << record.top1() << "%\n";
+    std::cout << "epoch " << record.epoch << ": " << record.scores["top1"] << "%\n";
   }
 };
 
@@ -20,9 +20,9 @@ int main(int argc, char** argv) try {
   spec.batch_size = 32;
   spec.optimizer.name = convoy::OptimizerName::adam;
   convoy::EvalSpec scoring;
-  scoring.data = spec.data;
-  scoring.model.weights = convoy::train(session, spec).weights;
-  std::cout << "balanced: " << convoy::evaluate(session, scoring).balanced << "%\n";
+  scoring.input.data = spec.data;
+  scoring.model.weights = {convoy::train(session, spec).weights.string()};
+  std::cout << "balanced: " << convoy::evaluate(session, scoring).scores["balanced"] << "%\n";
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "failed: " << error.what() << '\n';

@@ -16,7 +16,12 @@ enum class Purpose : std::uint8_t {
   dropout,
   erase,
   mix,
-  trivial
+  trivial,
+  turn,
+  jitter,
+  effects,
+  balance,
+  split
 };
 
 class Random {

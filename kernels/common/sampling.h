@@ -24,13 +24,19 @@ CONVOY_HOST_DEVICE inline std::int64_t sample_at(const Cursor& cursor, int posit
 
 // How `sample`, which is stored in `row`, is shown in the cursor's epoch.
 CONVOY_HOST_DEVICE inline Pick pick_for(const Cursor& cursor, std::int64_t sample, int row) {
-  if (cursor.crop_flip == 0 || sample == kNoSample) {
+  if (sample == kNoSample) {
     return {row};
   }
   const Random random(cursor.seed, Purpose::augment, cursor.epoch);
   const std::uint64_t first = sample * kDrawsPerSample;
+  const auto draw =
+      static_cast<std::int64_t>(random.bits(first + (cursor.shifts != 0 ? 2 : 0)) >> 41);
+  const int flip = draw >= kAlways - cursor.flips ? 1 : 0;
+  if (cursor.shifts == 0) {
+    return {row, 0, 0, flip};
+  }
   return {row, random.below(first, 2 * kCropPadding + 1) - kCropPadding,
-          random.below(first + 1, 2 * kCropPadding + 1) - kCropPadding, random.below(first + 2, 2)};
+          random.below(first + 1, 2 * kCropPadding + 1) - kCropPadding, flip};
 }
 
 }  // namespace convoy::kernels

@@ -44,7 +44,7 @@ void run(const MaxPoolGrad& op);
 void run(const AvgPool& op);
 void run(const AvgPoolGrad& op);
 void run(const CrossEntropy& op);
-void run(const Score& op);
+void run(const ElementLoss& op);
 void run(const Convert& op);
 void run(const FindOverflow& op);
 void run(const DecideStep& op);

@@ -1,4 +1,4 @@
-// Softmax cross-entropy and accuracy. Logits are too few to be worth vectors or threads.
+// The losses. Logits are too few to be worth vectors or threads.
 #include <algorithm>
 #include <cmath>
 
@@ -13,7 +13,7 @@ namespace {
 class Softmax {
  public:
   Softmax(const Tensor& logits, int classes, std::int64_t sample)
-      : logits_(logits), classes_(classes), first_(sample * logits.shape.c), peak_(logit(0)) {
+      : logits_(logits), first_(sample * logits.shape.c), peak_(logit(0)) {
     for (int c = 1; c < classes; ++c) {
       peak_ = std::max(peak_, logit(c));
     }
@@ -26,20 +26,10 @@ class Softmax {
 
   float log_probability(int c) const { return logit(c) - peak_ - log_total_; }
 
-  int classes_ahead_of(int label) const {
-    const float own = logit(label);
-    int ahead = 0;
-    for (int c = 0; c < classes_; ++c) {
-      ahead += logit(c) > own || (logit(c) == own && c < label) ? 1 : 0;
-    }
-    return ahead;
-  }
-
  private:
   float logit(int c) const { return read_float(logits_.type, logits_.data, first_ + c); }
 
   const Tensor& logits_;
-  int classes_;
   std::int64_t first_;
   float peak_;
   float log_total_;
@@ -70,21 +60,21 @@ void run(const CrossEntropy& op) {
   *op.loss = static_cast<float>(loss * sample_share(op));
 }
 
-void run(const Score& op) {
-  EvalTotals& totals = *op.totals;
-  for (std::int64_t n = 0; n < op.logits.shape.n; ++n) {
-    const int label = op.labels[n];
-    if (label == kNoLabel) {
-      continue;
+void run(const ElementLoss& op) {
+  const Matrix size = matrix_of(op.logits);
+  const auto weight = static_cast<float>(op.step->loss_scale * sample_share(op));
+  double loss = 0;
+  for (std::int64_t n = 0; n < size.rows; ++n) {
+    for (int c = 0; c < size.channels; ++c) {
+      const std::int64_t at = n * size.channels + c;
+      const LossAndSlope<float> term =
+          c < op.classes ? term_of(op, n, c, read_float(op.logits.type, op.logits.data, at))
+                         : LossAndSlope<float>{};
+      loss += term.loss;
+      write_float(term.slope * weight, op.dlogits.type, op.dlogits.data, at);
     }
-    const Softmax softmax(op.logits, op.classes, n);
-    const float loss = -softmax.log_probability(label);
-    const int ahead = softmax.classes_ahead_of(label);
-    totals.loss += loss;
-    totals.top1 += !std::isnan(loss) && ahead < 1 ? 1 : 0;
-    totals.top5 += !std::isnan(loss) && ahead < 5 ? 1 : 0;
-    totals.samples += 1;
   }
+  *op.loss = static_cast<float>(loss * sample_share(op));
 }
 
 }  // namespace convoy::kernels::cpu

@@ -1,4 +1,4 @@
-// Softmax cross-entropy and accuracy: a warp for each sample, then one warp that sums the samples.
+// The losses: a warp for each sample, then one warp that sums the samples.
 #include <cmath>
 
 #include "kernels/cuda/group.cuh"
@@ -10,7 +10,6 @@ namespace convoy::kernels::cuda {
 namespace {
 
 constexpr int kSamplesPerBlock = 4;
-constexpr int kScores = sizeof(EvalTotals) / sizeof(double);
 
 // x runs over a warp's lanes, and y over samples.
 Grid sample_grid(const Tensor& logits) {
@@ -36,7 +35,6 @@ class Softmax {
     log_total_ = logf(warp_sum(total));
   }
 
-  __device__ float logit(int c) const { return static_cast<float>(row_[c]); }
   __device__ float log_probability(float logit) const { return logit - peak_ - log_total_; }
 
   // Calls visit(first channel, logits) for this lane's groups, padding included.
@@ -100,53 +98,40 @@ __global__ void cross_entropy(CrossEntropy op, float* losses) {
   }
 }
 
-// A sample_grid. `scores` gets each sample's, as [field of EvalTotals][sample].
+// Likewise. A lane takes every 32nd channel group.
 template <class T>
-__global__ void score(Score op, float* scores) {
-  const std::int64_t samples = op.logits.shape.n;
+__global__ void element_losses(ElementLoss op, float* losses) {
   const int sample = warp_sample();
-  if (sample >= samples) {
+  if (sample >= op.logits.shape.n) {
     return;
   }
-  const int label = op.labels[sample];
+  const auto weight = static_cast<float>(op.step->loss_scale * sample_share(op));
+  const std::int64_t row = std::int64_t{sample} * op.logits.shape.c;
   float loss = 0;
-  int ahead = 0;
-  if (label != kNoLabel) {
-    const Softmax<T> softmax(op.logits, op.classes, sample);
-    const float own = softmax.logit(label);
-    softmax.for_each_class(
-        [&](int c, float logit) { ahead += logit > own || (logit == own && c < label) ? 1 : 0; });
-    ahead = warp_sum(ahead);
-    loss = -softmax.log_probability(own);
+  for (int first = static_cast<int>(threadIdx.x) * kChannelGroup; first < op.logits.shape.c;
+       first += kWarpThreads * kChannelGroup) {
+    const Group logits = load<T>(static_cast<const T*>(op.logits.data) + row, first);
+    const Group gradient = make_group([&](int i) {
+      const LossAndSlope<float> term = first + i < op.classes
+                                           ? term_of(op, sample, first + i, logits[i])
+                                           : LossAndSlope<float>{};
+      loss += term.loss;
+      return term.slope * weight;
+    });
+    store<T>(gradient, op.dlogits, row + first);
   }
+  loss = warp_sum(loss);
   if (threadIdx.x == 0) {
-    const bool ranked = label != kNoLabel && !std::isnan(loss);
-    scores[sample] = loss;
-    scores[samples + sample] = ranked && ahead < 1 ? 1 : 0;
-    scores[2 * samples + sample] = ranked && ahead < 5 ? 1 : 0;
-    scores[3 * samples + sample] = label != kNoLabel ? 1 : 0;
+    losses[sample] = loss;
   }
 }
 
 // One warp.
-__global__ void total_loss(CrossEntropy op, const float* losses) {
+template <class Op>
+__global__ void total_loss(Op op, const float* losses) {
   const double sum = sum_in_warp(losses, op.logits.shape.n);
   if (threadIdx.x == 0) {
     *op.loss = static_cast<float>(sum * sample_share(op));
-  }
-}
-
-// One warp.
-__global__ void total_scores(Score op, const float* scores) {
-  const std::int64_t samples = op.logits.shape.n;
-  const EvalTotals batch{sum_in_warp(scores, samples), sum_in_warp(scores + samples, samples),
-                         sum_in_warp(scores + 2 * samples, samples),
-                         sum_in_warp(scores + 3 * samples, samples)};
-  if (threadIdx.x == 0) {
-    op.totals->loss += batch.loss;
-    op.totals->top1 += batch.top1;
-    op.totals->top5 += batch.top5;
-    op.totals->samples += batch.samples;
   }
 }
 
@@ -159,17 +144,17 @@ void run(const CrossEntropy& op, void* scratch, cudaStream_t stream) {
   with_element_type(op.logits.type, [&]<class T>(T) {
     launch(cross_entropy<T>, sample_grid(op.logits), stream, op, losses);
   });
-  launch(total_loss, one_warp(), stream, op, losses);
+  launch(total_loss<CrossEntropy>, one_warp(), stream, op, losses);
 }
 
-std::size_t scratch_bytes(const Score& op) { return sizeof(float) * kScores * op.logits.shape.n; }
+std::size_t scratch_bytes(const ElementLoss& op) { return sizeof(float) * op.logits.shape.n; }
 
-void run(const Score& op, void* scratch, cudaStream_t stream) {
-  auto* scores = static_cast<float*>(scratch);
+void run(const ElementLoss& op, void* scratch, cudaStream_t stream) {
+  auto* losses = static_cast<float*>(scratch);
   with_element_type(op.logits.type, [&]<class T>(T) {
-    launch(score<T>, sample_grid(op.logits), stream, op, scores);
+    launch(element_losses<T>, sample_grid(op.logits), stream, op, losses);
   });
-  launch(total_scores, one_warp(), stream, op, scores);
+  launch(total_loss<ElementLoss>, one_warp(), stream, op, losses);
 }
 
 }  // namespace convoy::kernels::cuda

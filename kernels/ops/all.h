@@ -38,11 +38,11 @@ using DrivenOp = AndDriven<>;
 using Op =
     AndDriven<Sample, Augment, Conv, ConvDgrad, ConvWgrad, BnStats, ConvStats, BnFinalize, BnFold,
               BnApply, MaxPool, MaxPoolGrad, AvgPool, AvgPoolGrad, BnGradReduce, BnGradApply,
-              BiasGrad, CrossEntropy, Score, Convert, AllReduce, FindOverflow, DecideStep, Update,
-              CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample, Activate, Squeeze,
-              ActivateGradReduce, ExciteGradReduce, ActivateGrad, LayerNorm, LayerNormGrad, Matmul,
-              MatmulWgrad, FindPivot, FoldedStats, FoldNorm, FoldedGradReduce, FoldedGradApply,
-              FoldScale, FoldScaleGrad, Subsample, SubsampleGrad, PackFilter>;
+              BiasGrad, CrossEntropy, ElementLoss, Convert, AllReduce, FindOverflow, DecideStep,
+              Update, CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample, Activate,
+              Squeeze, ActivateGradReduce, ExciteGradReduce, ActivateGrad, LayerNorm, LayerNormGrad,
+              Matmul, MatmulWgrad, FindPivot, FoldedStats, FoldNorm, FoldedGradReduce,
+              FoldedGradApply, FoldScale, FoldScaleGrad, Subsample, SubsampleGrad, PackFilter>;
 
 template <class Kind>
 inline constexpr bool kIsLibraryCall =

@@ -16,7 +16,8 @@ struct HostBatch {
   std::span<Pick> picks;
   Cursor* cursor = nullptr;
   BatchTerms* terms = nullptr;
-  std::span<Box> erased;  // by position; empty without random erasing
+  std::span<Box> erased;     // by position; empty without random erasing
+  std::span<float> targets;  // by position and output; empty for classes
 };
 
 // Steps take turns with a ring of batches.

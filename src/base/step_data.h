@@ -16,6 +16,7 @@ struct Pick {
 
 // crop-flip pads each side by this many black pixels, crops to the old size, and mirrors half.
 inline constexpr int kCropPadding = 4;
+inline constexpr std::int64_t kAlways = 1 << 23;
 
 // All that decides which samples one rank's batch holds, and how they are augmented. All fields are
 // 64-bit integers so that the record is also an i64 tensor.
@@ -23,7 +24,8 @@ struct Cursor {
   std::int64_t seed = 0;
   std::int64_t epoch = 0;
   std::int64_t shuffle = 0;
-  std::int64_t crop_flip = 0;
+  std::int64_t shifts = 0;     // whether images are padded and cropped back
+  std::int64_t flips = 0;      // how many of kAlways are mirrored
   std::int64_t samples = 0;    // in the split
   std::int64_t place = 0;      // of the batch's first position in the epoch's order
   std::int64_t first_row = 0;  // of the split among the images on the device
@@ -50,7 +52,7 @@ struct BatchTerms {
   double loss_factor = 1;  // turns the mean over samples into one over class weights
 };
 
-// The label of a batch position that evaluation must not count.
+// The label of a batch position that holds no sample.
 inline constexpr std::int32_t kNoLabel = -1;
 
 // A pooling winner that passes no gradient back, because ReLU cut the output off.
@@ -92,14 +94,6 @@ constexpr void advance(StepClock& clock, Spent spent, std::uint64_t now) {
   total += now > clock.mark ? now - clock.mark : 0;
   clock.mark = now;
 }
-
-// Sums over evaluated samples. Doubles count exactly up to 2^53.
-struct EvalTotals {
-  double loss = 0;
-  double top1 = 0;
-  double top5 = 0;
-  double samples = 0;
-};
 
 // Dynamic loss scaling, with the defaults of torch.amp.GradScaler and a floor.
 struct LossScaling {

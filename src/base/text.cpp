@@ -104,6 +104,18 @@ std::string printable_lines(std::string_view text) {
   return shown + printable(text);
 }
 
+std::string csv_cell(std::string_view text) {
+  const std::string shown = printable(text);
+  const char* quote = shown.find_first_of(",;\"") != std::string::npos ? "\"" : "";
+  const bool is_formula = trimmed(shown).find_first_of("=+-@") == 0 &&
+                          !std::isfinite(parse_number<double>(shown).value_or(NAN));
+  std::string cell = std::string(quote) + (is_formula ? "'" : "");
+  for (const char letter : shown) {
+    cell.append(letter == '"' ? 2 : 1, letter);
+  }
+  return cell + quote;
+}
+
 std::string shell_quoted(const std::string& text) {
   std::string quoted = "'";
   for (const char letter : text) {

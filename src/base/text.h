@@ -42,6 +42,8 @@ std::string printable(std::string_view text);
 
 // The same for each line.
 std::string printable_lines(std::string_view text);
+// As a cell of a CSV file. What a spreadsheet would take for a formula gets an apostrophe in front.
+std::string csv_cell(std::string_view text);
 // As one word of a shell's command line.
 std::string shell_quoted(const std::string& text);
 

@@ -1,6 +1,7 @@
 // The ranks of a job, and collectives among them on host memory.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -90,6 +91,19 @@ class World {
   int rank_;
   int size_;
 };
+
+// Every rank's values, by rank. They must be plain data.
+template <class T>
+std::vector<T> gather_values(World& world, const std::vector<T>& own) {
+  std::vector<T> all;
+  for (const std::string& bytes :
+       world.gather({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T)})) {
+    const std::size_t before = all.size();
+    all.resize(before + bytes.size() / sizeof(T));
+    std::ranges::copy(bytes, reinterpret_cast<char*>(all.data() + before));
+  }
+  return all;
+}
 
 // One process alone, which needs neither a launcher nor MPI_Init.
 std::unique_ptr<World> solo_world(Logger& logger = silent_logger());

@@ -110,7 +110,8 @@ cxxopts::ParseResult run_parser(const Command& command, const Words& words,
 
 void count_arguments(const Command& command, const Words& arguments) {
   const Words& wanted = command.positionals;
-  if (arguments.size() > wanted.size() && (wanted.empty() || !wanted.back().ends_with("..."))) {
+  if (arguments.size() > wanted.size() &&
+      (wanted.empty() || wanted.back().find("...") == std::string::npos)) {
     throw InputError("unexpected argument '{}'; for example: {}", arguments[wanted.size()],
                      command.example);
   }
@@ -154,8 +155,9 @@ std::map<std::string, std::string> parse_command_line(const Command& command, co
         throw_without_value(invocation, parsed.key());
       }
       std::string& text = options[option->key()];
-      text = option->info().rules.accumulates && !text.empty() ? fmt::format("{},{}", text, value)
-                                                               : value;
+      text = option->info().rules.accumulates && !text.empty()
+                 ? text + option->info().separator() + value
+                 : value;
       open_list = option->info().kind == ValueKind::numbers && is_word("--" + option->key())
                       ? &text
                       : nullptr;

@@ -81,6 +81,14 @@ int run_unpack(const Session& session, UnpackSpec& spec, const Invocation& line)
   return 0;
 }
 
+int run_preview(const Session& /*session*/, PreviewSpec& spec, const Invocation& line) {
+  spec.shards = line.arguments[0];
+  spec.sheet = line.arguments[1];
+  preview(spec);
+  print_result("{}\n", printable(spec.sheet.string()));
+  return 0;
+}
+
 int run_inspect(const Session& session, InspectSpec& spec, const Invocation& line) {
   spec.path = line.arguments[0];
   const Inspection found = inspect(spec, session.observer(), session.environment());
@@ -112,9 +120,10 @@ int run_eval(const Session& session, EvalSpec& spec, const Invocation& line) {
 int run_predict(const Session& session, PredictSpec& spec, const Invocation& line) {
   spec.images = line.arguments;
   const char* before = "[";
-  predict(session, spec, [&](const ImagePrediction& prediction) {
+  const std::function<void(ImagePrediction)> print = [&](const ImagePrediction& prediction) {
     line.wants_data() ? print_json(prediction, std::exchange(before, ",")) : print_text(prediction);
-  });
+  };
+  predict(session, spec, spec.results.csv.given() && !line.wants_data() ? nullptr : print);
   print_result("{}", line.wants_data() && session.world().is_root() ? "]\n" : "");
   return 0;
 }
@@ -124,7 +133,7 @@ int run_report(const Session& session, ReportSpec& spec, const Invocation& line)
   const ReportResult result = report(spec);
   const bool as_csv = line.wants_data() || *spec.scaling;
   print_result("{}", as_csv ? result.csv : "");
-  const std::string page = printable(result.page.string());
+  const std::string page = result.summary + printable(result.page.string());
   as_csv ? session.observer().info(page) : print_result("{}\n", page);
   return 0;
 }
@@ -192,6 +201,11 @@ std::vector<Command> all_commands() {
            "convoy unpack data/fashion-mnist fashion-images",
            {"DIR", "FOLDER"},
            invoking(run_unpack)},
+          {"preview",
+           "Write a PNG of training samples, a row each, as augmentation shows them",
+           "convoy preview data/fashion-mnist sheet.png --hflip 0.5 --rotate 15",
+           {"DIR", "FILE"},
+           invoking(run_preview)},
           {"inspect",
            "Describe shards, a weights file or a run",
            "convoy inspect data/fashion-mnist --verify",
@@ -214,9 +228,9 @@ std::vector<Command> all_commands() {
            {},
            invoking(run_eval, kJson)},
           {"predict",
-           "Print the likeliest classes of image files, or of all images in folders",
+           "Predict for image files, folders of them or shards, alone or under srun or mpirun",
            "convoy predict --weights runs/first/best.safetensors photo.jpg",
-           {"IMAGE..."},
+           {"[IMAGE...]"},
            invoking(run_predict, kJson)},
           {"report",
            "Write a run's report.html, or compare several runs, or a folder of them",

@@ -103,7 +103,8 @@ void Console::print(const StepRecord& record) {
 }
 
 void Console::on_eval(const EvalRecord& record) {
-  info(fmt::format("epoch {}/{}  {} {}", record.epoch, epochs_, record.split(), describe(record)));
+  info(fmt::format("epoch {}/{}  {} {}", record.epoch, epochs_, record.split(),
+                   describe(record.scores)));
 }
 
 void Console::draw(std::string_view text, std::int64_t done, std::int64_t total) {

@@ -26,6 +26,9 @@ void print_line(const nlohmann::json& value) { print_result("{}\n", as_json(valu
 void print_json(const ShardsInfo& info) {
   const PixelFormat& pixels = info.header.pixels;
   nlohmann::json facts = {{"classes", info.header.classes},
+                          {"task", name_of(info.header.task)},
+                          {"folds", info.header.folds},
+                          {"groups", info.header.groups},
                           {"channels", info.header.image.c},
                           {"val_is_test", info.header.val_is_test},
                           {"mean", info.normalisation.mean},
@@ -53,7 +56,9 @@ void print_json(const WeightsInfo& info) {
 
 void print_json(const RunInfo& info) {
   const History& run = info.history;
-  const std::optional<Point> best = run.best();
+  const Evaluation none;
+  const Scores& best = (run.best() != nullptr ? *run.best() : none).scores;
+  const Scores& last = (run.evaluations.empty() ? none : run.evaluations.back()).scores;
   const std::optional<double> left = run.seconds_left();
   print_line({{"state", run.state()},
               {"alive", run.alive},
@@ -62,35 +67,48 @@ void print_json(const RunInfo& info) {
               {"steps", run.jobs.back().steps},
               {"jobs", run.jobs.size()},
               {"slurm_job", run.jobs.back().slurm_job},
-              {"best_top1", best ? best->y : kUnmeasured},
-              {"last_top1", best ? run.top1.back().y : kUnmeasured},
+              {"best_top1", best["top1"]},
+              {"last_top1", last["top1"]},
+              {"best_by", run.best_by().key},
+              {"best", best.values},
+              {"last", last.values},
+              {"doubts", run.doubts()},
               {"images_per_s", left ? run.rate : kUnmeasured},
               {"seconds_left", left.value_or(kUnmeasured)},
               {"bottleneck", info.bottleneck}});
 }
 
 void print_json(const EvalResult& result) {
-  nlohmann::json record = {{"event", "eval"}, {"split", result.split}, {"samples", result.samples}};
-  for (const auto& [name, samples, correct, top1] : result.by_class) {
-    record["by_class"].push_back(
-        {{"class", name}, {"samples", samples}, {"correct", correct}, {"top1", top1}});
-  }
-  if (const std::optional<EvalRecord>& score = result.score) {
-    record.update({{"loss", score->loss()},
-                   {"top1", score->top1()},
-                   {"top5", score->top5()},
-                   {"correct", std::llround(score->totals.top1)},
-                   {"balanced", result.balanced}});
+  nlohmann::json record = result.scores.values;
+  record.update({{"event", "eval"},
+                 {"split", result.split},
+                 {"samples", result.samples},
+                 {"weights", result.weights}});
+  const Diagnosis& diagnosis = result.diagnosis;
+  for (const auto& [name, output] : result.by_class) {
+    nlohmann::json& own = record["by_class"].emplace_back(nlohmann::json{{"class", name}});
+    for (const auto& [key, values] : diagnosis.outputs) {
+      own[key] = Diagnosis::is_count(key) ? nlohmann::json(std::llround(values[output]))
+                                          : nlohmann::json(values[output]);
+    }
+    if (result.scores.correct) {
+      own["top1"] = 100 * own["correct"].get<double>() / own["samples"].get<double>();
+      record["correct"] = *result.scores.correct;
+    }
   }
   print_line(record);
 }
 
 void print_json(const ImagePrediction& prediction, const char* before) {
-  nlohmann::json top;
-  for (const auto& [name, index, probability] : prediction.top) {
-    top.push_back({{"class", name}, {"index", index}, {"probability", probability}});
+  nlohmann::json record = {{"image", prediction.image}, {"weights", prediction.weights}};
+  for (const auto& [name, index, value] : prediction.top) {
+    if (prediction.task == Task::regression) {
+      record["values"][name] = value;
+    } else {
+      record["top"].push_back({{"class", name}, {"index", index}, {"probability", value}});
+    }
   }
-  print_result("{}{}", before, as_json({{"image", prediction.image}, {"top", top}}));
+  print_result("{}{}", before, as_json(record));
 }
 
 void print_json(const PlanResult& result) {

@@ -5,27 +5,7 @@
 
 namespace convoy {
 
-void print_text(const ShardsInfo& info) {
-  print_result("images  {}, stored as {}\nmean    {:.4f}\nstd     {:.4f}\n", info.images,
-               info.holds_pixels ? "pixels" : "image files",
-               fmt::join(info.normalisation.mean, " "), fmt::join(info.normalisation.std, " "));
-  std::string heading;
-  for (const SplitInfo& split : info.splits) {
-    print_result(
-        "{:<8}{} samples, {} in {} shard(s){}\n", split.name, with_commas(split.samples),
-        human_bytes(split.bytes), split.shards,
-        split.name == "val" && info.header.val_is_test ? "; this is the source's test split" : "");
-    heading += fmt::format("{:>10}", split.name);
-  }
-  print_result("\n index{}  class\n", heading);
-  for (std::size_t label = 0; label < info.header.classes.size(); ++label) {
-    print_result("{:>6}", label);
-    for (const SplitInfo& split : info.splits) {
-      print_result("{:>10}", split.class_counts[label]);
-    }
-    print_result("  {}\n", printable(info.header.classes[label]));
-  }
-}
+void print_text(const ShardsInfo& info) { write_result(describe(info)); }
 
 void print_text(const WeightsInfo& info) {
   print_result("{:<14}{}\n", "values", with_commas(info.values));
@@ -34,57 +14,15 @@ void print_text(const WeightsInfo& info) {
   }
 }
 
-void print_text(const RunInfo& info) {
-  const History& run = info.history;
-  const JobRecord& job = run.jobs.back();
-  print_result("state     {}; {}\n", printable(run.state()),
-               run.alive ? "a job is alive in it" : "no job is alive in it");
-  if (job.outcome == "failed" || job.outcome == "stopped") {
-    print_result("          {}\n", printable(job.message));
-  } else if (job.outcome.empty() && !run.alive) {
-    print_result(
-        "          its job was killed; a requeue or the same command goes on from the last "
-        "checkpoint\n");
-  }
-  if (!job.slurm_job.empty()) {
-    print_result(
-        "job       {}{}\n", printable(job.slurm_job),
-        run.alive || job.outcome == "finished" ? "" : "; squeue shows whether it will run again");
-  }
-  print_result("progress  step {} of {}, epoch {} of {}, in {} job(s)\n", run.step, job.steps,
-               ceil_div(run.step, job.steps_per_epoch), ceil_div(job.steps, job.steps_per_epoch),
-               run.jobs.size());
-  if (const std::optional<Point> best = run.best(); best && job.val_is_test) {
-    print_result("top-1     last {:.2f}%, on the test split\n", best->y);
-  } else if (best) {
-    print_result("top-1     best {:.2f}% at epoch {:.4g}, last {:.2f}%\n", best->y, best->x,
-                 run.top1.back().y);
-  }
-  if (const std::optional<double> left = run.seconds_left()) {
-    print_result("speed     {:.0f} images/s, {} left\n", run.rate, clock_time(*left));
-  }
-  print_result("{}{}", info.bottleneck, info.bottleneck.empty() ? "" : "\n");
-}
-
-void print_text(const EvalResult& result) {
-  if (!result.score) {
-    print_result("{} samples saved, and not scored: the data's classes are not the model's\n",
-                 result.samples);
-    return;
-  }
-  print_result("  top-1  correct  samples  class\n");
-  for (const ClassScore& row : result.by_class) {
-    print_result("{:6.2f}% {:8} {:8}  {}\n", row.top1, row.correct, row.samples,
-                 printable(row.name));
-  }
-  print_result("{}: {}, balanced {:.2f}%\n", result.split, describe(*result.score),
-               result.balanced);
-}
+void print_text(const RunInfo& info) { write_result(describe(info)); }
+void print_text(const EvalResult& result) { write_result(describe(result)); }
 
 void print_text(const ImagePrediction& prediction) {
   print_result("{}\n", printable(prediction.image));
-  for (const ClassProbability& entry : prediction.top) {
-    print_result("  {:6.2f}%  {}\n", 100 * entry.probability, printable(entry.name));
+  for (const auto& [name, index, value] : prediction.top) {
+    prediction.task == Task::regression
+        ? print_result("  {:7.6g}  {}\n", value, printable(name))
+        : print_result("  {:6.2f}%  {}\n", 100 * value, printable(name));
   }
 }
 

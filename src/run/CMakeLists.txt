@@ -9,6 +9,7 @@ convoy_module(run/launch LINKS ${json} ${CMAKE_DL_LIBS})
 convoy_module(run/checkpoint LINKS ${json} XXHASH::XXHASH)
 convoy_module(run/hub OPTIONAL CURL client.cpp)
 convoy_module(run/weights LINKS ${json} XXHASH::XXHASH OPTIONAL ARCHIVE zip.cpp)
+convoy_module(run/metrics)
 convoy_module(run/report LINKS ${json} OPTIONAL PROTOBUF event_file.cpp)
 if(CONVOY_HAS_PROTOBUF)
   # While configuring, so that the linter, which builds nothing, has the header too.

@@ -51,6 +51,37 @@ Tensor lower_input(const Graph& graph, const Pass& pass, Mode mode) {
   return x;
 }
 
+Op loss_of(const Tensor& logits, const Tensor& dlogits, int classes, const Pass& pass) {
+  const auto& [config, state, micro, program] = pass;
+  const int positions = micro.count + (config.mixes ? 1 : 0);
+  const Tensor labels = state.batch.labels.samples(micro.first, positions);
+  const Tensor targets = state.batch.targets.samples(micro.first, positions);
+  if (config.objective.loss.kind == LossKind::ce) {
+    return CrossEntropy{logits,
+                        labels,
+                        state.step,
+                        classes,
+                        config.global_batch,
+                        state.loss,
+                        dlogits,
+                        state.batch.terms,
+                        state.class_weights,
+                        config.label_smoothing};
+  }
+  return ElementLoss{logits,
+                     targets ? Tensor{} : labels,
+                     targets,
+                     state.step,
+                     classes,
+                     config.global_batch,
+                     state.loss,
+                     dlogits,
+                     state.batch.terms,
+                     state.class_weights,
+                     config.label_smoothing,
+                     config.objective.loss};
+}
+
 }  // namespace
 
 std::pair<Tensor, Patches> input_for(const Graph& graph, Shape images, const StepConfig& config,
@@ -82,11 +113,7 @@ Program training_program(const Graph& network, const StepConfig& config, const S
     lowering.feed(0, lower_input(graph, pass, Mode::training));
     const Tensor logits = lowering.forward();
     const Tensor dlogits = lowering.like(logits);
-    const Tensor labels =
-        state.batch.labels.samples(pass.micro.first, pass.micro.count + (config.mixes ? 1 : 0));
-    program.add("loss", CrossEntropy{logits, labels, state.step, network.classes(),
-                                     config.global_batch, state.loss, dlogits, state.batch.terms,
-                                     state.class_weights, config.label_smoothing});
+    program.add("loss", loss_of(logits, dlogits, network.classes(), pass));
     program.phase = "backward";
     const std::size_t backward = program.instructions.size();
     lowering.backward(dlogits);
@@ -116,10 +143,7 @@ Program evaluation_program(const Graph& network, const StepConfig& config,
     lowering.feed(0, lower_input(graph, pass, Mode::evaluation));
     const Tensor logits = lowering.forward();
     const auto own = [&](const Tensor& tensor) { return tensor.samples(micro.first, micro.count); };
-    program.add("score", Score{logits, own(state.batch.labels), network.classes(), state.totals});
-    if (state.logits) {
-      program.add("outputs", Scale{logits, {}, own(state.logits)});
-    }
+    program.add("outputs", Scale{logits, {}, own(state.logits)});
     if (state.features) {
       program.add("outputs",
                   Scale{lowering.result_of(network.classifier() - 1), {}, own(state.features)});

@@ -13,7 +13,7 @@ std::pair<Tensor, Patches> input_for(const Graph& graph, Shape images, const Ste
 // One whole step: augmentation, forward, loss, backward, all-reduce and update.
 Program training_program(const Graph& network, const StepConfig& config, const StateLayout& state);
 
-// Forward with the running statistics, adding the batch to the state's totals.
+// Forward with the running statistics, into the state's outputs.
 Program evaluation_program(const Graph& network, const StepConfig& config,
                            const StateLayout& state);
 

@@ -61,7 +61,9 @@ Graph build_network(const ModelSpec& spec, Shape image, int classes) {
   Graph graph =
       read_description({text, spec.name, is_file, spec.dropout, spec.drop_path}, image, classes);
   for (const std::string& stage : spec.frozen) {
-    graph.freeze_through(stage);
+    if (stage != "none") {
+      graph.freeze_through(stage);
+    }
   }
   return graph;
 }

@@ -63,7 +63,7 @@ Cost cost_of(const Op& op) {
   if (const auto conv = product_of(op)) {
     cost.flops = 2 * static_cast<double>(conv->y.shape.rows() * conv->w.elements());
   }
-  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, Score, SumSquares,
+  if (holds_any<BnStats, ConvStats, BnGradReduce, BiasGrad, CrossEntropy, ElementLoss, SumSquares,
                 Squeeze, ActivateGradReduce, ExciteGradReduce, LayerNormGrad, MatmulWgrad>(op)) {
     cost.launches = 2;  // sums have two stages
   }

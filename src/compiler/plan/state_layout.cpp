@@ -81,14 +81,11 @@ StateLayout::StateLayout(const Graph& network, const StepConfig& config)
   if (config.trains) {
     reserve_for_training(config);
   }
-  totals = reserve(DType::f64, record_shape<EvalTotals, double>());
-  if (config.keeps_outputs) {
-    reserve_outputs(network, config);
-  }
+  reserve_outputs(network, config);
   const Shape& image = network.image();
   pixel_scale = reserve_flat(master, image.c);
   pixel_shift = reserve_flat(master, image.c);
-  reserve_batch(image, config);
+  reserve_batch(image, network.classes(), config);
 }
 
 std::int64_t StateLayout::add_parameters(const std::vector<Parameter>& all, bool frozen,
@@ -166,13 +163,16 @@ Tensor StateLayout::reserve_flat(DType type, std::int64_t elements) {
   return elements == 0 ? Tensor{} : reserve(type, {.c = static_cast<int>(elements)});
 }
 
-void StateLayout::reserve_batch(Shape image, const StepConfig& config) {
+void StateLayout::reserve_batch(Shape image, int outputs, const StepConfig& config) {
   const bool resident = config.resident_samples > 0;
   batch.lr = reserve(DType::f64, {});
   batch.cursor = reserve(DType::i64, record_shape<Cursor, std::int64_t>());
   batch.terms = reserve(DType::f64, record_shape<BatchTerms, double>());
   if (config.erases) {
     batch.erased = reserve(DType::i32, record_shape<Box, std::int32_t>(config.positions()));
+  }
+  if (config.trains && config.objective.task != Task::classes) {
+    batch.targets = reserve(DType::f32, {.n = config.positions(), .c = outputs});
   }
   batch.labels = reserve(DType::i32, {.n = config.positions()});
   batch.picks = reserve(DType::i32, record_shape<Pick, std::int32_t>(config.positions()));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/task.h"
 #include "compiler/graph/parameters.h"
 #include "compiler/plan/ops.h"
 
@@ -49,6 +50,7 @@ struct StepConfig {
   double layer_decay = 1;             // of the learning rate, with each layer below the classifier
   double average_decay = 0;           // of the weights' moving average; 0 for none
   double average_warm_up_after = -1;  // as Blend has it
+  Objective objective;
   double label_smoothing = 0;
   std::vector<double> class_weights;      // empty if all are 1
   bool mixes = false;                     // mixup or CutMix
@@ -56,8 +58,6 @@ struct StepConfig {
   DType pixels = DType::u8;               // of a batch: u8 or f32, with white at 255
   std::optional<Shape> evaluation_image;  // where it is not the network's
   bool trains = true;                     // false for a model that is only evaluated
-  bool keeps_outputs =
-      false;  // whether evaluation hands back logits, and unless it trains, features
 
   // A batch that is mixed brings along the partner of its last sample.
   int positions() const { return batch + (mixes ? 1 : 0); }
@@ -83,7 +83,7 @@ struct Slot {
 // `sent` covers what the host sends for each step, so that it goes up in one copy. With a resident
 // dataset that ends before the labels, and `images` and `all_labels` are the whole dataset's.
 struct BatchTensors {
-  Tensor sent, lr, cursor, terms, erased, labels, picks, images, all_labels;
+  Tensor sent, lr, cursor, terms, erased, targets, labels, picks, images, all_labels;
   Tensor evaluation_images;  // the same memory as `images`
 };
 
@@ -118,12 +118,12 @@ class StateLayout {
   Tensor running, pending;             // norm statistics; absent without norms
   Tensor step;                         // a StepState
   Tensor clock;                        // a StepClock, right behind it
-  Tensor totals;                       // an EvalTotals
   Tensor average, average_running;     // moving averages of `weights` and `running`
   Tensor accumulated;                  // the `gradients` of earlier micro-batches
   Tensor norm_sums, norm_gradients;    // what one synchronised norm sums over the ranks
   Tensor class_weights;
-  Tensor outputs, logits, features;  // of evaluation; the first covers the other two
+  Tensor outputs, logits, features;  // of evaluation; the first covers the other two, and
+                                     // a network that trains has no features
   Tensor pixel_scale, pixel_shift;
   BatchTensors batch;
 
@@ -135,7 +135,7 @@ class StateLayout {
   void reserve_outputs(const Graph& network, const StepConfig& config);
   Tensor reserve(DType type, Shape shape);
   Tensor reserve_flat(DType type, std::int64_t elements);
-  void reserve_batch(Shape image, const StepConfig& config);
+  void reserve_batch(Shape image, int outputs, const StepConfig& config);
 
   std::size_t bytes_ = 0;
   std::size_t saved_bytes_ = 0;

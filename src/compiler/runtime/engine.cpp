@@ -97,11 +97,10 @@ FastPaths Engine::fast_paths() const {
 
 void Engine::add_slot() {
   const BatchTensors& batch = layout_.batch;
-  slots_.push_back(
-      {backend_.allocate(batch.sent.bytes(), Place::host),
-       backend_.allocate(result_bytes(layout_), Place::host),
-       layout_.outputs ? backend_.allocate(layout_.outputs.bytes(), Place::host) : nullptr,
-       backend_.create_event()});
+  slots_.push_back({backend_.allocate(batch.sent.bytes(), Place::host),
+                    backend_.allocate(result_bytes(layout_), Place::host),
+                    backend_.allocate(layout_.outputs.bytes(), Place::host),
+                    backend_.create_event()});
   std::byte* host = slots_.back().batch.get();
   std::memset(host, 0, batch.sent.bytes());
   batches_.push_back(
@@ -112,7 +111,7 @@ void Engine::add_slot() {
        host_part<Pick>(host, batch, batch.picks),
        host_part<Cursor>(host, batch, batch.cursor).data(),
        host_part<BatchTerms>(host, batch, batch.terms).data(),
-       host_part<Box>(host, batch, batch.erased)});
+       host_part<Box>(host, batch, batch.erased), host_part<float>(host, batch, batch.targets)});
   *batches_.back().terms = {};
 }
 
@@ -200,7 +199,7 @@ void Engine::run(Executor& executor, int slot) {
   executor.run();
   backend_.copy(host.result.get(), state_.address(layout_.step), result_bytes(layout_),
                 Direction::download, Lane::compute);
-  if (evaluating && layout_.outputs) {
+  if (evaluating) {
     backend_.copy(host.outputs.get(), state_.address(layout_.outputs), layout_.outputs.bytes(),
                   Direction::download, Lane::compute);
   }
@@ -222,12 +221,6 @@ std::vector<double> Engine::output(int slot, const Tensor& tensor, int position)
   const Tensor own = tensor.samples(position, 1);
   return read_elements(own.type, slots_[slot].outputs.get() + (own.offset - layout_.outputs.offset),
                        own.elements());
-}
-
-EvalTotals Engine::take_totals() {
-  const auto totals = state_.read_record<EvalTotals>(layout_.totals);
-  state_.write_record(layout_.totals, EvalTotals{});
-  return totals;
 }
 
 }  // namespace convoy

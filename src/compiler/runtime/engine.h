@@ -34,8 +34,6 @@ class Engine {
   StepClock clock(int slot) const;
   // One sample's part of the layout's logits or features, from a slot that was collected.
   std::vector<double> output(int slot, const Tensor& tensor, int position) const;
-  // What evaluate() has summed on this rank since the last call.
-  EvalTotals take_totals();
 
   bool holds_dataset() const { return config_.resident_samples > 0; }
   int steps_in_flight() const { return steps_in_flight_; }

@@ -139,6 +139,11 @@ class Stepper {
     }
     write(batch.picks, picks);
     write(batch.labels, labels);
+    Floats targets(batch.targets ? batch.targets.elements() : 0);
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      targets[i] = static_cast<float>(random.below(i, 2));
+    }
+    write(batch.targets, targets);
     labels.resize(images.shape.n);
     write(batch.all_labels.slice(0, images.shape.n), labels);
     state_.write_record(batch.cursor, Cursor{.seed = number, .samples = rig_.config.batch});
@@ -174,9 +179,7 @@ class Stepper {
   std::vector<Sketch> evaluation_results() const {
     const Tensor& logits = layout_.logits;
     const std::vector<std::byte> bytes = state_.read_bytes(logits);
-    return {
-        {"the loss", std::array{state_.read_record<EvalTotals>(layout_.totals).loss}},
-        {"the output", read_elements(logits.type, bytes.data(), logits ? logits.elements() : 0)}};
+    return {{"the output", read_elements(logits.type, bytes.data(), logits.elements())}};
   }
 
   const ReplayRig& rig_;

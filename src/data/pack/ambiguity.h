@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/task.h"
 
 namespace convoy {
 
@@ -41,6 +42,12 @@ enum class Doubt : std::uint8_t {
 inline constexpr std::array<const char*, 8> kDoubtNames = {
     "missing", "similar", "many-classes", "fractions", "several", "one-class", "masks", "unlisted"};
 using Doubts = std::set<Doubt>;
+
+inline Choice learning(Task task) {
+  return {task == Task::regression ? "the labels are numbers to predict"
+                                   : "an image may have several labels",
+          {{"task", name_of(task)}}};
+}
 
 inline Choice accepting(Doubt doubt, std::string meaning) {
   return {std::move(meaning), {{"accept", kDoubtNames[static_cast<int>(doubt)]}}};

@@ -137,13 +137,6 @@ void require_text(const std::string& name) {
   }
 }
 
-void require_no_first_label(const PackOptions& options) {
-  if (options.first_label != 0) {
-    throw InputError(
-        "--first-label has no effect, since the labels are not taken for indices; leave it out");
-  }
-}
-
 // `file` may be empty.
 ClassTable table_with(const ClassNames& file, const Source& source, std::span<const Label> labels,
                       const PackOptions& options, const PackListener& listener) {
@@ -234,6 +227,13 @@ ClassTable table_with_found(ClassNames file, const Source& source, std::span<con
 }
 
 }  // namespace
+
+void require_no_first_label(const PackOptions& options) {
+  if (options.first_label != 0) {
+    throw InputError(
+        "--first-label has no effect, since the labels are not taken for indices; leave it out");
+  }
+}
 
 ClassTable make_class_table(const Source& source, std::span<const Label> labels,
                             const PackOptions& options, const PackListener& listener) {

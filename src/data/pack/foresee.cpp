@@ -2,16 +2,16 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/pack/class_table.h"
 #include "data/pack/pack.h"
 #include "data/pack/split_plan.h"
+#include "data/pack/target_table.h"
 
 namespace convoy {
 namespace {
 
 struct Tally {
   Tally(const Source& source, const PackOptions& options, const PackListener& listener)
-      : census(options.encoding), missing(options.encoding) {
+      : census(options), missing(options) {
     (source.list ? source.list : source.scan)([&](const SourceSample& sample) {
       if (const auto* fault = std::get_if<Fault>(&sample.content)) {
         ++bad;
@@ -29,10 +29,13 @@ struct Tally {
     }
     if (!missing.labels().empty() && !options.skip_bad) {
       const Label& label = missing.labels().front();
-      throw Ambiguity({{"leave those samples out", {{"skip-bad", "true"}}},
-                       accepting(Doubt::missing, "make it a class")},
-                      "{} has the label '{}', which stands for a missing value; fill it in",
-                      label.example.empty() ? "a sample" : printable(label.example), label.text);
+      std::vector<Choice> choices = {{"leave those samples out", {{"skip-bad", "true"}}}};
+      if (options.task != Task::regression) {
+        choices.push_back(accepting(Doubt::missing, "make it a class"));
+      }
+      throw Ambiguity(
+          choices, "{} has the label '{}', which stands for a missing value; fill it in",
+          label.example.empty() ? "a sample" : printable(label.example), shown_label(label.text));
     }
   }
 
@@ -46,10 +49,9 @@ PackOutcome outcome_of(const Tally& tally, const Source& source, const PackOptio
                        const PackListener& listener) {
   const std::vector<Label>& labels = tally.census.labels();
   require_good_samples(labels, tally.bad, tally.seen, options, listener);
-  judge_labels(labels, source, options);
   PackOutcome outcome;
-  outcome.header.classes = make_class_table(source, labels, options, listener).names;
-  outcome.samples = SplitPlan::foresee(labels, options.val_fraction);
+  outcome.header.classes = make_target_table(source, labels, options, listener).names;
+  outcome.samples = SplitPlan::foresee(labels, options);
   return outcome;
 }
 

@@ -23,7 +23,7 @@ Intake::Intake(const Source& source, const Path& folder, const PackOptions& opti
                const PackListener& listener)
     : spool_(folder),
       lists_{SpooledList(folder), SpooledList(folder), SpooledList(folder)},
-      labels_(options.encoding),
+      labels_(options),
       pixels_(options) {
   InOrder<std::vector<Prepared>> tasks(options.threads, [&](std::vector<Prepared> results) {
     for (Prepared& prepared : results) {
@@ -68,6 +68,10 @@ void Intake::accept(Prepared& prepared, const PackListener& listener) {
     return;
   }
   prepared.sample.facts.label = labels_.add(prepared.label, prepared.split, prepared.sample.name);
+  if (!prepared.group.empty()) {  // two spellings had better be one group than lie apart
+    prepared.sample.facts.group =
+        groups_.try_emplace(lower_case(prepared.group), groups_.size()).first->second;
+  }
   pixels_.add(prepared);
   list(prepared.split).add(prepared.sample);
 }

@@ -17,6 +17,7 @@ class Intake {
   std::int64_t size() const { return seen_ - bad_; }
   Spool& spool() { return spool_; }
   const std::vector<Label>& labels() const { return labels_.labels(); }
+  std::int64_t groups() const { return std::ssize(groups_); }
   const PixelCensus& pixels() const { return pixels_; }
 
  private:
@@ -25,6 +26,7 @@ class Intake {
   Spool spool_;
   std::array<SpooledList, kSplitNames.size()> lists_;
   LabelCensus labels_;
+  std::unordered_map<std::string, std::int32_t> groups_;
   PixelCensus pixels_;
   std::int64_t seen_ = 0;
   std::int64_t bad_ = 0;

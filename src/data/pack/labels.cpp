@@ -28,12 +28,6 @@ std::optional<double> number_in(std::string text) {
 
 bool is_numeral(const std::string& text) { return number_in(text).has_value(); }
 
-std::string shown(const Label& label) {
-  const std::string text = printable(label.text.substr(0, 80));
-  return label.example.empty() ? fmt::format("'{}'", text)
-                               : fmt::format("'{}' (of {})", text, printable(label.example));
-}
-
 // Each of these returns what is wrong and the remedy, or nothing.
 
 std::string find_missing(Labels labels) {
@@ -45,7 +39,7 @@ std::string find_missing(Labels labels) {
     return label.text.starts_with('#') && (label.text.ends_with('!') || label.text == "#NAME?");
   };
   if (const auto error = std::ranges::find_if(labels, is_error); error != labels.end()) {
-    return fmt::format("the label {} is a spreadsheet's error; correct it", shown(*error));
+    return fmt::format("the label {} is a spreadsheet's error; correct it", shown_label(*error));
   }
   const auto gap = std::ranges::find_if(labels, is_gap);
   const auto numbers = std::ranges::count_if(labels, is_numeral, &Label::text);
@@ -56,7 +50,7 @@ std::string find_missing(Labels labels) {
   return fmt::format(
       "the label {} stands among numbers, and looks like a missing value; fill it in, or remove "
       "those samples",
-      shown(*gap));
+      shown_label(*gap));
 }
 
 // Without a terminal's colour codes, or a stop at the end.
@@ -83,7 +77,7 @@ std::string find_similar(Labels labels) {
           "the labels {} and {} differ only in case, a stop, or characters that cannot be seen; "
           "spell "
           "them alike",
-          shown(other), shown(label));
+          shown_label(other), shown_label(label));
     }
   }
   return "";
@@ -99,9 +93,9 @@ std::string find_fractions(Labels labels) {
     return "";
   }
   return fmt::format(
-      "the label {} is a fraction, as a regression's targets are, and Convoy learns classes; sort "
-      "the values into some, or choose other labels with --label-key",
-      shown(*fraction));
+      "the label {} is a fraction, as a regression's targets are; say what is to be learned, or "
+      "choose other labels with --label-key",
+      shown_label(*fraction));
 }
 
 // A name may have several words. Tags give themselves away by turning up alone too, in more
@@ -155,10 +149,8 @@ const Label* find_tags(Labels labels, std::string_view separators) {
 std::string find_several(Labels labels) {
   for (const std::string_view separators : {"|;", ",", " ", "+&/"}) {
     if (const Label* label = find_tags(labels, separators)) {
-      return fmt::format(
-          "{} looks like several labels in one, and Convoy has no multi-label task; give each "
-          "image one class",
-          shown(*label));
+      return fmt::format("{} looks like several labels in one; give each image one class",
+                         shown_label(*label));
     }
   }
   return "";
@@ -174,13 +166,31 @@ std::string find_one_class(Labels labels) {
       return fmt::format(
           "all {} {} samples have one class, {}; check that the source is the folder above the "
           "classes, and that the labels are real",
-          with_commas(first->samples[split]), kSplitNames[split], shown(*first));
+          with_commas(first->samples[split]), kSplitNames[split], shown_label(*first));
     }
   }
   return "";
 }
 
 }  // namespace
+
+std::vector<std::string> parts_of(const std::string& label) {
+  std::vector<std::string> parts(label.starts_with(kPart) ? 0 : 1);
+  for (const char letter : label) {
+    letter == kPart ? static_cast<void>(parts.emplace_back()) : parts.back().push_back(letter);
+  }
+  return parts;
+}
+
+std::string shown_label(const std::string& label) {
+  return printable(join(parts_of(label), ", ").substr(0, 80));
+}
+
+std::string shown_label(const Label& label) {
+  const std::string text = shown_label(label.text);
+  return label.example.empty() ? fmt::format("'{}'", text)
+                               : fmt::format("'{}' (of {})", text, printable(label.example));
+}
 
 std::int32_t LabelCensus::add(const std::string& label, SplitName split, const std::string& name) {
   auto found = places_.find(label);
@@ -192,7 +202,7 @@ std::int32_t LabelCensus::add(const std::string& label, SplitName split, const s
     }
     found = places_.try_emplace(label, std::int32_t{entry->second}).first;
   }
-  if (std::ssize(labels_) > kMostClasses) {
+  if (std::ssize(labels_) > most_) {
     throw InputError("the source has more than {} classes; choose other labels with --label-key",
                      kMostClasses);
   }
@@ -213,16 +223,23 @@ std::string find_many_classes(Labels labels) {
   return fmt::format(
       "there are {} classes for {} samples, so labels such as {} look like names or measurements; "
       "take the labels from elsewhere",
-      with_commas(classes), with_commas(samples), shown(labels.front()));
+      with_commas(classes), with_commas(samples), shown_label(labels.front()));
 }
 
 bool is_missing_label(const std::string& label, const Source& source, const PackOptions& options) {
   // What pandas, R, Excel and databases write. A folder called NA was probably named by hand.
-  const bool is_mark = is_one_of(label, {"nan", "NaN"}) ||
-                       (!source.labels_are_folders &&
-                        is_one_of(label, {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NAN", "-nan",
-                                          "null", "NULL", "\\N", "?", "-", "--", "[]"}));
-  return is_mark && !options.accepted.contains(Doubt::missing) &&
+  const auto is_mark = [&](const std::string& text) {
+    return is_one_of(text, {"nan", "NaN"}) ||
+           (!source.labels_are_folders &&
+            is_one_of(text, {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NAN", "-nan", "null",
+                             "NULL", "\\N", "?", "-", "--", "[]"}));
+  };
+  if (options.task == Task::regression) {
+    return std::ranges::any_of(
+        parts_of(label), [&](const std::string& part) { return part.empty() || is_mark(part); });
+  }
+  return is_mark(label) && (options.task == Task::classes || label != "[]") &&
+         !options.accepted.contains(Doubt::missing) &&
          std::ranges::count(options.classes.lines, label) == 0;
 }
 
@@ -231,17 +248,19 @@ void judge_labels(std::span<const Label> labels, const Source& source, const Pac
   const std::set<std::string> listed(options.classes.lines.begin(), options.classes.lines.end());
   const bool seen =
       std::ranges::all_of(labels, [&](const Label& label) { return listed.contains(label.text); });
-  const bool typed = !seen && !source.labels_are_folders;
+  const bool classes = options.task == Task::classes;
+  const bool typed = classes && !seen && !source.labels_are_folders;
   const bool named = !listed.empty() || !source.classes.empty() ||
                      (source.labels_are_folders && labels.size() < kFewFolders);
   std::string message;
   Choice choice{"take the labels as they are"};
-  for (const auto& [doubt, applies, find] : {std::tuple{Doubt::missing, typed, &find_missing},
-                                             {Doubt::similar, !seen, &find_similar},
-                                             {Doubt::fractions, typed, &find_fractions},
-                                             {Doubt::several, typed, &find_several},
-                                             {Doubt::many_classes, !named, &find_many_classes},
-                                             {Doubt::one_class, true, &find_one_class}}) {
+  for (const auto& [doubt, applies, find] :
+       {std::tuple{Doubt::missing, typed, &find_missing},
+        {Doubt::similar, !seen, &find_similar},
+        {Doubt::fractions, typed, &find_fractions},
+        {Doubt::several, typed, &find_several},
+        {Doubt::many_classes, classes && !named, &find_many_classes},
+        {Doubt::one_class, classes, &find_one_class}}) {
     const std::string found = applies && !options.accepted.contains(doubt) ? find(labels) : "";
     if (!found.empty()) {
       message = message.empty() ? found : message;
@@ -250,6 +269,11 @@ void judge_labels(std::span<const Label> labels, const Source& source, const Pac
   }
   if (!message.empty()) {
     std::vector<Choice> choices = {choice};
+    if (typed && (message == find_fractions(labels) || message == find_many_classes(labels))) {
+      choices.insert(choices.begin(), learning(Task::regression));
+    } else if (typed && message == find_several(labels)) {
+      choices.insert(choices.begin(), learning(Task::multi_label));
+    }
     for (const SplitName split : {SplitName::val, SplitName::test}) {
       const auto occurs = [&](const Label& label) {
         return label.samples[static_cast<int>(split)] > 0;

@@ -15,7 +15,9 @@ struct Label {
 
 class LabelCensus {
  public:
-  explicit LabelCensus(std::string encoding) : encoding_(std::move(encoding)) {}
+  explicit LabelCensus(const PackOptions& options)
+      : encoding_(options.encoding),
+        most_(options.task == Task::classes ? kMostClasses : INT32_MAX) {}
 
   // Returns the label's place in labels().
   std::int32_t add(const std::string& label, SplitName split, const std::string& name);
@@ -23,9 +25,16 @@ class LabelCensus {
 
  private:
   std::string encoding_;
+  std::int64_t most_;
   std::vector<Label> labels_;
   std::unordered_map<std::string, std::int32_t> places_;
 };
+
+// What stands after each kPart; the whole label if it has none.
+std::vector<std::string> parts_of(const std::string& label);
+// For messages, the second with one of its samples.
+std::string shown_label(const std::string& label);
+std::string shown_label(const Label& label);
 
 // Whether it stands for no value, as NA does, and has not been accepted as a class.
 bool is_missing_label(const std::string& label, const Source& source, const PackOptions& options);
@@ -33,7 +42,7 @@ bool is_missing_label(const std::string& label, const Source& source, const Pack
 // What is wrong, if there are nearly as many as samples.
 std::string find_many_classes(std::span<const Label> labels);
 
-// Throws an Ambiguity if the labels are probably wrong in a way that has not been accepted.
+// Throws an Ambiguity if classes or tags are probably wrong in a way that has not been accepted.
 void judge_labels(std::span<const Label> labels, const Source& source, const PackOptions& options);
 
 }  // namespace convoy

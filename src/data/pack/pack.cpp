@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/lease.h"
-#include "data/pack/class_table.h"
 #include "data/pack/shard_writer.h"
 #include "data/pack/split_plan.h"
+#include "data/pack/target_table.h"
 
 namespace convoy {
 namespace {
@@ -57,21 +57,21 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
   FolderClaim claim(folder);
   raise_open_file_limit();  // the spool holds one for every 2 GiB
   Intake intake(source, folder, options, listener);
-  if (!source.list) {
-    judge_labels(intake.labels(), source, options);
-  }
-  const ClassTable classes = make_class_table(source, intake.labels(), options, listener);
+  const ClassTable classes = make_target_table(source, intake.labels(), options, listener);
   PendingDataset pending;
   DatasetHeader& header = pending.manifest.header;
   header.classes = classes.names;
+  header.task = options.task;
+  header.folds = options.folds;
+  header.groups = intake.groups();
   intake.pixels().describe(header, listener);
-  SplitPlan plan(intake, options.val_fraction, listener);
+  SplitPlan plan(intake, classes, options, listener);
   header.val_is_test = plan.val_is_test();
   const SampleRecords records(intake.spool(), header, intake.pixels().is_plain(), options);
 
   PixelMoments moments(header.image.c);
   std::int64_t done = 0;
-  plan.for_each(SplitName::train, [&](const Spooled& sample) {
+  plan.for_each(SplitName::train, [&](const Spooled& sample, int /*fold*/) {
     moments.add(records.moments_of(sample));
     listener.progress("measuring", ++done, intake.size());
   });
@@ -87,8 +87,8 @@ PackOutcome pack(const Source& source, const Path& folder, const PackOptions& op
   for (std::size_t split = 0; split < kSplitNames.size(); ++split) {
     ShardWriter writer(folder, kSplitNames[split], options.shard_bytes, records, intake.spool(),
                        pending);
-    plan.for_each(static_cast<SplitName>(split), [&](const Spooled& sample) {
-      writer.add(sample, classes.indices[sample.facts.label]);
+    plan.for_each(static_cast<SplitName>(split), [&](const Spooled& sample, int fold) {
+      writer.add(sample, classes, fold);
       ++outcome.samples[split];
       listener.progress("writing", ++done, intake.size());
     });

@@ -21,7 +21,12 @@ struct PackOptions {
   Viewing viewing{.alpha = Alpha::automatic};
   std::optional<ValueRange> range;  // instead of the one that the values suggest
   bool eight_bits = false;          // whatever the source has
+  Task task = Task::classes;
+  std::string tag_separator;  // empty to go by the labels
   double val_fraction = 0;
+  int folds = 0;
+  bool by_groups = false;
+  std::uint64_t split_seed = 0;
   bool skip_bad = false;
   Doubts accepted;
   ClassNames classes;            // instead of the source's

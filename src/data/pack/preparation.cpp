@@ -165,14 +165,15 @@ Prepared prepare_sample(SourceSample sample, const Source& source, const PackOpt
   const auto* blob = std::get_if<Blob>(&sample.content);
   Prepared result{sample.split, std::move(sample.label),
                   blob != nullptr ? blob->name() : sample.name};
+  result.group = std::move(sample.group);
   if (!sample.name.empty()) {
     result.sample.name =
         as_utf8(decode_name(sample.name, options.encoding).substr(0, kLongestName));
   }
   try {
     if (is_missing_label(result.label, source, options)) {
-      throw Damage("its label '{}' stands for a missing value, unless --accept missing is given",
-                   result.label);
+      throw Damage("its label '{}' stands for a missing value{}", shown_label(result.label),
+                   options.task == Task::regression ? "" : ", unless --accept missing is given");
     }
     Preparation preparation(options, result);
     preparation.read(sample, buffer);

@@ -12,6 +12,7 @@ struct Prepared {
   std::string label;
   std::string where;  // for messages
   std::string fault;  // empty for a good sample
+  std::string group;
   Spooled sample;
   ValueSurvey values;  // of one that has more than 8 bits
   AlphaOutcome alpha;

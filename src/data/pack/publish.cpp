@@ -69,17 +69,23 @@ bool is_form_of(const File& old, const File& fresh, const ShardEntry& entry,
   head.copy(reinterpret_cast<char*>(&whole), sizeof whole, std::min<std::size_t>(head.size(), 40));
   const bool has_no_samples = head.starts_with("\x89HDF") && whole >= old.size() + samples.bytes &&
                               whole < 2 * entry.bytes + kCompareBytes && has_text("convoy_format");
+  const auto has_array = [&](const char* array) {
+    return !entry.arrays.contains(array) || has_text(bytes_of(array).substr(0, kCompareBytes));
+  };
   return has_no_samples ||
-         (same_samples &&
+         (same_samples && has_array("targets") && has_array("folds") &&
           std::ranges::all_of(classes.first(std::min<std::size_t>(classes.size(), 1000)),
                               has_class));
 }
 
 bool same_dataset(const Manifest& a, const Manifest& b) {
   const auto identity = [](const ShardEntry& entry) {
-    return std::pair(entry.name, entry.arrays.at("checksums").checksum);
+    const auto checksum = [&](const char* array) {
+      return entry.arrays.contains(array) ? entry.arrays.at(array).checksum : 0;
+    };
+    return std::tuple(entry.name, checksum("checksums"), checksum("targets"), checksum("folds"));
   };
-  return a.header.classes == b.header.classes &&
+  return a.header.classes == b.header.classes && a.header.task == b.header.task &&
          a.header.pixels.stored_range() == b.header.pixels.stored_range() &&
          std::ranges::equal(a.shards, b.shards, {}, identity, identity);
 }

@@ -6,20 +6,36 @@
 namespace convoy {
 namespace {
 
-constexpr std::int64_t kMostShardSamples = 65536;  // their names and places are held in memory
+constexpr std::int64_t kMostShardSamples = 65536;   // their names and places are held in memory
+constexpr std::size_t kMostShardTargets = 1 << 24;  // and so are these, with their zeros
 constexpr std::size_t kShardWriteBytes = std::size_t{4} << 20;
 
 }  // namespace
 
-void ShardWriter::add(const Spooled& sample, std::int32_t label) {
+void ShardWriter::add(const Spooled& sample, const ClassTable& table, int fold) {
+  const DatasetHeader& header = pending_.manifest.header;
+  const std::int32_t label = table.indices[sample.facts.label];
   const std::int64_t size = records_.size_of(sample.facts);
-  if (bytes_ + size > shard_bytes_ || std::ssize(samples_) == kMostShardSamples) {
+  if (bytes_ + size > shard_bytes_ || std::ssize(samples_) == kMostShardSamples ||
+      index_.targets.size() * table.names.size() >= kMostShardTargets) {
     flush();
   }
   bytes_ += size;
   records_.read(sample.facts, buffer_);
   index_.labels.push_back(label);
   index_.checksums.push_back(sample_checksum(buffer_, label));
+  if (header.task != Task::classes) {
+    for (const auto& [output, value] : table.targets[sample.facts.label]) {
+      index_.targets.add(output, value);
+    }
+    index_.targets.end_row();
+  }
+  if (header.folds > 0 && name_.split == "train") {
+    index_.folds.push_back(fold);
+  }
+  if (header.groups > 0) {
+    index_.groups.push_back(sample.facts.group);
+  }
   if (!records_.is_plain()) {
     index_.offsets.resize(std::max<std::size_t>(index_.offsets.size(), 1));
     index_.offsets.push_back(index_.offsets.back() + std::ssize(buffer_));

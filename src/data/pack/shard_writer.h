@@ -1,6 +1,7 @@
 // The second half of packing: turns spooled samples into shards, under temporary names.
 #pragma once
 
+#include "data/pack/class_table.h"
 #include "data/pack/publish.h"
 #include "data/pack/sample_records.h"
 
@@ -18,7 +19,7 @@ class ShardWriter {
         spool_(spool),
         pending_(pending) {}
 
-  void add(const Spooled& sample, std::int32_t label);
+  void add(const Spooled& sample, const ClassTable& table, int fold);
   void flush();
 
  private:

@@ -5,6 +5,7 @@
 #include <functional>
 #include <variant>
 
+#include "base/task.h"
 #include "data/pack/ambiguity.h"
 #include "data/pack/blob.h"
 
@@ -23,10 +24,15 @@ struct Fault {
 
 struct SourceSample {
   SplitName split = SplitName::train;
-  std::string name;                                 // its file's or its key; may be empty
-  std::string label;                                // its class's name or number
+  std::string name;   // its file's or its key; may be empty
+  std::string label;  // its class's name or number, its tags, or its values
   std::variant<Fault, Blob, Bytes, Image> content;  // the middle two are image files
+  std::string group;                                // such as its patient; empty for none
 };
+
+// A label from several columns has this before each of its parts: a regression's values, or the
+// numbers of the columns that are on. By itself it stands for no tags.
+inline constexpr char kPart = '\x1f';
 
 using Emit = std::function<void(SourceSample)>;
 
@@ -53,8 +59,10 @@ struct Source {
   bool has_files = true;             // or else pixels
   double precision = 0;              // relative, of values that were less precise than fp32
   std::vector<std::string> classes;  // in order, if the format names them
+  std::size_t label_columns = 0;     // of tags or targets that have one each
   ClassNames class_file;             // one that lies in the source, for labels that are numbers
   std::int64_t expected = 0;         // samples, or 0 if that is not known
+  std::string likely_groups;         // the key of a column that looks as if it had them
   std::vector<std::string> reading;  // what was understood
   std::vector<std::string> left_out;
   std::set<std::string> used;  // the keys of the options that had an effect

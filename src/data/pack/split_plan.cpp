@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/text.h"
 #include "kernels/common/random.h"
@@ -21,38 +22,62 @@ std::ptrdiff_t place_among(const std::vector<std::uint64_t>& sorted, std::uint64
   return found != sorted.end() && *found == hash ? found - sorted.begin() : -1;
 }
 
-}  // namespace
+bool carves(const PackOptions& options) { return options.val_fraction > 0 || options.folds > 0; }
 
-SplitCounts SplitPlan::foresee(std::span<const Label> labels, double val_fraction) {
-  SplitCounts counts{};
-  auto& [train, val, test] = counts;
-  for (const Label& label : labels) {
-    if (val_fraction > 0 && label.samples[1] > 0) {
-      throw InputError("the source has a validation split of its own; leave out --val-fraction");
-    }
-    const std::int64_t carved = val_fraction > 0 ? share_of(label.samples[0], val_fraction) : 0;
-    train += label.samples[0] - carved;
-    val += label.samples[1] + carved;
-    test += label.samples[2];
-  }
-  if (val_fraction > 0 && val == 0) {
-    throw InputError("no class has two samples to carve a split from; leave out --val-fraction");
-  }
-  return val == 0 ? SplitCounts{train, test, 0} : counts;
+bool carves_each_class(const PackOptions& options) {
+  return options.val_fraction > 0 && options.task == Task::classes && options.folds == 0 &&
+         !options.by_groups;
 }
 
-SplitPlan::SplitPlan(Intake& intake, double val_fraction, const PackListener& listener)
+}  // namespace
+
+SplitCounts SplitPlan::foresee(std::span<const Label> labels, const PackOptions& options) {
+  const double fraction = options.val_fraction;
+  SplitCounts counts{};
+  auto& [train, val, test] = counts;
+  std::int64_t carved = 0;
+  for (const Label& label : labels) {
+    std::ranges::transform(counts, label.samples, counts.begin(), std::plus{});
+    carved += share_of(label.samples[0], fraction);
+  }
+  if (options.by_groups && !carves(options) && val + test == 0) {
+    throw InputError("--group-key has no effect on one split; add --folds or --val-fraction");
+  }
+  if (fraction == 0) {
+    return val == 0 && !carves(options) ? SplitCounts{train, test, 0} : counts;
+  }
+  if (val > 0) {
+    throw InputError("the source has a validation split of its own; leave out --val-fraction");
+  }
+  val = carves_each_class(options) ? carved : share_of(train, fraction);
+  if (val == 0) {
+    throw InputError("no class has two samples to carve a split from; leave out --val-fraction");
+  }
+  train -= val;
+  return counts;
+}
+
+SplitPlan::SplitPlan(Intake& intake, const ClassTable& table, const PackOptions& options,
+                     const PackListener& listener)
     : intake_(intake),
-      fraction_(val_fraction),
-      val_is_test_(val_fraction == 0 && intake.list(SplitName::val).size() == 0 &&
+      options_(options),
+      val_is_test_(!carves(options) && intake.list(SplitName::val).size() == 0 &&
                    intake.list(SplitName::test).size() > 0) {
-  foresee(intake.labels(), val_fraction);
+  foresee(intake.labels(), options);
   find_copies();
   for (const Label& label : intake.labels()) {
     originals_.push_back(label.samples.front());
   }
   if (!copied_.empty()) {
     tell_of_copies(listener);
+  }
+  if (options.by_groups) {
+    tell_of_shared_groups(listener);
+  }
+  if (carves_each_class(options)) {
+    carve_each_class();
+  } else if (carves(options)) {
+    places_ = split_by_strata(grouped_samples(), table, options, listener);
   }
 }
 
@@ -100,7 +125,7 @@ void SplitPlan::tell_of_copies(const PackListener& listener) {
       if (first.split != split) {
         count(fmt::format("{} image(s) are copies of images in {}, which flatters their score",
                           name_of(split), name_of(first.split)));
-      } else if (split == SplitName::train && fraction_ > 0) {
+      } else if (split == SplitName::train && carves(options_)) {
         count("image(s) are copies of others, and stay on their side of the carved split");
       }
       if (first.label != sample.facts.label) {
@@ -114,18 +139,48 @@ void SplitPlan::tell_of_copies(const PackListener& listener) {
   }
 }
 
-void SplitPlan::for_each(SplitName split, const std::function<void(const Spooled&)>& use) {
-  if (fraction_ > 0 && split != SplitName::test) {
-    carve(split == SplitName::val, use);
+void SplitPlan::tell_of_shared_groups(const PackListener& listener) {
+  std::vector<bool> trained(intake_.groups());
+  for (const SplitName split : {SplitName::train, SplitName::val, SplitName::test}) {
+    std::int64_t shared = 0;
+    std::string example;
+    intake_.list(split).for_each([&](const Spooled& sample) {
+      if (const std::int32_t group = sample.facts.group; group >= 0 && split == SplitName::train) {
+        trained[group] = true;
+      } else if (group >= 0 && trained[group] && ++shared == 1) {
+        example = sample.name.empty() ? "" : ", such as " + printable(sample.name);
+      }
+    });
+    if (shared > 0) {
+      listener.note(fmt::format(
+          "{} of the source's {} image(s) are in groups that train has too, which flatters their "
+          "score{}; --split-key none with --val-fraction or --folds splits anew",
+          with_commas(shared), name_of(split), example));
+    }
+  }
+}
+
+void SplitPlan::for_each(SplitName split, const std::function<void(const Spooled&, int)>& use) {
+  const auto all_of = [&](SplitName own) {
+    intake_.list(own).for_each([&](const Spooled& sample) { use(sample, 0); });
+  };
+  if (!places_.empty() &&
+      (split == SplitName::train || (split == SplitName::val && options_.val_fraction > 0))) {
+    auto place = places_.begin();
+    intake_.list(SplitName::train).for_each([&](const Spooled& sample) {
+      if (const std::int8_t own = *place++; (own == kCarved) == (split == SplitName::val)) {
+        use(sample, std::max<int>(own, 0));
+      }
+    });
   } else if (!val_is_test_ || split == SplitName::train) {
-    intake_.list(split).for_each(use);
+    all_of(split);
   } else if (split == SplitName::val) {
-    intake_.list(SplitName::test).for_each(use);
+    all_of(SplitName::test);
   }
 }
 
 // At random, but always the same. A copy goes where its original went.
-void SplitPlan::carve(bool carved, const std::function<void(const Spooled&)>& use) {
+void SplitPlan::carve_each_class() {
   std::vector<std::int64_t> seen(originals_.size());
   std::vector<std::optional<bool>> sides(copied_.size());
   intake_.list(SplitName::train).for_each([&](const Spooled& sample) {
@@ -134,14 +189,42 @@ void SplitPlan::carve(bool carved, const std::function<void(const Spooled&)>& us
     std::optional<bool>& side = place < 0 ? own : sides[place];
     if (!side) {
       const std::int32_t label = sample.facts.label;
-      const kernels::Random random(0, kernels::Purpose::shuffle, label);
+      const kernels::Random random(options_.split_seed, kernels::Purpose::shuffle, label);
       side = static_cast<std::int64_t>(random.permute(seen[label]++, originals_[label])) <
-             share_of(originals_[label], fraction_);
+             share_of(originals_[label], options_.val_fraction);
     }
-    if (side == carved) {
-      use(sample);
-    }
+    places_.push_back(side == true ? kCarved : 0);
   });
+}
+
+// Copies of an image tie their groups into one, which has the number of its first sample.
+std::vector<GroupedSample> SplitPlan::grouped_samples() {
+  std::vector<GroupedSample> samples;
+  const auto root_of = [&](std::int32_t at) {
+    while (samples[at].group != at) {
+      at = samples[at].group = samples[samples[at].group].group;
+    }
+    return at;
+  };
+  std::vector<std::int32_t> first_of_group(intake_.groups(), -1);
+  std::vector<std::int32_t> first_of_copies(copied_.size(), -1);
+  intake_.list(SplitName::train).for_each([&](const Spooled& sample) {
+    const auto own = static_cast<std::int32_t>(samples.size());
+    samples.push_back({sample.facts.label, own});
+    const auto tie = [&](std::vector<std::int32_t>& firsts, std::ptrdiff_t place) {
+      if (place >= 0) {
+        firsts[place] = firsts[place] < 0 ? own : firsts[place];
+        const auto [low, high] = std::ranges::minmax({root_of(firsts[place]), root_of(own)});
+        samples[high].group = low;
+      }
+    };
+    tie(first_of_group, sample.facts.group);
+    tie(first_of_copies, place_among(copied_, sample.facts.hash));
+  });
+  for (GroupedSample& sample : samples) {
+    sample.group = root_of(sample.group);
+  }
+  return samples;
 }
 
 }  // namespace convoy

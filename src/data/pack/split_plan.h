@@ -1,31 +1,37 @@
-// Decides which of the source's samples make up each split of the shards.
+// Decides which of the source's samples make up each split of the shards, and each fold.
 #pragma once
 
 #include "data/pack/intake.h"
+#include "data/pack/stratified_split.h"
 
 namespace convoy {
 
 class SplitPlan {
  public:
-  // It tells of images that the source has more than once.
-  SplitPlan(Intake& intake, double val_fraction, const PackListener& listener);
+  // It tells of images and groups that the source has in several places.
+  SplitPlan(Intake& intake, const ClassTable& table, const PackOptions& options,
+            const PackListener& listener);
 
-  // The sizes of the splits, if no two images are the same.
-  static SplitCounts foresee(std::span<const Label> labels, double val_fraction);
+  // The sizes of the splits, if no two images are the same or in one group.
+  static SplitCounts foresee(std::span<const Label> labels, const PackOptions& options);
 
-  void for_each(SplitName split, const std::function<void(const Spooled&)>& use);
+  // The fold is 0 where there are none.
+  void for_each(SplitName split, const std::function<void(const Spooled&, int fold)>& use);
   bool val_is_test() const { return val_is_test_; }
 
  private:
   void find_copies();
   void tell_of_copies(const PackListener& listener);
-  void carve(bool carved, const std::function<void(const Spooled&)>& use);
+  void tell_of_shared_groups(const PackListener& listener);
+  void carve_each_class();
+  std::vector<GroupedSample> grouped_samples();
 
   Intake& intake_;
-  double fraction_;
+  const PackOptions& options_;
   bool val_is_test_;
   std::vector<std::uint64_t> copied_;    // the hashes of those images, sorted
   std::vector<std::int64_t> originals_;  // by label: the different images in train
+  std::vector<std::int8_t> places_;      // of the source's training samples; empty if all stay
 };
 
 }  // namespace convoy

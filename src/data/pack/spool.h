@@ -23,8 +23,9 @@ struct Spooled {
     Extent pixels;
     Shape shape;
     DType type = DType::u8;
-    std::uint64_t hash = 0;  // of the pixels as they were decoded
-    std::int32_t label = 0;  // among the labels in the order in which they turned up
+    std::uint64_t hash = 0;   // of the pixels as they were decoded
+    std::int32_t label = 0;   // among the labels in the order in which they turned up
+    std::int32_t group = -1;  // likewise, if it has one
   } facts;
   std::string name;
   PixelMoments moments;  // empty unless it has 8 bits

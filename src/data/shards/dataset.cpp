@@ -57,6 +57,18 @@ Dataset::Dataset(const Path& folder, Splits wanted, const std::function<void()>&
   }
 }
 
+void Dataset::take_fold(int fold) {
+  if (const int folds = header().folds; fold >= folds) {
+    throw InputError("--fold is {}, and the data has {}", fold,
+                     folds == 0 ? "no folds; make them with `convoy pack --folds 5`"
+                                : fmt::format("{} folds; give 0 to {}", folds, folds - 1));
+  }
+  folded_fingerprint_ = train().fingerprint() ^ train().of_fold(0, true).fingerprint();
+  std::erase_if(splits_, [](const Split& split) { return split.name() == "val"; });
+  splits_.insert(splits_.begin() + 1, train().of_fold(fold, true));
+  splits_.front() = train().of_fold(fold, false);
+}
+
 const Split* Dataset::find(std::string_view name) const {
   const auto found = std::ranges::find(splits_, name, &Split::name);
   if (found == splits_.end()) {

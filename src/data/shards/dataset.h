@@ -14,6 +14,9 @@ class Dataset {
       const Path& folder, Splits wanted = Splits::for_training,
       const std::function<void()>& tick = [] {});
 
+  // From here on `val` is that fold of the training split, and `train` the rest.
+  void take_fold(int fold);
+
   std::span<const Split> splits() const { return splits_; }
   std::span<Split> splits() { return splits_; }
   std::vector<Path> files() const;
@@ -33,6 +36,8 @@ class Dataset {
   Normalisation normalisation() const;
   // Of the training and validation splits.
   std::uint64_t fingerprint() const;
+  // The same for every fold of one division; 0 unless one was taken.
+  std::uint64_t folded_fingerprint() const { return folded_fingerprint_; }
 
   // Reads this rank's part of a dataset that is small enough to check in a moment. A larger one is
   // checked as it is read.
@@ -40,6 +45,7 @@ class Dataset {
 
  private:
   std::vector<Split> splits_;
+  std::uint64_t folded_fingerprint_ = 0;
 };
 
 }  // namespace convoy

@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <utility>
@@ -222,11 +223,34 @@ void Hdf5File::read_rows(const std::string& name, std::uint64_t first, std::uint
   });
 }
 
-void Hdf5File::write_rows(const std::string& name, std::uint64_t first, std::uint64_t count,
-                          DType type, const void* values) {
-  transfer_rows(name, first, count, [&](hid_t dataset, hid_t ours, hid_t theirs) {
-    return H5Dwrite(dataset, native_type(type), ours, theirs, H5P_DEFAULT, values);
-  });
+void Hdf5File::append_rows(const std::string& name, hid_t type, std::uint64_t rows,
+                           std::optional<std::uint64_t> width, const void* values) {
+  constexpr hsize_t kChunkValues = 1 << 12;
+  const int rank = width ? 2 : 1;
+  std::array<hsize_t, 2> extents = {0, width.value_or(1)};
+  if (!has(name)) {
+    const std::array<hsize_t, 2> most = {H5S_UNLIMITED, extents[1]};
+    const std::array<hsize_t, 2> chunk = {ceil_div(kChunkValues, extents[1]), extents[1]};
+    const Id properties = own(H5Pcreate(H5P_DATASET_CREATE), name);
+    checked(H5Pset_obj_track_times(properties, false), name);
+    checked(H5Pset_chunk(properties, rank, chunk.data()), name);
+    const Id space = own(H5Screate_simple(rank, extents.data(), most.data()), name);
+    own(H5Dcreate2(file_, name.c_str(), type, space, H5P_DEFAULT, properties, H5P_DEFAULT), name);
+  }
+  const std::uint64_t first = describe(name).dims.front();
+  extents[0] = first + rows;
+  checked(H5Dset_extent(own(H5Dopen2(file_, name.c_str(), H5P_DEFAULT), name), extents.data()),
+          name);
+  if (rows > 0) {
+    transfer_rows(name, first, rows, [&](hid_t dataset, hid_t ours, hid_t theirs) {
+      return H5Dwrite(dataset, type, ours, theirs, H5P_DEFAULT, values);
+    });
+  }
+}
+
+void Hdf5File::append(const std::string& name, DType type, std::uint64_t rows,
+                      std::optional<std::uint64_t> width, const void* values) {
+  append_rows(name, native_type(type), rows, width, values);
 }
 
 void Hdf5File::read(const std::string& name, DType type, void* values) const {
@@ -310,7 +334,9 @@ void Hdf5File::write(const std::string& name, DType type, std::span<const std::u
   write_array(name, native_type(type), dims, values);
 }
 
-void Hdf5File::write_strings(const std::string& name, std::span<const std::string> strings) {
+template <class Write>
+void Hdf5File::with_strings(const std::string& name, std::span<const std::string> strings,
+                            Write write) {
   const Id type = own(H5Tcopy(H5T_C_S1), name);
   checked(H5Tset_size(type, H5T_VARIABLE), name);
   checked(H5Tset_cset(type, H5T_CSET_UTF8), name);
@@ -318,8 +344,19 @@ void Hdf5File::write_strings(const std::string& name, std::span<const std::strin
   for (const std::string& text : strings) {
     pointers.push_back(text.c_str());
   }
-  const std::uint64_t count = strings.size();
-  write_array(name, type, {&count, 1}, static_cast<const void*>(pointers.data()));
+  write(type, strings.size(), static_cast<const void*>(pointers.data()));
+}
+
+void Hdf5File::write_strings(const std::string& name, std::span<const std::string> strings) {
+  with_strings(name, strings, [&](hid_t type, std::uint64_t count, const void* pointers) {
+    write_array(name, type, {&count, 1}, pointers);
+  });
+}
+
+void Hdf5File::append(const std::string& name, std::span<const std::string> strings) {
+  with_strings(name, strings, [&](hid_t type, std::uint64_t count, const void* pointers) {
+    append_rows(name, type, count, std::nullopt, pointers);
+  });
 }
 
 void Hdf5File::write_attribute(const std::string& name, DType type, const Id& space,

@@ -46,9 +46,10 @@ class Hdf5File {
 
   void write(const std::string& name, DType type, std::span<const std::uint64_t> dims,
              const void* values);
-  // Into an array that write() made from no values.
-  void write_rows(const std::string& name, std::uint64_t first, std::uint64_t count, DType type,
-                  const void* values);
+  // These add rows to an array, which the first call makes. Without a width, a row is one value.
+  void append(const std::string& name, DType type, std::uint64_t rows,
+              std::optional<std::uint64_t> width, const void* values);
+  void append(const std::string& name, std::span<const std::string> strings);
   // Of an array that is stored in one piece. Room that write() made from no values may be filled
   // there once the file is closed.
   std::uint64_t offset_of(const std::string& name) const;
@@ -74,6 +75,10 @@ class Hdf5File {
                      Transfer transfer) const;
   void write_array(const std::string& name, std::int64_t type, std::span<const std::uint64_t> dims,
                    const void* values);
+  void append_rows(const std::string& name, std::int64_t type, std::uint64_t rows,
+                   std::optional<std::uint64_t> width, const void* values);
+  template <class Write>
+  void with_strings(const std::string& name, std::span<const std::string> strings, Write write);
   void write_attribute(const std::string& name, DType type, const Id& space, const void* values);
 
   Path path_;

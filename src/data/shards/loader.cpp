@@ -22,11 +22,11 @@ long count_sleeps() {
 
 }  // namespace
 
-Loader::Loader(const Split& split, const Transform& transform, const Sampler& sampler,
-               std::int64_t steps, std::span<const HostBatch> slots, int workers)
+Loader::Loader(const Split& split, const Transform& transform, Sampler sampler, std::int64_t steps,
+               std::span<const HostBatch> slots, int workers)
     : split_(split),
       transform_(transform),
-      sampler_(sampler),
+      sampler_(std::move(sampler)),
       steps_(steps),
       slots_(slots),
       workers_(workers),
@@ -112,8 +112,9 @@ void Loader::work() {
 bool Loader::fill(const HostBatch& batch, const Cursor& cursor, int position, Bytes& buffer) {
   const std::size_t size = transform_.bytes();
   const std::span pixels = batch.images.subspan(position * size, size);
-  const std::int64_t sample = kernels::sample_at(cursor, position);
-  batch.picks[position] = kernels::pick_for(cursor, sample, position);
+  const Showing showing{cursor.seed, cursor.epoch, kernels::sample_at(cursor, position)};
+  const std::int64_t sample = sampler_.sample_at(cursor, position);
+  batch.picks[position] = kernels::pick_for(cursor, showing.sample, position);
   // An empty position keeps whatever pixels it had: nothing of it is counted.
   batch.labels[position] = sample == kernels::kNoSample ? kNoLabel : split_.label(sample);
   if (sample == kernels::kNoSample) {
@@ -134,9 +135,7 @@ bool Loader::fill(const HostBatch& batch, const Cursor& cursor, int position, By
   std::unique_ptr<Renderer> renderer = std::move(idle_renderers_.back());
   idle_renderers_.pop_back();
   lock.unlock();
-  if (renderer->render(split_, sample, bytes, transform_, cursor, pixels.data()).flip) {
-    batch.picks[position].flip = 1;
-  }
+  renderer->render(split_, sample, bytes, transform_, showing, pixels.data());
   lock.lock();
   idle_renderers_.push_back(std::move(renderer));
   returned_.notify_one();

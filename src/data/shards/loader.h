@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "data/shards/renderer.h"
+#include "data/shards/sampler.h"
 
 namespace convoy {
 
@@ -21,7 +22,7 @@ namespace convoy {
 class Loader {
  public:
   // Loads the sampler's first `steps` steps.
-  Loader(const Split& split, const Transform& transform, const Sampler& sampler, std::int64_t steps,
+  Loader(const Split& split, const Transform& transform, Sampler sampler, std::int64_t steps,
          std::span<const HostBatch> slots, int workers);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;

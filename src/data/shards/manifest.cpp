@@ -59,6 +59,11 @@ ShardEntry entry_from(const Json& json) {
   return entry;
 }
 
+// Beyond kTaskNames if it is unknown.
+std::size_t task_in(const Json& json) {
+  return std::ranges::find(kTaskNames, json.at("task").get<std::string>()) - kTaskNames.begin();
+}
+
 DatasetHeader header_from(const Json& json) {
   const Normalisation normalisation{json.at("mean"), json.at("std")};
   DatasetHeader header{.classes = json.at("classes"),
@@ -68,10 +73,13 @@ DatasetHeader header_from(const Json& json) {
                        .pixels = PixelFormat::from_json(json.at("pixels").dump()),
                        .rotated = json.at("rotated").get<std::int64_t>(),
                        .transparent = json.at("transparent").get<std::int64_t>(),
-                       .val_is_test = json.at("val_is_test")};
+                       .val_is_test = json.at("val_is_test"),
+                       .task = static_cast<Task>(task_in(json)),
+                       .folds = json.at("folds"),
+                       .groups = json.at("groups")};
   const int channels = json.at("channels");
   const auto& [mean, std] = header.normalisation;
-  if (header.sides.size() != 4 || std::ranges::min(header.sides) < 1 ||
+  if (header.classes.empty() || header.sides.size() != 4 || std::ranges::min(header.sides) < 1 ||
       std::ranges::max(header.sides) > kLongestSide || channels < 1 || channels > kMostChannels ||
       std::ssize(mean) != channels || std::ssize(std) != channels || std::ranges::min(std) <= 0) {
     throw Damage("its account of the images is impossible");
@@ -87,9 +95,9 @@ void require_known(const Json& json, const Path& path) {
         "{} has shard format {}, and this Convoy reads up to format {}; use a newer Convoy",
         path.string(), format, kShardFormat);
   }
-  if (json.at("task") != "classes" || json.at("parts") != 1) {
+  if (task_in(json) == kTaskNames.size() || json.at("parts") != 1) {
     throw InputError(
-        "{} is for another task than classes, or is one of several parts; use a newer Convoy",
+        "{} is for a task that is unknown here, or is one of several parts; use a newer Convoy",
         path.string());
   }
 }
@@ -97,24 +105,25 @@ void require_known(const Json& json, const Path& path) {
 }  // namespace
 
 std::string Manifest::text() const {
-  const Json whole = {{"convoy_format", kShardFormat},
-                      {"task", "classes"},
-                      {"classes", header.classes},
-                      {"targets", Json::array()},
-                      {"folds", 0},
-                      {"groups", 0},
-                      {"part", 0},
-                      {"parts", 1},
-                      {"shuffled", false},
-                      {"channels", header.image.c},
-                      {"sides", std::vector<int>(header.sides.begin(), header.sides.end())},
-                      {"pixels", Json::parse(header.pixels.as_json())},
-                      {"rotated", header.rotated.value_or(0)},
-                      {"transparent", header.transparent.value_or(0)},
-                      {"mean", header.normalisation.mean},
-                      {"std", header.normalisation.std},
-                      {"measured_pixels", header.measured_pixels},
-                      {"val_is_test", header.val_is_test}};
+  const Json whole = {
+      {"convoy_format", kShardFormat},
+      {"task", name_of(header.task)},
+      {"classes", header.classes},
+      {"targets", header.task == Task::classes ? Json::array() : Json(header.classes)},
+      {"folds", header.folds},
+      {"groups", header.groups},
+      {"part", 0},
+      {"parts", 1},
+      {"shuffled", false},
+      {"channels", header.image.c},
+      {"sides", std::vector<int>(header.sides.begin(), header.sides.end())},
+      {"pixels", Json::parse(header.pixels.as_json())},
+      {"rotated", header.rotated.value_or(0)},
+      {"transparent", header.transparent.value_or(0)},
+      {"mean", header.normalisation.mean},
+      {"std", header.normalisation.std},
+      {"measured_pixels", header.measured_pixels},
+      {"val_is_test", header.val_is_test}};
   std::string rest;
   for (const auto& [key, value] : whole.items()) {
     rest += fmt::format(" \"{}\": {},\n", key, as_json(value));

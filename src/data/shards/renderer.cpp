@@ -4,17 +4,15 @@
 
 #include "base/error.h"
 #include "data/image/codec.h"
-#include "data/image/effects.h"
 #include "data/image/jpeg.h"
-#include "kernels/common/sampling.h"
 
 namespace convoy {
 namespace {
 
 // Decoding at a reduced scale filters differently, so at least half of the shrinking is left to the
 // resizer, which hides that.
-int shrink_for(const Region& region, const Shape& image) {
-  const double spare = std::min(region.height / image.h, region.width / image.w) / 2;
+int shrink_for(const Region& region, const Box& place) {
+  const double spare = std::min(region.height / place.height, region.width / place.width) / 2;
   return spare >= 8 ? 8 : spare >= 4 ? 4 : spare >= 2 ? 2 : 1;
 }
 
@@ -64,42 +62,41 @@ Frame Renderer::draw_file(ByteSpan file, const Viewing& viewing, const Transform
   const Shape stored = jpeg.shape();
   const int orientation = viewing.upright ? exif_orientation(file) : 1;
   const Frame frame = choose(orientation >= 5 ? Shape{1, stored.w, stored.h, stored.c} : stored);
-  const int shrink = shrink_for(frame.region, transform.image);
+  const int shrink = shrink_for(frame.region, frame.place);
   if (orientation != 1) {
     const Box all{0, 0, ceil_div(stored.h, shrink), ceil_div(stored.w, shrink)};
     const Image turned = upright(jpeg.decode(all, shrink, decoded_), orientation);
     const Box box = shrunk(frame.reach, shrink, turned.shape.h, turned.shape.w);
-    draw(turned.view().crop(box), within(box, shrunk(frame.region, shrink)), transform, output);
+    draw(turned.view().crop(box), within(box, shrunk(frame.region, shrink)), frame.place, transform,
+         output);
     return frame;
   }
   const Box box =
       shrunk(frame.reach, shrink, ceil_div(stored.h, shrink), ceil_div(stored.w, shrink));
-  draw(jpeg.decode(box, shrink, decoded_), within(box, shrunk(frame.region, shrink)), transform,
-       output);
+  draw(jpeg.decode(box, shrink, decoded_), within(box, shrunk(frame.region, shrink)), frame.place,
+       transform, output);
   return frame;
 }
 
 Frame Renderer::render(const Split& split, std::int64_t sample, ByteSpan bytes,
-                       const Transform& transform, const Cursor& cursor, std::uint8_t* output) {
-  if (transform.trivial_augment) {
-    plain_.reshape(transform.image.h, transform.image.w, transform.image.c, transform.output());
+                       const Transform& transform, const Showing& showing, std::uint8_t* output) {
+  Transform unturned = transform;
+  std::uint8_t* canvas = output;
+  if (transform.augmentation.retouches()) {
+    Image& image =
+        retoucher_.begin(transform.augmentation, showing, transform.image, transform.output());
+    unturned.image = image.shape;
+    canvas = image.pixels.data();
   }
-  std::uint8_t* canvas = transform.trivial_augment ? plain_.pixels.data() : output;
-  const auto choose = [&](const Shape& stored) {
-    return frame_for(transform, stored, cursor, sample);
-  };
+  const auto choose = [&](const Shape& stored) { return frame_for(unturned, stored, showing); };
   const Frame frame = blaming(split, sample, [&] {
     const Shape& shape = split.header().image;
     return split.is_plain()
-               ? draw_frame(view_of_plain(split, bytes), choose(shape), transform, canvas)
-               : draw_file(bytes, viewing_of_stored_files(split), transform, choose, canvas);
+               ? draw_frame(view_of_plain(split, bytes), choose(shape), unturned, canvas)
+               : draw_file(bytes, viewing_of_stored_files(split), unturned, choose, canvas);
   });
-  if (transform.trivial_augment) {
-    const kernels::Random random(cursor.seed, kernels::Purpose::trivial, cursor.epoch);
-    const std::uint64_t first = sample * kernels::kDrawsPerSample;
-    const int sign = 2 * random.below(first + 2, 2) - 1;
-    apply_effect(static_cast<Effect>(random.below(first, kEffects)),
-                 sign * random.below(first + 1, kStrongest + 1), plain_, output);
+  if (canvas != output) {
+    retoucher_.finish(output);
   }
   return frame;
 }
@@ -111,7 +108,7 @@ void Renderer::render(ByteSpan file, const Transform& transform, const PixelForm
     render(decode_image(file, format.viewing, decoded_).view, transform, format, output);
     return;
   }
-  const auto centre = [&](const Shape& stored) { return frame_for(transform, stored, {}, 0); };
+  const auto centre = [&](const Shape& stored) { return frame_for(transform, stored); };
   draw_file(file, format.viewing, transform, centre, output);
 }
 
@@ -120,17 +117,17 @@ void Renderer::render(const ImageView& view, Transform transform, const PixelFor
   const Image shown = converted(view, format.range_for(view), transform.output());
   transform.stored = shown.type;
   transform.range = {};
-  draw_frame(shown.view(), frame_for(transform, view.shape, {}, 0), transform, output);
+  draw_frame(shown.view(), frame_for(transform, view.shape), transform, output);
 }
 
 Frame Renderer::draw_frame(const ImageView& view, const Frame& frame, const Transform& transform,
                            std::uint8_t* output) {
-  draw(view.crop(frame.reach), within(frame.reach, frame.region), transform, output);
+  draw(view.crop(frame.reach), within(frame.reach, frame.region), frame.place, transform, output);
   return frame;
 }
 
-void Renderer::draw(ImageView view, const Region& region, const Transform& transform,
-                    std::uint8_t* output) {
+void Renderer::draw(ImageView view, const Region& region, const Box& place,
+                    const Transform& transform, std::uint8_t* output) {
   const Shape& image = transform.image;
   if (view.type != DType::u8 || transform.output() != DType::u8) {
     // Among deeper images, those of 8 bits keep their own files and range.
@@ -140,13 +137,28 @@ void Renderer::draw(ImageView view, const Region& region, const Transform& trans
     convert_pixels(view, range, floats_.type, {}, floats_.pixels.data());
     view = floats_.view();
   }
+  if (place.height == image.h && place.width == image.w) {
+    resize(view, region, image, transform.interpolation, output);
+    return;
+  }
+  unpadded_.reshape(place.height, place.width, image.c, view.type);
+  resize(view, region, unpadded_.shape, transform.interpolation, unpadded_.pixels.data());
+  std::fill_n(output, transform.bytes(), 0);
+  const ImageView inner = unpadded_.view();
+  for (int y = 0; y < place.height; ++y) {
+    std::copy_n(inner.at(y), inner.stride,
+                output + image.index(0, place.top + y, place.left) * size_of(view.type));
+  }
+}
+
+void Renderer::resize(const ImageView& view, const Region& region, const Shape& image,
+                      Interpolation interpolation, std::uint8_t* output) {
   if (view.shape.c == image.c) {
-    resizer_.resize(view, region, image.h, image.w, output, transform.interpolation);
+    resizer_.resize(view, region, image.h, image.w, output, interpolation);
     return;
   }
   converted_.reshape(image.h, image.w, view.shape.c, view.type);
-  resizer_.resize(view, region, image.h, image.w, converted_.pixels.data(),
-                  transform.interpolation);
+  resizer_.resize(view, region, image.h, image.w, converted_.pixels.data(), interpolation);
   copy_pixels(converted_.view(), image.c, output);
 }
 

@@ -1,6 +1,7 @@
 // From a stored sample to the pixels that the network sees.
 #pragma once
 
+#include "data/augment/retoucher.h"
 #include "data/shards/transform.h"
 
 namespace convoy {
@@ -9,7 +10,7 @@ namespace convoy {
 class Renderer {
  public:
   Frame render(const Split& split, std::int64_t sample, ByteSpan bytes, const Transform& transform,
-               const Cursor& cursor, std::uint8_t* output);
+               const Showing& showing, std::uint8_t* output);
   // For an image of no split, as a file or as pixels. These throw Damage.
   void render(ByteSpan file, const Transform& transform, const PixelFormat& format,
               std::uint8_t* output);
@@ -24,12 +25,16 @@ class Renderer {
                   std::uint8_t* output);
   Frame draw_frame(const ImageView& view, const Frame& frame, const Transform& transform,
                    std::uint8_t* output);
-  void draw(ImageView view, const Region& region, const Transform& transform, std::uint8_t* output);
+  void draw(ImageView view, const Region& region, const Box& place, const Transform& transform,
+            std::uint8_t* output);
+  void resize(const ImageView& view, const Region& region, const Shape& image,
+              Interpolation interpolation, std::uint8_t* output);
 
   Image decoded_;
   Image floats_;
   Image converted_;
-  Image plain_;  // before TrivialAugment
+  Image unpadded_;
+  Retoucher retoucher_;
   Resizer resizer_;
 };
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "base/step_data.h"
+#include "data/augment/augmentation.h"
+#include "data/shards/balanced_order.h"
 
 namespace convoy {
-
-enum class Augmentation : std::uint8_t { none, crop_flip, imagenet };
 
 // A rank's slice of every global batch. The first ranks take one more when it does not divide.
 struct Share {
@@ -21,11 +22,8 @@ struct Share {
 struct Sampling {
   std::uint64_t seed = 0;
   bool shuffle = true;
-  Augmentation augmentation = Augmentation::none;
-  bool trivial_augment = false;
-  double erasing = 0;  // a probability
-  double mixup = 0;    // these two are the parameter of a Beta distribution; 0 for none
-  double cutmix = 0;
+  Augmentation augmentation;
+  std::shared_ptr<const BalancedOrder> balance;  // null if an epoch has each sample once
 };
 
 // One pass over a split. It divides samples, not shards: each step takes the next global batch of
@@ -37,6 +35,9 @@ class Sampler {
   // In order, and with every sample once: the last batch has empty positions.
   static Sampler evaluation(std::int64_t samples, Share share);
 
+  // Likewise, of so many samples that are drawn at random, but always the same.
+  static Sampler spot_check(std::int64_t samples, Share share, std::int64_t count);
+
   // The same pass without its first steps.
   Sampler after(std::int64_t steps) const;
 
@@ -47,11 +48,19 @@ class Sampler {
   // kernels/common/sampling.h takes it from here to samples. Steps beyond the pass are the next
   // epochs'.
   Cursor cursor(std::int64_t step) const;
+  // The sample at a position of the cursor's batch, or kNoSample.
+  std::int64_t sample_at(const Cursor& cursor, int position) const;
+  // How many of the positions of an evaluation's step count.
+  int counted(std::int64_t step) const;
 
  private:
   Sampler(std::int64_t samples, std::int64_t steps, Share share, Sampling sampling,
           std::int64_t epoch)
-      : samples_(samples), steps_(steps), share_(share), sampling_(sampling), epoch_(epoch) {}
+      : samples_(samples),
+        steps_(steps),
+        share_(share),
+        sampling_(std::move(sampling)),
+        epoch_(epoch) {}
 
   std::int64_t samples_;
   std::int64_t steps_;
@@ -59,6 +68,7 @@ class Sampler {
   Sampling sampling_;
   std::int64_t epoch_;
   std::int64_t skipped_ = 0;
+  std::int64_t places_ = samples_;  // that count
 };
 
 }  // namespace convoy

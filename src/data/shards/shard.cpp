@@ -45,6 +45,19 @@ std::vector<T> read_array(const File& file, const ShardEntry& entry, const std::
   return values;
 }
 
+TargetRows read_targets(const File& file, const ShardEntry& entry, const DatasetHeader& header) {
+  const std::vector<float> dense = read_array<float>(file, entry, "targets");
+  const std::size_t width = header.classes.size();
+  TargetRows rows;
+  for (std::size_t at = 0; at < dense.size(); ++at) {
+    rows.add(at % width, dense[at]);
+    if ((at + 1) % width == 0) {
+      rows.end_row();
+    }
+  }
+  return rows;
+}
+
 // The manifest is what counts. These are for people who open a shard with h5py.
 void write_attributes(Hdf5File& file, const DatasetHeader& header) {
   const ValueRange range = header.pixels.stored_range();
@@ -139,6 +152,21 @@ ShardEntry write_shard_frame(const Path& path, const DatasetHeader& header, cons
   }
   write_column("labels", DType::i32, index.labels);
   write_column("checksums", DType::i32, index.checksums);
+  if (header.task != Task::classes) {
+    const std::size_t width = header.classes.size();
+    std::vector<float> dense(index.labels.size() * width);
+    for (std::size_t row = 0; row < index.labels.size(); ++row) {
+      spread_out(index.targets[row], std::span(dense).subspan(row * width, width));
+    }
+    file.write("/targets", DType::f32, std::array{index.labels.size(), width}, dense.data());
+    note("targets", std::as_bytes(std::span(dense)));
+  }
+  if (!index.folds.empty()) {
+    write_column("folds", DType::i32, index.folds);
+  }
+  if (!index.groups.empty()) {
+    write_column("groups", DType::i32, index.groups);
+  }
   if (index.offsets.empty()) {
     const Shape& image = header.image;
     const std::array<std::uint64_t, 4> dims = {
@@ -165,15 +193,22 @@ ShardIndex read_index(const File& file, const ShardEntry& entry, const DatasetHe
                                                 file.size(), entry.bytes));
   }
   const ArrayPlace& samples = entry.sample_bytes();
-  ShardIndex index{samples.offset, read_array<std::int64_t>(file, entry, "offsets"),
+  ShardIndex index{samples.offset,
+                   read_array<std::int64_t>(file, entry, "offsets"),
                    read_array<std::int32_t>(file, entry, "labels"),
-                   read_array<std::int32_t>(file, entry, "checksums")};
+                   read_array<std::int32_t>(file, entry, "checksums"),
+                   read_targets(file, entry, header),
+                   read_array<std::int32_t>(file, entry, "folds")};
+  const bool has_targets = header.task != Task::classes;
+  const bool has_folds = header.folds > 0 && entry.name.split == "train";
   const bool fits =
       index.offsets.empty()
           ? header.image_bytes() > 0 && samples.bytes == entry.samples * header.image_bytes()
           : std::ssize(index.offsets) == entry.samples + 1;
   if (!fits || std::ssize(index.labels) != entry.samples ||
-      std::ssize(index.checksums) != entry.samples) {
+      std::ssize(index.checksums) != entry.samples ||
+      std::ssize(index.targets) != (has_targets ? entry.samples : 0) ||
+      std::ssize(index.folds) != (has_folds ? entry.samples : 0)) {
     throw DamagedShard(file.path(), "its arrays do not have an entry for each sample");
   }
   require_sound_index(file.path(), index, header.classes.size(), samples.bytes);

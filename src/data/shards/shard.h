@@ -11,7 +11,9 @@
 #include "base/batch.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/task.h"
 #include "data/image/pixel_format.h"
+#include "data/shards/targets.h"
 
 namespace convoy {
 
@@ -21,6 +23,7 @@ inline constexpr std::int64_t kLargestImageBytes = std::int64_t{1} << 28;
 
 inline constexpr std::int64_t kLargestRecord = std::int64_t{1} << 29;  // bytes of one encoded image
 inline constexpr int kMostClasses = 1'000'000;
+inline constexpr int kMostFolds = 100;
 
 // Whether an image of this height, width and channel count is within the limits above.
 bool is_supported_image(std::uint64_t height, std::uint64_t width, std::uint64_t channels,
@@ -60,6 +63,9 @@ struct DatasetHeader {
   std::optional<std::int64_t> rotated;
   std::optional<std::int64_t> transparent;
   bool val_is_test = false;  // the source's test split stands in for a validation split
+  Task task = Task::classes;
+  int folds = 0;  // of the training split
+  std::int64_t groups = 0;
 
   std::size_t image_bytes() const { return size_of(pixels.stored) * image.elements(); }
 };
@@ -73,6 +79,9 @@ struct ShardIndex {
   std::vector<std::int64_t> offsets;  // one more than the samples; empty for plain pixels
   std::vector<std::int32_t> labels;
   std::vector<std::int32_t> checksums;  // empty if the writer made none
+  TargetRows targets;                   // empty for classes
+  std::vector<std::int32_t> folds;      // empty unless the split has any
+  std::vector<std::int32_t> groups;     // likewise, and they are not read back
 };
 
 struct ArrayPlace {

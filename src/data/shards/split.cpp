@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "base/container.h"
@@ -35,7 +36,7 @@ Split::Split(const Path& folder, DatasetHeader header, std::span<ShardEntry> ent
     ShardIndex index =
         entry.arrays.empty() ? std::exchange(entry.parsed, {}) : read_index(file, entry, header_);
     ends_.push_back((ends_.empty() ? 0 : ends_.back()) + entry.samples);
-    Part& part = parts_.emplace_back(std::move(index), std::move(entry), path);
+    Part& part = parts_->emplace_back(std::move(index), std::move(entry), path);
     if (part.index.offsets.empty() != is_plain()) {
       throw DamagedShard(path, "only some of the split's shards have /images");
     }
@@ -47,8 +48,23 @@ Split::Split(const Path& folder, DatasetHeader header, std::span<ShardEntry> ent
   }
 }
 
+Split Split::of_fold(int fold, bool held_out) const {
+  Split view = *this;
+  view.name_ = held_out ? "val" : name_;
+  view.header_.val_is_test = false;
+  for (std::int64_t sample = 0; sample < size(); ++sample) {
+    if (const auto [part, row] = place_of(sample); (part.index.folds[row] == fold) == held_out) {
+      view.members_.push_back(sample);
+    }
+  }
+  if (view.members_.empty()) {
+    throw DamagedShard(parts_->front().path, fmt::format("fold {} has no samples, or all", fold));
+  }
+  return view;
+}
+
 void Split::use_copies_in(const Path& folder) {
-  for (Part& part : parts_) {
+  for (Part& part : *parts_) {
     part.copy = folder / part.path.filename();
     if (part.file) {
       part.file.emplace(File::open(part.copy));
@@ -57,31 +73,32 @@ void Split::use_copies_in(const Path& folder) {
 }
 
 std::int64_t Split::closed_files() const {
-  return std::ranges::count_if(parts_, [](const Part& part) { return !part.file; });
+  return std::ranges::count_if(*parts_, [](const Part& part) { return !part.file; });
 }
 
 bool Split::has_checksums() const {
-  return std::ranges::none_of(parts_,
+  return std::ranges::none_of(*parts_,
                               [](const Part& part) { return part.index.checksums.empty(); });
 }
 
 std::uint64_t Split::bytes() const {
   std::uint64_t total = 0;
-  for (const Part& part : parts_) {
+  for (const Part& part : *parts_) {
     total += offset_of(part, std::ssize(part.index.labels));
   }
   return total;
 }
 
 std::vector<Path> Split::files() const {
-  std::vector<Path> paths(parts_.size());
-  std::ranges::transform(parts_, paths.begin(), &Part::path);
+  std::vector<Path> paths(parts_->size());
+  std::ranges::transform(*parts_, paths.begin(), &Part::path);
   return paths;
 }
 
 Split::Place Split::place_of(std::int64_t sample) const {
+  sample = members_.empty() ? sample : members_[sample];
   const auto number = std::ranges::upper_bound(ends_, sample) - ends_.begin();
-  return {parts_[number], sample - (number == 0 ? 0 : ends_[number - 1])};
+  return {(*parts_)[number], sample - (number == 0 ? 0 : ends_[number - 1])};
 }
 
 std::uint64_t Split::offset_of(const Part& part, std::int64_t row) const {
@@ -136,6 +153,11 @@ std::int32_t Split::label(std::int64_t sample) const {
   return part.index.labels[row];
 }
 
+TargetRow Split::targets(std::int64_t sample) const {
+  const auto [part, row] = place_of(sample);
+  return part.index.targets[row];
+}
+
 void Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
   read_rows(place_of(sample), 1, pixels);
   check(sample, pixels);
@@ -159,7 +181,8 @@ void Split::scan(std::int64_t first, std::int64_t end,
     const std::int64_t most =
         std::min(end - first, std::ssize(place.part.index.labels) - place.row);
     std::int64_t count = 1;
-    while (count < most && at(count + 1) <= kScanBytes) {
+    while (count < most && at(count + 1) <= kScanBytes &&
+           (members_.empty() || members_[first + count] == members_[first] + count)) {
       ++count;
     }
     block.resize(at(count));
@@ -177,7 +200,7 @@ void Split::check(std::int64_t sample, ByteSpan bytes) const {
 }
 
 void Split::check_frames() const {
-  for (const Part& part : parts_) {
+  for (const Part& part : *parts_) {
     if (!part.entry.arrays.empty()) {
       check_frame(File::open(part.path), part.entry);
     }
@@ -199,24 +222,60 @@ void Split::give_up_on(const Part& part, const std::string& fault) const {
 }
 
 std::vector<std::int64_t> Split::class_counts() const {
-  std::vector<std::int64_t> counts(header_.classes.size());
-  for (const Part& part : parts_) {
-    for (const std::int32_t label : part.index.labels) {
-      ++counts[label];
+  std::vector<std::int64_t> counts(header_.task == Task::regression ? 0 : header_.classes.size());
+  for (std::int64_t sample = 0; sample < size() && !counts.empty(); ++sample) {
+    if (header_.task == Task::classes) {
+      ++counts[label(sample)];
+    }
+    for (const TargetEntry& tag : targets(sample)) {
+      ++counts[tag.output];
     }
   }
   return counts;
 }
 
+TargetScale Split::target_scale() const {
+  if (header_.task != Task::regression) {
+    return {};
+  }
+  const std::size_t width = header_.classes.size();
+  TargetScale scale{std::vector<double>(width), std::vector<double>(width)};
+  std::vector<float> row(width);
+  for (std::int64_t sample = 0; sample < size(); ++sample) {  // after Welford
+    spread_out(targets(sample), row);
+    for (std::size_t i = 0; i < width; ++i) {
+      const double before = row[i] - scale.mean[i];
+      scale.mean[i] += before / static_cast<double>(sample + 1);
+      scale.std[i] += before * (row[i] - scale.mean[i]);
+    }
+  }
+  for (double& squares : scale.std) {
+    squares = squares > 0 ? std::sqrt(squares / static_cast<double>(size())) : 1;
+  }
+  return scale;
+}
+
+std::vector<std::int64_t> Split::fold_sizes() const {
+  std::vector<std::int64_t> sizes(parts_->front().index.folds.empty() ? 0 : header_.folds);
+  for (std::size_t fold = 0; fold < sizes.size(); ++fold) {
+    for (const Part& part : *parts_) {
+      sizes[fold] += std::ranges::count(part.index.folds, fold);
+    }
+  }
+  return sizes;
+}
+
 std::vector<std::string> Split::read_names() const {
   std::vector<std::string> names;
-  for (const Part& part : parts_) {
+  std::int64_t sample = 0;  // among the files'
+  for (const Part& part : *parts_) {
     const std::vector<std::string> own = part.entry.arrays.empty()
                                              ? names_of_format_1(part.path)
                                              : read_sample_names(File::open(part.path), part.entry);
-    for (std::size_t row = 0; row < part.index.labels.size(); ++row) {
-      names.push_back(row < own.size() && !own[row].empty() ? own[row]
-                                                            : std::to_string(names.size()));
+    for (std::size_t row = 0; row < part.index.labels.size(); ++row, ++sample) {
+      if (members_.empty() || std::ranges::binary_search(members_, sample)) {
+        names.push_back(row < own.size() && !own[row].empty() ? own[row] : std::to_string(sample));
+      }
     }
   }
   return names;
@@ -226,9 +285,14 @@ std::vector<std::string> Split::read_names() const {
 std::uint64_t Split::fingerprint() const {
   std::vector<std::int32_t> all;
   all.reserve(size());
-  for (const Part& part : parts_) {
-    const auto& column = part.index.checksums.empty() ? part.index.labels : part.index.checksums;
-    all.insert(all.end(), column.begin(), column.end());
+  for (std::int64_t sample = 0; sample < size(); ++sample) {
+    const auto [part, row] = place_of(sample);
+    all.push_back((part.index.checksums.empty() ? part.index.labels : part.index.checksums)[row]);
+    if (header_.task != Task::classes) {
+      const TargetRow own = part.index.targets[row];
+      all.push_back(static_cast<std::int32_t>(
+          XXH3_64bits_withSeed(own.data(), own.size_bytes(), static_cast<int>(header_.task))));
+    }
   }
   const Shape& image = header_.image;
   const std::int32_t extents[] = {image.n, image.h, image.w, image.c};

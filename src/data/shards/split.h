@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "data/image/image.h"
@@ -16,6 +17,9 @@ class Split {
   Split(const Path& folder, DatasetHeader header, std::span<ShardEntry> entries,
         const std::function<void()>& tick);
 
+  // A view of the samples that are in a fold, as `val`, or of all others. It shares the files.
+  Split of_fold(int fold, bool held_out) const;
+
   // Reads samples from the copies of its files in that folder. One that turns out to be damaged is
   // removed, and its original takes over.
   void use_copies_in(const Path& folder);
@@ -28,14 +32,19 @@ class Split {
 
   const std::string& name() const { return name_; }
   const DatasetHeader& header() const { return header_; }
-  std::int64_t size() const { return ends_.back(); }
+  std::int64_t size() const { return members_.empty() ? ends_.back() : std::ssize(members_); }
   std::uint64_t bytes() const;
   // Whether samples are pixels of header().image, and not image files.
-  bool is_plain() const { return parts_.front().index.offsets.empty(); }
+  bool is_plain() const { return parts_->front().index.offsets.empty(); }
   std::vector<Path> files() const;
 
   std::int32_t label(std::int64_t sample) const;
+  TargetRow targets(std::int64_t sample) const;
+  // The samples of each class or tag; empty for a regression.
   std::vector<std::int64_t> class_counts() const;
+  // Their mean and deviation, or 1 for none. Empty unless it is a regression.
+  TargetScale target_scale() const;
+  std::vector<std::int64_t> fold_sizes() const;
   // File names or keys; a sample that had none is called by its index.
   std::vector<std::string> read_names() const;
   // These check what they read. The first is for a plain split alone.
@@ -49,7 +58,8 @@ class Split {
   void check_frames() const;
   [[noreturn]] void damaged(std::int64_t sample, const std::string& fault) const;
 
-  // A hash of the shape, labels and checksums: equal for equal data, however it is sharded.
+  // A hash of the shape, labels, targets and checksums: equal for equal data, however it is
+  // sharded.
   std::uint64_t fingerprint() const;
 
  private:
@@ -74,8 +84,9 @@ class Split {
   std::string name_;
   DatasetHeader header_;
   bool disposable_ = false;
-  std::vector<Part> parts_;
-  std::vector<std::int64_t> ends_;  // samples up to and including each shard
+  std::shared_ptr<std::vector<Part>> parts_ = std::make_shared<std::vector<Part>>();
+  std::vector<std::int64_t> members_;  // among the files' samples; empty for all
+  std::vector<std::int64_t> ends_;     // samples up to and including each shard
 };
 
 }  // namespace convoy

@@ -4,49 +4,77 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "data/shards/draws.h"
-#include "kernels/common/sampling.h"
+#include "data/augment/crop.h"
 
 namespace convoy {
 namespace {
 
-constexpr double kWidest = 4.0 / 3;
-
 int nearest(double value) { return static_cast<int>(std::nearbyint(value)); }  // as Python rounds
 
-Frame random_frame(const Shape& stored, const Cursor& cursor, std::int64_t sample) {
-  Draws draws{kernels::Random(cursor.seed, kernels::Purpose::augment, cursor.epoch),
-              static_cast<std::uint64_t>(sample) * kernels::kDrawsPerSample};
-  const bool flip = draws.below(2) != 0;
-  // If no attempt fits: the largest centred box whose shape is allowed.
-  Box box{.height = std::min(stored.h, nearest(stored.w * kWidest)),
-          .width = std::min(stored.w, nearest(stored.h * kWidest))};
-  box.top = (stored.h - box.height) / 2;
-  box.left = (stored.w - box.width) / 2;
-  for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area = std::lerp(0.08, 1.0, draws.uniform()) * stored.h * stored.w;
-    const double aspect = std::pow(kWidest, 2 * draws.uniform() - 1);
-    const int height = nearest(std::sqrt(area / aspect));
-    const int width = nearest(std::sqrt(area * aspect));
-    if (height > 0 && height <= stored.h && width > 0 && width <= stored.w) {
-      box = {draws.below(stored.h - height + 1), draws.below(stored.w - width + 1), height, width};
-      break;
-    }
-  }
-  return {{1.0 * box.top, 1.0 * box.left, 1.0 * box.height, 1.0 * box.width}, box, flip};
+// The stored shape, scaled so that it just fits into the image, or just covers it.
+Shape scaled_to(const Shape& image, const Shape& stored, bool covers) {
+  const double down = 1.0 * image.h / stored.h;
+  const double across = 1.0 * image.w / stored.w;
+  const double scale = covers ? std::max(down, across) : std::min(down, across);
+  return {1, std::max(nearest(stored.h * scale), 1), std::max(nearest(stored.w * scale), 1)};
+}
+
+Box place_for(const Transform& transform, const Shape& stored) {
+  const Shape& image = transform.image;
+  const Shape own = transform.fit == ResizeMode::pad ? scaled_to(image, stored, false) : image;
+  return {(image.h - own.h) / 2, (image.w - own.w) / 2, own.h, own.w};
+}
+
+// A crop is distorted, on average, as evaluation's image is.
+Frame random_frame(const Transform& transform, const Shape& stored, const Showing& showing) {
+  const Shape& model = transform.fit == ResizeMode::crop ? transform.image : stored;
+  const Box box = draw_crop(transform.augmentation, showing, stored, 1.0 * model.w / model.h);
+  return {{1.0 * box.top, 1.0 * box.left, 1.0 * box.height, 1.0 * box.width},
+          box,
+          place_for(transform, stored)};
 }
 
 Frame centre_frame(const Transform& transform, const Shape& stored) {
-  const Shape resized =
-      transform.short_side > 0 ? with_short_side(stored, transform.short_side) : transform.image;
+  const Box place = place_for(transform, stored);
+  Shape resized = transform.short_side > 0 ? with_short_side(stored, transform.short_side)
+                                           : Shape{1, place.height, place.width};
+  if (resized.h < place.height || resized.w < place.width) {
+    resized = scaled_to(transform.image, stored, true);
+  }
   const double down = 1.0 * stored.h / resized.h;
   const double across = 1.0 * stored.w / resized.w;
-  const Region region{nearest((resized.h - transform.image.h) / 2.0) * down,
-                      nearest((resized.w - transform.image.w) / 2.0) * across,
-                      transform.image.h * down, transform.image.w * across};
+  const Region region{nearest((resized.h - place.height) / 2.0) * down,
+                      nearest((resized.w - place.width) / 2.0) * across, place.height * down,
+                      place.width * across};
   return {region,
           box_around(region, radius_of(transform.interpolation) * std::max({down, across, 1.0}),
-                     stored.h, stored.w)};
+                     stored.h, stored.w),
+          place};
+}
+
+Transform plain_transform(const Shape& stored, const ResizeOptions& resize, ImageSize size,
+                          int short_side) {
+  const bool keeps_size = stored.h > 0 && !resize.as_for_imagenet;
+  const bool is_given = size.height > 0;
+  const bool as_stored =
+      keeps_size &&
+      (is_given ? size == ImageSize::of(stored) && (short_side == 0 || short_side == size.shorter())
+                : short_side == 0);
+  if (!is_given) {
+    const int side = keeps_size ? std::min(stored.h, stored.w) : kUsualSize;
+    size = as_stored ? ImageSize::of(stored) : ImageSize{side, side};
+  }
+  Transform transform{
+      .image = {1, size.height, size.width, resize.channels > 0 ? resize.channels : stored.c},
+      .fit = resize.fit.value_or(ResizeMode::crop),
+      .interpolation = resize.interpolation};
+  if (transform.fit == ResizeMode::crop && (!as_stored || resize.fit)) {
+    transform.short_side = short_side > 0           ? short_side
+                           : resize.as_for_imagenet ? size.shorter() * kUsualShortSide / kUsualSize
+                                                    : size.shorter();
+    require_room_to_crop(transform.short_side, size.shorter());
+  }
+  return transform;
 }
 
 }  // namespace
@@ -68,46 +96,28 @@ void require_room_to_crop(int short_side, int side) {
   }
 }
 
-Transforms Transforms::of(const Shape& stored, const Sampling& sampling,
+Transforms Transforms::of(const Shape& stored, const Augmentation& augmentation,
                           const ResizeOptions& resize, const PixelFormat& format) {
-  const bool imagenet = sampling.augmentation == Augmentation::imagenet;
-  const int channels = resize.channels > 0 ? resize.channels : stored.c;
-  if ((channels != stored.c || sampling.trivial_augment) &&
-      !(is_grey_or_rgb(channels) && is_grey_or_rgb(stored.c))) {
+  if (resize.channels > 0 && resize.channels != stored.c &&
+      !(is_grey_or_rgb(resize.channels) && is_grey_or_rgb(stored.c))) {
     throw InputError(
-        "{} takes grey or RGB images, and this is {} channel(s) shown as {}; leave it out",
-        channels != stored.c ? "--channels" : "--trivial-augment", stored.c, channels);
+        "--channels takes grey or RGB images, and this is {} channel(s) shown as {}; leave it out",
+        stored.c, resize.channels);
   }
-  const auto transform = [&](int size, int short_side) -> Transform {
-    const bool own_size = size == 0 || (size == stored.h && size == stored.w &&
-                                        (short_side == 0 || short_side == size));
-    if (!imagenet && stored.h > 0 && own_size && (size > 0 || short_side == 0)) {
-      return {.image = {1, stored.h, stored.w, channels}, .interpolation = resize.interpolation};
-    }
-    size = size > 0 ? size : !imagenet && stored.h > 0 ? std::min(stored.h, stored.w) : kUsualSize;
-    short_side = short_side > 0 ? short_side
-                 : imagenet     ? size * kUsualShortSide / kUsualSize
-                                : size;
-    require_room_to_crop(short_side, size);
-    return {.image = {1, size, size, channels},
-            .short_side = short_side,
-            .interpolation = resize.interpolation};
-  };
-  const bool apart = resize.evaluation_size > 0 && resize.evaluation_size != resize.size;
+  const bool apart = resize.evaluation_size.height > 0 && resize.evaluation_size != resize.size;
   Transforms both{
-      transform(resize.size, apart ? 0 : resize.evaluation_short_side),
-      transform(apart ? resize.evaluation_size : resize.size, resize.evaluation_short_side)};
-  both.training.random_crop = imagenet;
-  both.training.trivial_augment = sampling.trivial_augment;
+      plain_transform(stored, resize, resize.size, apart ? 0 : resize.evaluation_short_side),
+      plain_transform(stored, resize, apart ? resize.evaluation_size : resize.size,
+                      resize.evaluation_short_side)};
+  both.training.augmentation = augmentation;
   both.training.take_values_from(format);
   both.evaluation.take_values_from(format);
   return both;
 }
 
-Frame frame_for(const Transform& transform, const Shape& stored, const Cursor& cursor,
-                std::int64_t sample) {
-  return transform.random_crop ? random_frame(stored, cursor, sample)
-                               : centre_frame(transform, stored);
+Frame frame_for(const Transform& transform, const Shape& stored, const Showing& showing) {
+  return transform.augmentation.crop ? random_frame(transform, stored, showing)
+                                     : centre_frame(transform, stored);
 }
 
 }  // namespace convoy

@@ -29,10 +29,11 @@ struct HostRing {
 
 LoaderBenchResult bench_loader(const LoaderBenchSpec& spec) {
   const Dataset data(*spec.data);
-  const Sampling sampling = spec.augmentation.sampling();
-  const Transform transform =
-      Transforms::of(data.image(), sampling, spec.preprocessing.resize(), data.header().pixels)
-          .training;
+  const Sampling sampling{.augmentation = spec.augmentation.parts()};
+  const Transform transform = spec.preprocessing.resizing
+                                  .transforms(data.header(), sampling.augmentation,
+                                              spec.augmentation.image.is_for_imagenet())
+                                  .training;
   const int workers = std::max(spec.workers.value_or(kCpuWorkers), 1);
   const double duration = *spec.seconds;
   const auto batch =

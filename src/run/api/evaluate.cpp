@@ -1,196 +1,117 @@
 #include "run/api/evaluate.h"
 
-#include <cmath>
+#include <numeric>
 
 #include "base/agreement.h"
 #include "base/text.h"
-#include "run/setup/inputs.h"
-#include "run/setup/pixel_match.h"
-#include "run/setup/trained_model.h"
-#include "run/train/evaluation.h"
-#include "run/train/outputs_file.h"
-#include "run/weights/class_match.h"
+#include "run/api/inference.h"
+#include "run/metrics/scorer.h"
 
 namespace convoy {
 namespace {
 
-// Every rank's values, by rank.
-std::vector<float> gather_floats(World& world, const std::vector<float>& own) {
-  const std::string bytes =
-      join(world.gather(std::string(as_text(std::as_bytes(std::span(own))))), "");
-  std::vector<float> all(bytes.size() / sizeof(float));
-  std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
-  return all;
+// The model's output for each of the data's classes. Empty if they cannot be matched, and outputs
+// are only to be saved.
+std::vector<std::int32_t> match_outputs(const Inference& inference, const EvalSpec& spec) {
+  const DatasetHeader& data = inference.split().header();
+  const TrainedModel& model = inference.models().front();
+  const Task task = inference.objective().task;
+  if (task != data.task && !(spec.results.save.given() && !spec.results.csv.given())) {
+    throw InputError(
+        "the weights' task is {}, and the data's is {}; pack it with --task {}, or give only "
+        "--save to get logits and features",
+        name_of(task), name_of(data.task), name_of(task));
+  }
+  if (task != data.task) {
+    return {};
+  }
+  std::vector<std::int32_t> outputs = match_classes(data.classes, model.weights.card.classes,
+                                                    model.network.classes(), *spec.match_classes);
+  if (outputs.empty() && !spec.results.save.given()) {
+    throw InputError(
+        "the data's {} {}, such as '{}', cannot be matched with the model's {}, such as "
+        "'{}'; name the model's with --classes FILE, say how with --match-classes position or "
+        "number, or give --save to get logits and features alone",
+        data.classes.size(), outputs_of(task), printable(data.classes.front()),
+        model.classes.size(), printable(model.classes.front()));
+  }
+  return outputs;
 }
-
-class EvalJob {
- public:
-  EvalJob(const Session& session, const EvalSpec& spec)
-      : session_(session), world_(session.world()), spec_(spec) {}
-
-  EvalResult run() {
-    WeightsFile weights = load_weights(session_, spec_.model.weights, spec_.model.name);
-    DataPlaces places{.cache = spec_.data_cache.value_or("")};
-    together(world_, [&] {
-      places.reading = {pixels_for(weights.card, spec_.model).viewing,
-                        {"one-class", "many-classes"}};
-    });
-    opened_ = open_data(session_, spec_.data, places, Dataset::Splits::all);
-    data_ = opened_.dataset.get();
-    together(world_, [&] {
-      choose_split_and_model(std::move(weights));
-      claim_output();
-    });
-    device_ = std::make_unique<Device>(open_device(session_, spec_.device, spec_.workers.get()));
-    engine_ = model_->load(world_, *device_, share_.count,
-                           Sampler::evaluation(split_->size(), share_).steps(),
-                           device_->backend->traits().steps_in_flight + kBatchesAhead);
-    together(world_, [&] { prepare(); });
-    EvalRecord record;
-    or_abort(world_, [&] { record.totals = score(); });
-    together(world_, [&] {
-      if (saved_) {
-        saved_->finish();
-      }
-    });
-    return result_of(record);
-  }
-
- private:
-  void choose_split_and_model(WeightsFile weights) {
-    const std::string name = spec_.split.value_or(
-        data_->val() == nullptr && data_->find("test") != nullptr ? "test" : "val");
-    split_ = data_->find(name);
-    if (split_ == nullptr) {
-      std::vector<std::string> names;
-      std::ranges::transform(data_->splits(), std::back_inserter(names), &Split::name);
-      throw InputError("{} has no split '{}'; give --split {}", spec_.data.text(), name,
-                       join(names, " or "));
-    }
-    const auto each = std::min<std::int64_t>(
-        spec_.batch_size.within(syntax::integer(1, kLargestBatch / world_.size())),
-        ceil_div<std::int64_t>(split_->size(), world_.size()));
-    share_ = Share::of(static_cast<int>(each) * world_.size(), world_.rank(), world_.size());
-    model_ = std::make_unique<TrainedModel>(std::move(weights), spec_.model, data_->image());
-    match_pixels(model_->weights.card, *split_, spec_.model,
-                 world_.is_root() ? world_.logger() : silent_logger());
-    outputs_ = match_classes(data_->classes(), model_->weights.card.classes,
-                             model_->network.classes(), *spec_.match_classes);
-    if (outputs_.empty() && !spec_.save.given()) {
-      throw InputError(
-          "the data's {} classes, such as '{}', cannot be matched with the model's {}, such as "
-          "'{}'; name the model's with --classes FILE, say how with --match-classes position or "
-          "number, or give --save to get logits and features alone",
-          data_->classes().size(), printable(data_->classes().front()), model_->classes.size(),
-          printable(model_->classes.front()));
-    }
-  }
-
-  void claim_output() {
-    if (world_.is_root() && spec_.save.given()) {
-      std::vector<Path> inputs = opened_.files();
-      std::ranges::copy(model_->files(spec_.model), std::back_inserter(inputs));
-      save_ = OutputsFile::claim(*spec_.save, inputs);
-    }
-  }
-
-  void prepare() {
-    if (!world_.is_root()) {
-      return;
-    }
-    world_.logger().info(model_->describe());
-    if (spec_.save.given()) {
-      OutputsFile::Heading heading{split_->read_names(), {}, data_->classes(), model_->classes};
-      for (std::int64_t sample = 0; sample < split_->size(); ++sample) {
-        heading.labels.push_back(split_->label(sample));
-      }
-      Audience audience(save_);
-      opened_.narrow(audience);
-      audience.narrow_to(model_->weights.path);
-      const PrivateWriting privately(audience);
-      saved_ = std::make_unique<OutputsFile>(save_, heading, *engine_, model_->network);
-    }
-  }
-
-  EvalTotals score() {
-    const Sampler sampler = Sampler::evaluation(split_->size(), share_);
-    BatchSource batches(*engine_, *data_, *split_, model_->weights.card.transform, sampler,
-                        sampler.steps(), device_->workers);
-    correct_.resize(data_->classes().size());
-    const auto relabel = [&](const HostBatch& batch) {
-      for (std::int32_t& label : batch.labels) {
-        label = label == kNoLabel || outputs_.empty() ? kNoLabel : outputs_[label];
-      }
-    };
-    const ScopedProgress progress(world_.logger());
-    const auto count = [&](const ScoredBatch& batch) {
-      take(batch);
-      if (world_.is_root()) {
-        progress.show("scoring", batch.first + batch.count, split_->size());
-      }
-    };
-    const EvalTotals totals =
-        evaluate_all(*engine_, batches, world_, {.before = relabel, .after = count});
-    world_.sum(correct_.data(), correct_.size(), DType::f64);
-    return totals;
-  }
-
-  void take(const ScoredBatch& batch) {
-    for (int i = 0; i < batch.count && !outputs_.empty(); ++i) {
-      const std::int32_t label = split_->label(batch.first + i);
-      correct_[label] +=
-          prediction_of(*engine_, model_->network, batch.slot, i).top_class == outputs_[label] ? 1
-                                                                                               : 0;
-    }
-    if (spec_.save.given()) {
-      const Outputs own = Outputs::of(*engine_, model_->network, batch.slot, batch.count);
-      const Outputs all{gather_floats(world_, own.logits), gather_floats(world_, own.features)};
-      if (saved_) {
-        saved_->append(all);
-      }
-    }
-  }
-
-  EvalResult result_of(const EvalRecord& record) const {
-    EvalResult result{split_ == data_->val() && data_->val_is_test() ? "test" : split_->name(),
-                      split_->size()};
-    if (outputs_.empty()) {
-      return result;
-    }
-    result.score = record;
-    const std::vector<std::int64_t> counts = split_->class_counts();
-    for (std::size_t label = 0; label < counts.size(); ++label) {
-      if (counts[label] > 0) {
-        const double top1 = 100 * correct_[label] / static_cast<double>(counts[label]);
-        result.by_class.push_back(
-            {data_->classes()[label], counts[label], std::llround(correct_[label]), top1});
-        result.balanced += top1;
-      }
-    }
-    result.balanced /= static_cast<double>(result.by_class.size());
-    return result;
-  }
-
-  const Session& session_;
-  World& world_;
-  const EvalSpec& spec_;
-  OpenData opened_;
-  const Dataset* data_ = nullptr;
-  const Split* split_ = nullptr;
-  Share share_;
-  std::unique_ptr<TrainedModel> model_;
-  std::vector<std::int32_t> outputs_;  // by label; empty if the classes cannot be matched
-  std::unique_ptr<Device> device_;
-  std::unique_ptr<Engine> engine_;
-  Path save_;
-  std::unique_ptr<OutputsFile> saved_;  // rank 0's alone
-  std::vector<double> correct_;         // by label
-};
 
 }  // namespace
 
 EvalResult evaluate(const Session& session, const EvalSpec& spec) {
-  return EvalJob(session, spec).run();
+  World& world = session.world();
+  Inference inference(session, spec.model, spec.results);
+  inference.open_split(spec.input.data, spec.input, spec.data_cache.value_or(""), true);
+  const Split& split = inference.split();
+  const DatasetHeader& data = split.header();
+  std::vector<std::int32_t> outputs;
+  int batch = 0;
+  together(world, [&] {
+    outputs = match_outputs(inference, spec);
+    batch = spec.batch_size.within(syntax::integer(1, kLargestBatch / world.size()));
+  });
+  // A class competes with all of the model's, but a tag or a target stands by itself.
+  if (data.task != Task::classes && !outputs.empty()) {
+    inference.select(outputs);
+    std::iota(outputs.begin(), outputs.end(), 0);
+  }
+  inference.start(spec.device, spec.input.workers.get(), batch, split.size(), data.classes);
+  Scorer scorer(inference.objective(), inference.names(), split.size());
+  std::optional<Assessment> assessment;
+  or_abort(world, [&] {
+    std::vector<float> targets;
+    const auto score = [&](const EvaluatedBatch& own) {
+      for (std::size_t i = 0; i < own.samples.size() && !outputs.empty(); ++i) {
+        const Truth truth = truth_of(split, own.samples[i], targets);
+        scorer.add(own.samples[i], own.logits(i), {outputs[truth.label], truth.targets});
+      }
+    };
+    inference.run_split(score, nullptr);
+    assessment = scorer.finish(world);
+  });
+  inference.finish();
+  EvalResult result{inference.split_name(), split.size(), inference.weights()};
+  if (assessment) {
+    result.scores = std::move(assessment->scores);
+    result.diagnosis = std::move(assessment->diagnosis);
+  }
+  for (std::size_t label = 0; label < outputs.size(); ++label) {
+    if (data.task != Task::classes ||
+        result.diagnosis.of(Diagnosis::kSamples, outputs[label]) > 0) {
+      result.by_class.emplace_back(data.classes[label], outputs[label]);
+    }
+  }
+  return result;
+}
+
+std::string describe(const EvalResult& result) {
+  if (result.by_class.empty()) {
+    return fmt::format("{} samples saved, and not scored: the data's classes are not the model's\n",
+                       result.samples);
+  }
+  const Diagnosis& diagnosis = result.diagnosis;
+  const std::vector<Metric> metrics = diagnosis.metrics();
+  const bool counts = diagnosis.task != Task::regression;
+  std::string text = counts ? "  correct  samples" : "";
+  for (const Metric& metric : metrics) {
+    text += fmt::format("{:>11}", metric.title);
+  }
+  text += counts ? "  class\n" : "  target\n";
+  for (const auto& [name, output] : result.by_class) {
+    text += counts ? fmt::format("{:9.0f}{:9.0f}", diagnosis.of(Diagnosis::kCorrect, output),
+                                 diagnosis.of(Diagnosis::kSamples, output))
+                   : "";
+    for (const Metric& metric : metrics) {
+      text += fmt::format("{:>11}", metric.show(diagnosis.of(metric.key, output)));
+    }
+    text += "  " + printable(name) + "\n";
+  }
+  for (const std::string& doubt : doubts_about(diagnosis)) {
+    text += doubt + "\n";
+  }
+  return fmt::format("{}{}: {}\n", text, result.split, describe(result.scores));
 }
 
 }  // namespace convoy

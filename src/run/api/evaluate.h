@@ -6,22 +6,20 @@
 
 namespace convoy {
 
-struct ClassScore {
-  std::string name;
-  std::int64_t samples = 0;
-  std::int64_t correct = 0;
-  double top1 = 0;  // in percent
-};
-
 struct EvalResult {
   std::string split;
   std::int64_t samples = 0;
-  // Nothing if the data's classes are not the model's, so that outputs were only saved.
-  std::optional<EvalRecord> score;
-  std::vector<ClassScore> by_class;  // those that have samples
-  double balanced = 0;               // the mean of their top1
+  std::vector<std::string> weights;
+  // These two are empty if the data's classes are not the model's, so that outputs were only saved.
+  Scores scores;
+  Diagnosis diagnosis;
+  // The name and the output of each of the data's classes that has samples, or tags, or targets.
+  std::vector<std::pair<std::string, int>> by_class;
 };
 
 EvalResult evaluate(const Session& session, const EvalSpec& spec);
+
+// For people: a table by class, any doubts, and then the scores.
+std::string describe(const EvalResult& result);
 
 }  // namespace convoy

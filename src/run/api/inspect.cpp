@@ -61,7 +61,7 @@ ShardsInfo inspect_shards(const Path& folder, const InspectSpec& spec, Logger& l
   ShardsInfo info{header, describe_images(header), data.train().is_plain(), data.normalisation()};
   for (const Split& split : data.splits()) {
     info.splits.emplace_back(split.name(), split.size(), split.bytes(), split.files().size(),
-                             split.class_counts());
+                             split.class_counts(), split.target_scale(), split.fold_sizes());
   }
   return info;
 }

@@ -16,7 +16,9 @@ struct SplitInfo {
   std::int64_t samples = 0;
   std::size_t bytes = 0;
   std::size_t shards = 0;
-  std::vector<std::int64_t> class_counts;
+  std::vector<std::int64_t> class_counts;  // or of tags
+  TargetScale scale;
+  std::vector<std::int64_t> folds;  // their sizes
 };
 
 struct ShardsInfo {
@@ -36,6 +38,10 @@ struct RunInfo {
   History history;
   std::string bottleneck;  // a sentence, or empty
 };
+
+// For people.
+std::string describe(const ShardsInfo& info);
+std::string describe(const RunInfo& info);
 
 using Inspection = std::variant<ShardsInfo, WeightsInfo, RunInfo>;
 

@@ -1,145 +1,53 @@
 #include "run/api/predict.h"
 
-#include <cmath>
+#include <algorithm>
 #include <numeric>
 
 #include "base/agreement.h"
-#include "base/in_order.h"
-#include "base/privacy.h"
-#include "base/text.h"
-#include "base/unicode.h"
-#include "data/shards/renderer.h"
-#include "datasets/array_images.h"
-#include "datasets/survey.h"
-#include "run/launch/cores.h"
-#include "run/setup/inputs.h"
-#include "run/setup/trained_model.h"
-#include "run/train/outputs_file.h"
+#include "run/api/file_prediction.h"
 
 namespace convoy {
 namespace {
 
-// A folder stands for the images in and below it.
-std::vector<std::string> list_images(const std::vector<std::string>& arguments) {
-  std::vector<std::string> paths;
-  for (const std::string& argument : arguments) {
-    if (!is_folder(argument)) {
-      paths.push_back(File::open(argument).path());
-      continue;
-    }
-    const std::size_t before = paths.size();
-    for (const std::string& path : Survey(Tree(argument), [] {}).images) {
-      paths.push_back(Path(argument) / path);
-    }
-    if (paths.size() == before) {
-      throw InputError("{} holds no images; give image files, or a folder of them", argument);
-    }
-  }
-  return paths;
-}
-
-// Where the array's shape does not say which end has the channels, the weights do.
-Image read_array_for(const Blob& file, const ModelCard& card) try {
-  return read_array_image(file, ImportOptions::Layout::automatic);
-} catch (const Ambiguity&) {
-  Image image = read_array_image(file, ImportOptions::Layout::nhwc);
-  const int channels = card.transform.image.c;
-  if ((image.shape.c == channels) == (image.shape.h == channels)) {
-    throw Damage("its channels could be first or last");
-  }
-  return image.shape.c == channels ? image : read_array_image(file, ImportOptions::Layout::nchw);
-}
-
-Bytes render_file(const std::string& path, const ModelCard& card) {
-  const Blob file(path);
-  Bytes pixels(card.transform.bytes());
-  try {
-    if (is_named_as_array(path)) {
-      const std::vector<int>& bands = card.pixels.viewing.bands;
-      const Image image = read_array_for(file, card);
-      Renderer().render((bands.empty() ? image : pick_bands(image.view(), bands)).view(),
-                        card.transform, card.pixels, pixels.data());
-    } else {
-      Renderer().render(file.read_all(kLargestRecord), card.transform, card.pixels, pixels.data());
-    }
-  } catch (const Damage& damage) {
-    throw InputError("cannot decode {}: {}; mend it, or leave it out", printable(path),
-                     damage.what());
-  }
-  return pixels;
-}
-
-std::vector<ClassProbability> top_classes(std::span<const float> logits,
-                                          const std::vector<std::string>& classes,
-                                          std::int64_t count) {
+std::vector<PredictedOutput> top_outputs(Task task, std::span<const float> logits,
+                                         const std::vector<std::string>& names,
+                                         std::int64_t count) {
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](int index) { return logits[index]; });
-  const auto odds = [&](float logit) { return std::exp(double{logit} - logits[order.front()]); };
-  const double total = std::transform_reduce(logits.begin(), logits.end(), 0.0, std::plus{}, odds);
-  std::vector<ClassProbability> top;
-  for (const int index : std::span(order).first(std::min(count, std::ssize(order)))) {
-    top.push_back({classes[index], index, odds(logits[index]) / total});
+  if (task != Task::regression) {
+    const std::int64_t tags =
+        task == Task::classes ? 0
+                              : std::ranges::count_if(logits, [](float own) { return own > 0; });
+    count = std::min(std::max(count, tags), std::ssize(order));
+    std::ranges::partial_sort(order, order.begin() + count, {},
+                              [&](int index) { return std::pair(-logits[index], index); });
+    order.resize(count);
   }
+  const std::vector<double> values = values_of(task, logits);
+  std::vector<PredictedOutput> top(order.size());
+  std::ranges::transform(order, top.begin(), [&](int index) {
+    return PredictedOutput{names[index], index, values[index]};
+  });
   return top;
 }
 
-// `session` is rank 0's own, as a job of one.
-void predict_alone(const Session& session, const PredictSpec& spec, const TrainedModel& model,
-                   const std::vector<std::string>& paths,
-                   const std::function<void(ImagePrediction)>& take) {
-  Path save;
-  std::optional<PrivateWriting> privately;
-  if (spec.save.given()) {
-    std::vector<Path> inputs = model.files(spec.model);
-    inputs.insert(inputs.end(), paths.begin(), paths.end());
-    save = OutputsFile::claim(*spec.save, inputs);
-    Audience audience(save);
-    std::ranges::for_each(paths, [&](const Path& image) { audience.narrow_to(image); });
-    audience.narrow_to(model.weights.path);
-    privately.emplace(audience);
+// Whether the places are one folder of shards.
+bool are_shards(std::span<const std::string> places, const InferenceInputOptions& input) {
+  const auto holds_shards = [](const std::string& place) {
+    return is_folder(place) && path_exists(Path(place) / ShardName{"train"}.file_name());
+  };
+  const bool any = std::ranges::any_of(places, holds_shards);
+  if (any && places.size() > 1) {
+    throw InputError("shards cannot be mixed with other images; give the folder of shards alone");
   }
-  const Device device = open_device(session, spec.device);
-  const auto batch = static_cast<int>(std::min<std::int64_t>(*spec.batch_size, std::ssize(paths)));
-  const std::unique_ptr<Engine> engine =
-      model.load(session.world(), device, batch, std::ssize(paths) / batch - 1, 1);
-  session.observer().info(model.describe());
-  std::optional<OutputsFile> saved;
-  if (spec.save.given()) {
-    OutputsFile::Heading heading{paths, std::vector(paths.size(), kNoLabel), {}, model.classes};
-    std::ranges::transform(paths, heading.names.begin(), as_utf8);
-    saved.emplace(save, heading, *engine, model.network);
-  }
-  const HostBatch& slot = engine->batches().front();
-  std::ranges::fill(slot.labels, kNoLabel);
-  std::size_t done = 0;
-  int filled = 0;
-  InOrder<Bytes> images(count_cpus(), [&](const Bytes& pixels) {
-    std::ranges::copy(pixels, &slot.images[filled * pixels.size()]);
-    slot.picks[filled] = {.row = filled};
-    ++filled;
-    if (filled < batch && done + filled < paths.size()) {
-      return;
+  for (const OptionBase* option :
+       std::initializer_list<const OptionBase*>{&input.split, &input.fold}) {
+    if (!any && option->setting().origin == Origin::command_line) {
+      throw InputError("--{} is for shards, and these are image files; leave it out",
+                       option->key());
     }
-    engine->evaluate(0);
-    engine->collect(0);
-    const Outputs outputs = Outputs::of(*engine, model.network, 0, std::exchange(filled, 0));
-    for (std::span rest = outputs.logits; !rest.empty();
-         rest = rest.subspan(model.classes.size())) {
-      take(
-          {paths[done++], top_classes(rest.first(model.classes.size()), model.classes, *spec.top)});
-    }
-    if (saved) {
-      saved->append(outputs);
-    }
-  });
-  for (const std::string& path : paths) {
-    images.add([&] { return render_file(path, model.weights.card); });
   }
-  images.finish();
-  if (saved) {
-    saved->finish();
-  }
+  return any;
 }
 
 }  // namespace
@@ -147,19 +55,44 @@ void predict_alone(const Session& session, const PredictSpec& spec, const Traine
 void predict(const Session& session, const PredictSpec& spec,
              const std::function<void(ImagePrediction)>& take) {
   World& world = session.world();
-  WeightsFile weights = load_weights(session, spec.model.weights, spec.model.name);
-  std::unique_ptr<TrainedModel> model;
-  std::vector<std::string> paths;
+  std::vector<std::string> places = spec.images;
+  bool from_shards = false;
   together(world, [&] {
-    paths = list_images(spec.images);
-    const Shape any_size{1, 0, 0, weights.card.transform.image.c};
-    model = std::make_unique<TrainedModel>(std::move(weights), spec.model, any_size);
-  });
-  together(world, [&] {
-    if (world.is_root() && !paths.empty()) {
-      predict_alone(Session(session.observer(), session.environment()), spec, *model, paths, take);
+    const Option<Path>& data = spec.input.data;
+    if (places.empty() ? !data.given() : data.setting().origin == Origin::command_line) {
+      throw InputError(
+          "{}; for example: convoy predict --weights runs/first/best.safetensors photo.jpg",
+          places.empty() ? "IMAGE... is missing" : "give images or --data, and not both");
     }
+    places = places.empty() ? std::vector{data.text()} : places;
+    from_shards = world.is_root() && are_shards(places, spec.input);
   });
+  world.broadcast(std::as_writable_bytes(std::span(&from_shards, 1)));
+  Inference inference(session, spec.model, spec.results);
+  const auto tell = [&](const ResultRows& rows) {
+    const Task task = inference.objective().task;
+    for (std::size_t row = 0; row < rows.names.size(); ++row) {
+      take({rows.names[row], task,
+            top_outputs(task, rows.logits(row), inference.names(), *spec.top),
+            inference.weights()});
+    }
+  };
+  const Inference::UseRows use = take ? tell : Inference::UseRows();
+  if (from_shards) {
+    Option<Path> folder = spec.input.data;
+    folder = Path(places.front());
+    inference.open_split(folder, spec.input, "", false);
+    if (world.is_root()) {
+      world.logger().info(fmt::format("data   the split {}", inference.split_name()));
+    }
+    inference.start(spec.device, spec.input.workers.get(),
+                    std::min(*spec.batch_size, kLargestBatch / world.size()),
+                    inference.split().size(), {});
+    or_abort(world, [&] { inference.run_split([](const EvaluatedBatch& /*own*/) {}, use); });
+  } else {
+    predict_files(session, spec, places, inference, use);
+  }
+  inference.finish();
 }
 
 std::vector<ImagePrediction> predict(const Session& session, const PredictSpec& spec) {

@@ -3,11 +3,58 @@
 #include "base/error.h"
 #include "base/overwriting.h"
 #include "base/privacy.h"
+#include "base/text.h"
+#include "run/metrics/prediction.h"
 #include "run/report/comparison.h"
+#include "run/report/cross_validation.h"
 #include "run/report/metrics_log.h"
 #include "run/report/page.h"
 
 namespace convoy {
+
+namespace {
+
+// One after another, under one header.
+void join_predictions(std::span<const Path> parts, const Path& target) {
+  PendingFile pending(target);
+  File whole = File::create(pending.temporary());
+  for (const Path& path : parts) {
+    const File part = File::open(path);
+    bool in_header = &path != parts.data();
+    std::string block;
+    for (std::uint64_t offset = 0; offset < part.size(); offset += block.size()) {
+      block.resize(std::min<std::uint64_t>(part.size() - offset, 1 << 20));
+      part.read_at(offset, std::as_writable_bytes(std::span(block)));
+      const std::size_t end = in_header ? block.find('\n') : 0;
+      if (end != std::string::npos) {
+        whole.write(std::string_view(block).substr(std::exchange(in_header, false) ? end + 1 : 0));
+      }
+    }
+  }
+  pending.publish();
+}
+
+std::string sum_up(const CrossValidation& folds, const Path& path) {
+  std::string text = printable(folds.state()) + "\n";
+  for (const std::vector<std::string>& row : folds.runs.empty() ? html::Rows() : folds.table()) {
+    text +=
+        fmt::format("  {:<16}{:>10}{:>10}{:>15}{:>10}\n", row[0], row[1], row[2], row[3], row[4]);
+  }
+  if (const std::optional<Diagnosis> all = folds.diagnosis()) {
+    for (const std::string& doubt : doubts_about(*all)) {
+      text += doubt + "\n";
+    }
+  }
+  const std::vector<Path> parts = folds.predictions();
+  if (parts.empty()) {
+    return text + "There is no file of out-of-fold predictions, since not all folds have theirs.\n";
+  }
+  join_predictions(parts, claim_for_writing(path, parts, PredictionTable::is_in,
+                                            "move it, or give --html a file in another folder"));
+  return text + printable(path.string()) + "\n";
+}
+
+}  // namespace
 
 ReportResult report(const ReportSpec& spec) {
   if (spec.runs.empty()) {
@@ -35,7 +82,17 @@ ReportResult report(const ReportSpec& spec) {
   const PrivateWriting privately(audience);
   make_writable_folder(std::filesystem::absolute(target).parent_path(), kRemedy);
   write_file(target, render_page(runs));
-  return {page, as_csv(*spec.scaling ? tabulate_scaling(runs, ScalingRows::all) : summarise(runs))};
+  const std::vector<CrossValidation> validations = cross_validations(runs);
+  html::Rows rows = summarise(runs);
+  add_spreads(rows, validations);
+  ReportResult result{page,
+                      as_csv(*spec.scaling ? tabulate_scaling(runs, ScalingRows::all) : rows)};
+  for (std::size_t i = 0; i < validations.size(); ++i) {
+    const std::string number = validations.size() > 1 ? fmt::format("-{}", i + 1) : "";
+    result.summary += sum_up(
+        validations[i], page.parent_path() / fmt::format("out-of-fold-predictions{}.csv", number));
+  }
+  return result;
 }
 
 }  // namespace convoy

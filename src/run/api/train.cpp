@@ -7,10 +7,12 @@
 
 #include "base/agreement.h"
 #include "base/overwriting.h"
+#include "base/text.h"
 #include "run/report/page.h"
 #include "run/setup/build_info.h"
 #include "run/setup/inheritance.h"
 #include "run/setup/inputs.h"
+#include "run/setup/plausibility.h"
 #include "run/setup/preflight.h"
 #include "run/setup/resolve.h"
 #include "run/setup/resuming.h"
@@ -75,9 +77,12 @@ TrainSpec as_repeatable(TrainSpec spec, const Device& device) {
 }
 
 TrainResult result_of(const ResolvedRun& run, const Progress& progress, Outcome outcome) {
-  return {outcome == Outcome::stopped, progress.step,
-          progress.best_step >= 0 ? std::optional(progress.best_top1) : std::nullopt,
-          run.config.out / kLastWeights, summary(progress, run.config.out)};
+  return {outcome == Outcome::stopped,
+          progress.step,
+          run.config.best_by->key,
+          progress.best_step >= 0 ? std::optional(progress.best_value) : std::nullopt,
+          run.config.out / kLastWeights,
+          summary(progress, run.config.out)};
 }
 
 // The cheap checks come first, so that a slip of the keyboard costs no packing and no GPU start-up.
@@ -96,7 +101,7 @@ class TrainJob {
     require_same_data(world_, run->record.data);
     require_same_settings(world_, shared_settings(run->spec));
     if (point_ && RunLength(run->config, *data_).is_finished(run->record.progress)) {
-      together(world_, [&] { close_finished(point_->checkpoint); });
+      together(world_, [&] { close_finished(point_->checkpoint, RunLength(run->config, *data_)); });
       return result_of(*run, run->record.progress, Outcome::finished);
     }
     return train(*run);
@@ -117,6 +122,7 @@ class TrainJob {
     together(world_, [&] {
       if (world_.is_root()) {
         tell_what_variables_beat(spec, world_.logger());
+        require_no_images_in(out, inputs_of(spec));
         folder_ = std::make_unique<RunFolder>(out, attempt_of(session_.environment()),
                                               world_.logger(), inputs_of(spec));
       }
@@ -136,6 +142,7 @@ class TrainJob {
     }
     check_without_data(spec, start());
     places_ = {spec.loader.data_cache.value_or(""), spec.loader.stage_to.value_or("")};
+    places_.fold = spec.validation.fold.get();
     if (point_ && !point_->fork && folder_) {
       // It has been trained on, whatever its labels look like.
       places_.reading = {
@@ -170,7 +177,7 @@ class TrainJob {
     return audience;
   }
 
-  void close_finished(const Checkpoint& checkpoint) {
+  void close_finished(const Checkpoint& checkpoint, const RunLength& length) {
     if (folder_) {
       folder_->return_to(checkpoint, true);
       close_killed_job(folder_->path());
@@ -178,8 +185,10 @@ class TrainJob {
       if (page_is_stale()) {
         write_page();
       }
-      world_.logger().info(folder_->path().string() +
-                           " is already finished; more --epochs or --max-steps would extend it");
+      world_.logger().info(fmt::format(
+          "{} is already finished; more {} would extend it", folder_->path().string(),
+          length.has_lost_patience(checkpoint.record.progress) ? "--patience"
+                                                               : "--epochs or --max-steps"));
     }
   }
 
@@ -201,7 +210,11 @@ class TrainJob {
   void write_page() const {
     try {
       if (folder_) {
-        const std::string page = render_page({read_history(folder_->path())});
+        const std::vector runs = {read_history(folder_->path())};
+        if (const std::vector<std::string> lines = runs.front().verdict(); !lines.empty()) {
+          world_.logger().info("best   " + join(lines, "\n       "));
+        }
+        const std::string page = render_page(runs);
         folder_->confirm();
         write_file(claim_for_writing(folder_->path() / kPageFile, {}, is_page,
                                      "move it, and run `convoy report`"),

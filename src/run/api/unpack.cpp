@@ -8,9 +8,12 @@
 #include "data/image/codec.h"
 #include "data/shards/dataset.h"
 #include "data/shards/renderer.h"
+#include "data/shards/sampler.h"
 #include "datasets/tree.h"
+#include "run/api/device_view.h"
 #include "run/api/pack.h"
 #include "run/launch/cores.h"
+#include "run/train/evaluation.h"
 
 namespace convoy {
 namespace {
@@ -37,57 +40,79 @@ std::vector<std::string> class_folders(const std::vector<std::string>& classes) 
   return folders;
 }
 
-// A PNG where that can hold it, and otherwise a TIFF.
-void write_image(const Path& folder, std::int64_t sample, const ImageView& image) {
+// A PNG where that can hold it, and otherwise a TIFF. Returns its name.
+std::string write_image(const Path& folder, std::int64_t sample, const ImageView& image) {
   const bool is_png =
       (image.type == DType::u8 || image.type == DType::u16) && is_grey_or_rgb(image.shape.c);
-  File::create(folder / fmt::format("{:08}.{}", sample, is_png ? "png" : "tif"))
-      .write(as_text(is_png ? encode_png(image) : encode_tiff(image)));
+  std::string name = fmt::format("{:08}.{}", sample, is_png ? "png" : "tif");
+  File::create(folder / name).write(as_text(is_png ? encode_png(image) : encode_tiff(image)));
+  return name;
 }
+
+// Of some samples.
+struct Lines {
+  std::string crops;
+  std::string targets;
+};
 
 class Unpacker {
  public:
   Unpacker(const Dataset& data, const UnpackSpec& spec)
-      : folder_(spec.folder), classes_(class_folders(data.classes())) {
-    if (*spec.augment == Augmentation::imagenet || spec.image_size.given()) {
-      transforms_ = Transforms::of(data.image(), {.augmentation = *spec.augment},
-                                   {.size = spec.image_size.value_or(0)}, data.header().pixels);
+      : folder_(spec.folder),
+        classes_(class_folders(data.classes())),
+        first_epoch_(
+            Sampler::training(1, {}, {.augmentation = spec.augmentation.parts()}, 1).cursor(0)) {
+    const auto asks = [](const OptionGroup& group) {
+      return std::ranges::any_of(group.options(), [](const OptionBase* option) {
+        return option->text() != option->info().fallback;
+      });
+    };
+    if (asks(spec.augmentation) || asks(spec.resizing)) {
+      transforms_ = spec.resizing.transforms(data.header(), spec.augmentation.parts(),
+                                             spec.augmentation.is_for_imagenet());
     }
   }
 
-  // Returns their lines for crops.csv.
-  std::string write(const Split& split, std::int64_t first, std::int64_t end) const {
+  Lines write(const Split& split, std::int64_t first, std::int64_t end) const {
+    const bool by_class = split.header().task == Task::classes;
     Renderer renderer;
-    std::string crops;
+    Lines lines;
+    std::vector<float> row;
     split.scan(first, end, [&](std::int64_t sample, ByteSpan bytes) {
       split.check(sample, bytes);
-      const Path folder = folder_ / split.name() / classes_[split.label(sample)];
+      const Path folder = folder_ / split.name() / (by_class ? classes_[split.label(sample)] : "");
       std::filesystem::create_directories(folder);
-      write_image(folder, sample,
-                  transforms_
-                      ? transformed(*transforms_, renderer, split, sample, bytes, crops).view()
-                      : renderer.whole(split, sample, bytes));
+      const std::string name = write_image(
+          folder, sample,
+          transforms_
+              ? transformed(*transforms_, renderer, split, sample, bytes, lines.crops).view()
+              : renderer.whole(split, sample, bytes));
+      if (!by_class) {
+        lines.targets += fmt::format("{0}/{1},{0},{2}\n", split.name(), name,
+                                     fmt::join(truth_of(split, sample, row).targets, ","));
+      }
     });
-    return crops;
+    return lines;
   }
 
  private:
-  static Image transformed(const Transforms& transforms, Renderer& renderer, const Split& split,
-                           std::int64_t sample, ByteSpan bytes, std::string& crops) {
-    const Transform& transform =
-        split.name() == "train" ? transforms.training : transforms.evaluation;
+  Image transformed(const Transforms& transforms, Renderer& renderer, const Split& split,
+                    std::int64_t sample, ByteSpan bytes, std::string& crops) const {
+    const bool trains = split.name() == "train";
+    const Transform& transform = trains ? transforms.training : transforms.evaluation;
     Image image{transform.image, Bytes(transform.bytes()), transform.output()};
-    const auto [region, reach, flip] =
-        renderer.render(split, sample, bytes, transform, {.epoch = 1}, image.pixels.data());
-    crops += fmt::format("{},{},{},{},{},{},{:d}\n", split.name(), sample, region.top, region.left,
-                         region.height, region.width, flip);
-    constexpr int kMirrored = 2;
-    return converted(upright(image.view(), flip ? kMirrored : 1).view(), {}, transform.stored,
-                     transform.range);
+    const Region region =
+        renderer.render(split, sample, bytes, transform, {0, 1, sample}, image.pixels.data())
+            .region;
+    const Pick pick = kernels::pick_for(trains ? first_epoch_ : Cursor(), sample, 0);
+    crops += fmt::format("{},{},{},{},{},{},{}\n", split.name(), sample, region.top, region.left,
+                         region.height, region.width, pick.flip);
+    return converted(as_on_device(image, pick).view(), {}, transform.stored, transform.range);
   }
 
   Path folder_;
   std::vector<std::string> classes_;
+  Cursor first_epoch_;
   std::optional<Transforms> transforms_;
 };
 
@@ -98,9 +123,10 @@ std::int64_t unpack(const UnpackSpec& spec, Logger& logger) {
   const Dataset data(spec.shards, Dataset::Splits::all);
   const Path& folder = spec.folder;
   const Unpacker unpacker(data, spec);
-  for (const std::string name : {"train", "val", "test", "crops.csv"}) {
+  for (const std::string name : {"train", "val", "test", "crops.csv", "labels.csv"}) {
     require_live_link(folder / name);
-    if (path_exists(folder / name)) {
+    if (path_exists(folder / name) &&
+        (name != "labels.csv" || data.header().task != Task::classes)) {
       throw InputError("{} exists already; unpack into a new folder", (folder / name).string());
     }
   }
@@ -112,8 +138,12 @@ std::int64_t unpack(const UnpackSpec& spec, Logger& logger) {
   make_writable_folder(folder, "choose another folder");
   const ScopedProgress progress(logger);
   std::string crops;
+  std::string targets;
   std::int64_t images = 0;
-  InOrder<std::string> tasks(count_cpus(), [&](const std::string& lines) { crops += lines; });
+  InOrder<Lines> tasks(count_cpus(), [&](const Lines& lines) {
+    crops += lines.crops;
+    targets += lines.targets;
+  });
   for (const Split& split : data.splits()) {
     for (std::int64_t first = 0; first < split.size(); first += kTask) {
       tasks.add([&, first] {
@@ -129,6 +159,11 @@ std::int64_t unpack(const UnpackSpec& spec, Logger& logger) {
   }
   if (!crops.empty()) {
     write_file(folder / "crops.csv", "split,index,top,left,height,width,flip\n" + crops);
+  }
+  if (!targets.empty()) {
+    std::vector<std::string> names;
+    std::ranges::transform(data.classes(), std::back_inserter(names), csv_cell);
+    write_file(folder / "labels.csv", fmt::format("path,split,{}\n{}", join(names, ","), targets));
   }
   return images;
 }

@@ -1,6 +1,8 @@
 // All that a run needs to go on, and the file that holds it.
 #pragma once
 
+#include <cmath>
+
 #include "base/safetensors.h"
 
 namespace convoy {
@@ -29,8 +31,10 @@ struct Progress {
   std::int64_t horizon = 0;  // steps that the schedule spans
   bool evaluated = false;    // at this very step
   std::string result;        // of the last evaluation, for people
-  double best_top1 = -1;
   std::int64_t best_step = -1;
+  double best_value = NAN;  // of the metric that the run chooses by
+  double best_loss = NAN;
+  std::int64_t since_best = 0;  // evaluations
 };
 
 struct RunRecord {

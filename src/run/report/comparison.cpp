@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/text.h"
@@ -10,17 +11,13 @@
 namespace convoy {
 namespace {
 
-std::string setting_of(const History& run, const std::string& name) {
-  const auto& settings = run.jobs.back().settings;
-  return settings.contains(name) ? settings.at(name) : "";
-}
-
 std::set<std::string> differing_settings(const std::vector<History>& runs) {
   std::set<std::string> names;
   for (const History& run : runs) {
     for (const auto& [name, value] : run.jobs.back().settings) {
       const auto differs = [&, &name = name, &value = value](const History& other) {
-        return setting_of(other, name) != value;
+        // A run of an earlier release knows nothing of later settings.
+        return other.jobs.back().settings.contains(name) && other.setting(name) != value;
       };
       if (name != "out" && std::ranges::any_of(runs, differs)) {
         names.insert(name);
@@ -36,12 +33,41 @@ const History* scaling_base(const History& run, const std::vector<History>& runs
   const History* base = nullptr;
   bool scales = which == ScalingRows::all;
   for (const History& other : runs) {
-    if (other.rate > 0 && setting_of(other, "model") == setting_of(run, "model")) {
+    if (other.rate > 0 && other.setting("model") == run.setting("model")) {
       base = base == nullptr || other.hosts.size() < base->hosts.size() ? &other : base;
       scales = scales || other.hosts.size() != run.hosts.size();
     }
   }
   return scales ? base : nullptr;
+}
+
+// Those that say something of any of the runs.
+std::vector<Metric> metrics_among(const std::vector<History>& runs) {
+  std::vector<Metric> metrics;
+  for (const History& run : runs) {
+    for (const Metric& metric :
+         run.best() != nullptr ? run.best()->scores.telling() : std::vector<Metric>()) {
+      if (std::ranges::count(metrics, std::string_view(metric.key), &Metric::key) == 0) {
+        metrics.push_back(metric);
+      }
+    }
+  }
+  return metrics;
+}
+
+std::string as_cell(const Metric& metric, double value) {
+  return std::isnan(value)                      ? ""
+         : metric.unit == Metric::Unit::percent ? fmt::format("{:.2f}", value)
+                                                : fmt::format("{:.6g}", value);
+}
+
+std::string short_value(const std::string& value) {
+  constexpr std::size_t kLongest = 32;
+  const Path path(value);
+  return value.empty() ? "unset"
+         : value.size() > kLongest && path.has_parent_path()
+             ? (path.parent_path().filename() / path.filename()).string()
+             : value;
 }
 
 }  // namespace
@@ -55,23 +81,81 @@ std::vector<std::string> names_of(const std::vector<History>& runs) {
   return names;
 }
 
+std::vector<std::string> telling_settings(const std::vector<History>& runs) {
+  std::set<std::string> keys = differing_settings(runs);
+  if (keys.contains("data") || keys.contains("init")) {
+    keys.erase("mean");
+    keys.erase("std");
+  }
+  for (const char* key : {"config", "threads", "workers", "stage-to"}) {
+    keys.erase(key);
+  }
+  return {keys.begin(), keys.end()};
+}
+
+std::string describe_settings(const History& run, std::span<const std::string> keys) {
+  constexpr std::size_t kMostTold = 5;
+  std::vector<std::string> parts;
+  for (const std::string& key : keys.first(std::min(keys.size(), kMostTold))) {
+    parts.push_back(key + "=" + short_value(run.setting(key)));
+  }
+  return join(parts, ", ") + (keys.size() > kMostTold ? ", ..." : "");
+}
+
 html::Rows summarise(const std::vector<History>& runs) {
   const std::set<std::string> settings = differing_settings(runs);
   const std::vector<std::string> names = names_of(runs);
-  html::Rows rows = {{"run", "state", "step", "best_top1", "last_top1", "ranks", "images_per_s"}};
+  const Metric& first = metrics_of(runs.front().task()).front();
+  std::vector<Metric> others = metrics_among(runs);
+  std::erase_if(others,
+                [&](const Metric& metric) { return metric.key == std::string_view(first.key); });
+  const auto of_best = [](const Metric& metric) { return fmt::format("best_{}", metric.key); };
+  html::Rows rows = {{"run", "state", "step", of_best(first), fmt::format("last_{}", first.key),
+                      "ranks", "images_per_s"}};
   rows.front().insert(rows.front().end(), settings.begin(), settings.end());
   rows.front().emplace_back("split");
+  std::ranges::transform(others, std::back_inserter(rows.front()), of_best);
   for (const History& run : runs) {
-    const std::optional<Point> best = run.best();
-    rows.push_back({names[rows.size() - 1], run.state(), std::to_string(run.step),
-                    best ? fmt::format("{:.2f}", best->y) : "",
-                    best ? fmt::format("{:.2f}", run.top1.back().y) : "",
-                    std::to_string(run.hosts.size()),
-                    run.rate > 0 ? fmt::format("{:.1f}", run.rate) : ""});
+    const Evaluation* best = run.best();
+    const auto cell = [&](const Metric& metric) {
+      return best != nullptr ? as_cell(metric, best->scores[metric]) : "";
+    };
+    rows.push_back(
+        {names[rows.size() - 1], run.state(), std::to_string(run.step), cell(first),
+         run.evaluations.empty() ? "" : as_cell(first, run.evaluations.back().scores[first]),
+         std::to_string(run.hosts.size()), run.rate > 0 ? fmt::format("{:.1f}", run.rate) : ""});
     for (const std::string& name : settings) {
-      rows.back().push_back(setting_of(run, name));
+      rows.back().push_back(run.setting(name));
     }
-    rows.back().emplace_back(!best ? "" : run.jobs.back().val_is_test ? "test" : "val");
+    rows.back().emplace_back(best == nullptr ? "" : run.jobs.back().val_is_test ? "test" : "val");
+    std::ranges::transform(others, std::back_inserter(rows.back()), cell);
+  }
+  return rows;
+}
+
+html::Rows tabulate_runs(const std::vector<History>& runs) {
+  const std::vector<std::string> settings = telling_settings(runs);
+  const std::vector<std::string> names = names_of(runs);
+  const std::vector<Metric> metrics = metrics_among(runs);
+  html::Rows rows = {{"run", "state"}};
+  for (const std::string& key : settings) {
+    rows.front().push_back("--" + key);
+  }
+  rows.front().emplace_back("best epoch");
+  std::ranges::transform(metrics, std::back_inserter(rows.front()), &Metric::title);
+  rows.front().emplace_back("images/s");
+  for (const History& run : runs) {
+    const Evaluation* best = run.best();
+    rows.push_back({names[rows.size() - 1], run.jobs.back().diverged() ? "diverged" : run.state()});
+    std::vector<std::string>& row = rows.back();
+    for (const std::string& key : settings) {
+      row.push_back(short_value(run.setting(key)));
+    }
+    row.push_back(best != nullptr ? fmt::format("{:.4g}", best->epoch) : "-");
+    for (const Metric& metric : metrics) {
+      row.push_back(metric.show(best != nullptr ? best->scores[metric] : kUnmeasured));
+    }
+    row.push_back(run.rate > 0 ? fmt::format("{:.0f}", run.rate) : "-");
   }
   return rows;
 }
@@ -101,16 +185,8 @@ html::Rows tabulate_scaling(const std::vector<History>& runs, ScalingRows which)
 std::string as_csv(const html::Rows& rows) {
   std::string csv;
   for (const auto& row : rows) {
-    for (const std::string& given : row) {
-      const std::string text = printable(given);
-      const char* quote = text.find_first_of(",\"") != std::string::npos ? "\"" : "";
-      csv += quote;
-      csv += text.find_first_of("=+-@") == 0 && !parse_number<double>(text) ? "'" : "";
-      for (const char letter : text) {
-        csv.append(letter == '"' ? 2 : 1, letter);
-      }
-      csv += quote;
-      csv += &given == &row.back() ? '\n' : ',';
+    for (const std::string& cell : row) {
+      csv += csv_cell(cell) + (&cell == &row.back() ? '\n' : ',');
     }
   }
   return csv;

@@ -1,6 +1,7 @@
 // Several runs as tables of text.
 #pragma once
 
+#include "run/report/history.h"
 #include "run/report/html.h"
 
 namespace convoy {
@@ -8,8 +9,16 @@ namespace convoy {
 // The folders' own names, or their paths where those would repeat.
 std::vector<std::string> names_of(const std::vector<History>& runs);
 
-// A row a run: its state, its best and last accuracy, and the settings in which the runs differ.
+// But for those that only say where a run lies, or follow from its data or its machine.
+std::vector<std::string> telling_settings(const std::vector<History>& runs);
+// "lr=0.01, seed=2".
+std::string describe_settings(const History& run, std::span<const std::string> keys);
+
+// A row a run, for programs: its state, its best and last score, the settings in which the runs
+// differ, and all scores of its best weights.
 html::Rows summarise(const std::vector<History>& runs);
+// The same for people.
+html::Rows tabulate_runs(const std::vector<History>& runs);
 
 // All runs that have made steps, or those whose model also ran on another number of ranks.
 enum class ScalingRows : std::uint8_t { all, comparable };
@@ -18,7 +27,6 @@ enum class ScalingRows : std::uint8_t { all, comparable };
 // no run has a row.
 html::Rows tabulate_scaling(const std::vector<History>& runs, ScalingRows which);
 
-// A cell that a spreadsheet would take for a formula gets an apostrophe in front.
 std::string as_csv(const html::Rows& rows);
 
 }  // namespace convoy

@@ -1,4 +1,8 @@
-// evaluation.json: what a run's last evaluation got right and wrong.
+// What a run's evaluations got right and wrong: evaluation.json for the last, and evaluations/ for
+// the best.
+//
+// The files of the best are named by their step, since a killed job may have found a better one
+// than its last checkpoint knows of.
 #pragma once
 
 #include <optional>
@@ -8,10 +12,20 @@
 
 namespace convoy {
 
-// `guard` is that of write_file().
-void write_diagnosis(const Path& run, Diagnosis diagnosis, const std::function<void()>& guard);
+inline constexpr const char* kEvaluationsFolder = "evaluations";
 
-// Its PNGs stay in base64. Nothing if there is none, or it cannot be read.
-std::optional<Diagnosis> read_diagnosis(const Path& run);
+// A fold's predictions at that step.
+Path predictions_file(const Path& run, std::int64_t step);
+
+// `guard` is that of write_file().
+void write_diagnosis(const Path& run, Diagnosis diagnosis, bool is_best,
+                     const std::function<void()>& guard);
+
+// That of the best step, or else the last. Its PNGs stay in base64. Nothing if there is none, or it
+// cannot be read.
+std::optional<Diagnosis> read_diagnosis(const Path& run, std::int64_t best_step);
+
+// Removes those from before the step.
+void prune_evaluations(const Path& run, std::int64_t best_step);
 
 }  // namespace convoy

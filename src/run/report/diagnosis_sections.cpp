@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "run/report/chart.h"
 #include "run/report/html.h"
 
 namespace convoy {
@@ -13,17 +15,11 @@ namespace {
 constexpr std::size_t kLargestMatrix = 20;
 constexpr std::size_t kMostPairs = 20;
 
-std::vector<double> samples_by_class(const Diagnosis& diagnosis) {
-  std::vector<double> samples(diagnosis.classes.size());
-  for (const auto& [label, predicted, count] : diagnosis.confusion) {
-    samples[label] += static_cast<double>(count);
-  }
-  return samples;
-}
+constexpr std::size_t kMostRows = 40;
 
-std::string matrix_section(const Diagnosis& diagnosis) {
+std::string matrix_section(const Diagnosis& diagnosis, const std::string& when) {
   const std::size_t classes = diagnosis.classes.size();
-  const std::vector<double> samples = samples_by_class(diagnosis);
+  const std::vector<double>& samples = diagnosis.outputs.at(Diagnosis::kSamples);
   std::vector<std::string> cells(classes * classes, "<td></td>");
   for (const auto& [label, predicted, count] : diagnosis.confusion) {
     cells[label * classes + predicted] =
@@ -43,13 +39,12 @@ std::string matrix_section(const Diagnosis& diagnosis) {
     rows += "</tr>\n";
   }
   return html::section(
-      "Confusion matrix",
-      fmt::format("At step {}. Rows are true classes, and columns predicted ones.", diagnosis.step),
+      "Confusion matrix", when + " Rows are true classes, and columns predicted ones.",
       fmt::format(R"(<table class="matrix"><tr><th></th>{}</tr>{}</table>)", heading, rows));
 }
 
-std::string pairs_section(const Diagnosis& diagnosis) {
-  const std::vector<double> samples = samples_by_class(diagnosis);
+std::string pairs_section(const Diagnosis& diagnosis, const std::string& when) {
+  const std::vector<double>& samples = diagnosis.outputs.at(Diagnosis::kSamples);
   auto pairs = diagnosis.confusion;
   std::erase_if(pairs, [](const auto& entry) { return entry[0] == entry[1]; });
   std::ranges::stable_sort(pairs, std::greater{}, [](const auto& entry) { return entry[2]; });
@@ -60,37 +55,112 @@ std::string pairs_section(const Diagnosis& diagnosis) {
                     fmt::format("{:.1f}%", 100 * static_cast<double>(count) / samples[label])});
   }
   return html::section("Most confused pairs",
-                       fmt::format("At step {}, among {} classes.", diagnosis.step, samples.size()),
+                       fmt::format("{} There are {} classes.", when, samples.size()),
                        html::table(rows));
 }
 
-std::string gallery_section(const Diagnosis& diagnosis) {
-  std::string figures;
-  for (const Mistake& mistake : diagnosis.mistakes) {
-    const std::string name = html::escaped(mistake.name);
-    figures += fmt::format(
-        "<figure>{}<figcaption>predicted <b>{}</b><br>true "
-        "<b>{}</b><br><small>{:.0f}% sure<br>{}</small></figcaption></figure>\n",
-        mistake.png.empty()
-            ? ""
-            : fmt::format(R"(<img alt="{}" src="data:image/png;base64,{}">)", name, mistake.png),
-        html::escaped(diagnosis.classes[mistake.predicted]),
-        html::escaped(diagnosis.classes[mistake.label]), 100 * mistake.probability, name);
-  }
-  return html::section(
-      "Misclassified images",
-      figures.empty()
-          ? "There are none."
-          : "The mistakes that the model was surest of. Wrong labels tend to show up here.",
-      fmt::format(R"(<div class="gallery">{}</div>)", figures));
+Series series_of(const Trace::Points& points) {
+  Series series(points.size());
+  std::ranges::transform(points, series.begin(),
+                         [](const auto& point) { return Point{point[0], point[1]}; });
+  return series;
 }
 
 }  // namespace
 
-std::string diagnosis_sections(const Diagnosis& diagnosis) {
-  return (diagnosis.classes.size() <= kLargestMatrix ? matrix_section(diagnosis)
-                                                     : pairs_section(diagnosis)) +
-         gallery_section(diagnosis);
+std::string outputs_section(const Diagnosis& diagnosis, const std::string& when) {
+  const std::vector<Metric> metrics = diagnosis.metrics();
+  const bool counts = diagnosis.task != Task::regression;
+  const char* noun = !counts ? "target" : diagnosis.task == Task::classes ? "class" : "tag";
+  std::vector<std::size_t> outputs(diagnosis.classes.size());
+  std::iota(outputs.begin(), outputs.end(), 0);
+  std::string note = when;
+  if (outputs.size() > kMostRows && !metrics.empty()) {
+    std::erase_if(outputs, [&](std::size_t output) {
+      return std::isnan(diagnosis.of(metrics[0].key, output));
+    });
+    std::ranges::stable_sort(
+        outputs, {}, [&](std::size_t output) { return diagnosis.of(metrics[0].key, output); });
+    outputs.resize(std::min(outputs.size(), kMostRows));
+    note += fmt::format(" These are the {} of {} with the lowest {}; `convoy eval` lists all.",
+                        outputs.size(), diagnosis.classes.size(), metrics[0].title);
+  }
+  html::Rows rows = {{noun}};
+  if (counts) {
+    rows.front().insert(rows.front().end(), {"images", "predicted", "correct"});
+  }
+  std::ranges::transform(metrics, std::back_inserter(rows.front()), &Metric::title);
+  for (const std::size_t output : outputs) {
+    std::vector<std::string>& row = rows.emplace_back(1, diagnosis.classes[output]);
+    for (const char* key : {Diagnosis::kSamples, Diagnosis::kPredicted, Diagnosis::kCorrect}) {
+      row.insert(row.end(), counts ? 1 : 0, fmt::format("{:.0f}", diagnosis.of(key, output)));
+    }
+    for (const Metric& metric : metrics) {
+      row.push_back(metric.show(diagnosis.of(metric.key, output)));
+    }
+  }
+  return html::section(fmt::format("By {}", noun), note, html::table(rows, 1));
+}
+
+std::string trace_charts(const Diagnosis& diagnosis) {
+  using html::Chart;
+  std::vector<int> outputs;  // each has a colour, or a chart
+  for (const Trace& trace : diagnosis.traces) {
+    if (std::ranges::count(outputs, trace.output) == 0 && outputs.size() < kMostTraces) {
+      outputs.push_back(trace.output);
+    }
+  }
+  const std::string which = diagnosis.classes.size() > kMostTraces ? " of the worst" : "";
+  Chart roc{"ROC curves" + which, {},  Chart::Scale::unit, {}, "false positive rate",
+            "true positive rate", true};
+  Chart precision{
+      "Precision-recall curves" + which, {}, Chart::Scale::unit, {}, "recall", "precision"};
+  std::string scatters;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = diagnosis.classes[outputs[i]];
+    Chart scatter{
+        "Predicted against true: " + name, {}, Chart::Scale::equal, {}, "true", "predicted", true};
+    for (const Trace& trace : diagnosis.traces) {
+      if (trace.output == outputs[i]) {
+        roc.curves.push_back({name, series_of(trace.roc), i});
+        precision.curves.push_back({name, series_of(trace.precision_by_recall), i});
+        scatter.curves.push_back({"", series_of(trace.predicted_by_true), i});
+      }
+    }
+    scatters += html::draw(scatter);
+  }
+  return fmt::format(R"(<div class="grid few">{}{}{}</div>)", html::draw(roc),
+                     html::draw(precision), scatters);
+}
+
+std::string confusion_section(const Diagnosis& diagnosis, const std::string& when) {
+  return diagnosis.task != Task::classes              ? ""
+         : diagnosis.classes.size() <= kLargestMatrix ? matrix_section(diagnosis, when)
+                                                      : pairs_section(diagnosis, when);
+}
+
+std::string gallery_section(const Diagnosis& diagnosis) {
+  const bool are_values = diagnosis.task == Task::regression;
+  std::string figures;
+  for (const Mistake& mistake : diagnosis.mistakes) {
+    const std::string name = html::escaped(mistake.name);
+    const auto [predicted, truth] = describe(mistake, diagnosis);
+    figures += fmt::format(
+        "<figure>{}<figcaption>predicted <b>{}</b><br>true "
+        "<b>{}</b><br><small>{}{}</small></figcaption></figure>\n",
+        mistake.png.empty()
+            ? ""
+            : fmt::format(R"(<img alt="{}" src="data:image/png;base64,{}">)", name, mistake.png),
+        html::escaped(predicted), html::escaped(truth),
+        are_values ? "" : fmt::format("{:.0f}% sure<br>", 100 * mistake.probability), name);
+  }
+  return html::section(
+      are_values ? "Largest errors" : "Misclassified images",
+      figures.empty()
+          ? "There are none."
+          : fmt::format("{}Wrong labels tend to show up here.",
+                        are_values ? "" : "The mistakes that the model was surest of. "),
+      fmt::format(R"(<div class="gallery">{}</div>)", figures));
 }
 
 }  // namespace convoy

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "base/container.h"
 #include "base/error.h"
@@ -102,10 +103,33 @@ class MetricsReader {
       history_.ranks.resize(std::max(history_.ranks.size(), index + 1));
       accumulate(history_.ranks[index], figures);
     } else if (event == "eval") {
-      add_point(history_.val_loss, epochs, number_after(line, R"("loss":)"));
-      add_point(history_.top1, epochs, number_after(line, R"("top1":)"));
-      add_point(history_.top5, epochs, number_after(line, R"("top5":)"));
+      read_evaluation(line, static_cast<std::int64_t>(step), epochs);
     }
+  }
+
+  void read_evaluation(std::string_view line, std::int64_t step, double epochs) {
+    const JobRecord& job = history_.jobs.back();
+    const auto scores = [&](std::string_view prefix) {
+      const auto number = [&](const char* key) {
+        return number_after(line, fmt::format(R"("{}{}":)", prefix, key));
+      };
+      const double samples = number("samples");
+      Scores own{history_.task(), job.outputs,
+                 samples > 0 && samples < 1e18 ? std::llround(samples) : 0};
+      for (const Metric& metric : metrics_of(own.task)) {
+        own.values[metric.key] = number(metric.key);
+      }
+      return own;
+    };
+    Evaluation own{step, epochs, scores(""), scores(kOfTraining),
+                   line.find(R"("best": true)") != std::string_view::npos};
+    // A record that does not say is of a release that kept the first of equals.
+    if (const Evaluation* best = history_.best();
+        line.find(R"("best":)") == std::string_view::npos) {
+      const Metric& metric = history_.best_by();
+      own.is_best = best == nullptr || job.val_is_test || own.scores[metric] > best->scores[metric];
+    }
+    history_.evaluations.push_back(std::move(own));
   }
 
   // A step belongs to the last job that started before it.
@@ -138,18 +162,60 @@ std::string History::state() const {
   return !outcome.empty() ? outcome : alive ? "running" : "interrupted";
 }
 
-std::optional<Point> History::best() const {
-  if (top1.empty()) {
-    return std::nullopt;
+std::string History::setting(const std::string& key) const {
+  const auto& settings = jobs.back().settings;
+  return settings.contains(key) ? settings.at(key) : "";
+}
+
+Task History::task() const {
+  const auto found = std::ranges::find(kTaskNames, jobs.back().task);
+  return found == kTaskNames.end() ? Task::classes : static_cast<Task>(found - kTaskNames.begin());
+}
+
+const Metric& History::best_by() const {
+  const Metric* chosen = find_metric(task(), setting("best-by"));
+  return chosen != nullptr ? *chosen : metrics_of(task()).front();
+}
+
+const Evaluation* History::best() const {
+  const auto found =
+      std::find_if(evaluations.rbegin(), evaluations.rend(), std::mem_fn(&Evaluation::is_best));
+  return found == evaluations.rend() ? nullptr : &*found;
+}
+
+Series History::series(const Metric& metric, Scores Evaluation::* part) const {
+  Series points;
+  for (const Evaluation& evaluation : evaluations) {
+    add_point(points, evaluation.epoch, (evaluation.*part)[metric]);
   }
-  return jobs.back().val_is_test ? top1.back() : std::ranges::max(top1, {}, &Point::y);
+  return points;
+}
+
+std::vector<std::string> History::doubts() const {
+  return diagnosis ? doubts_about(*diagnosis) : std::vector<std::string>();
+}
+
+std::vector<std::string> History::verdict() const {
+  const Evaluation* own = best();
+  if (own == nullptr) {
+    return {};
+  }
+  std::vector<std::string> lines = doubts();
+  lines.insert(
+      lines.begin(),
+      fmt::format("epoch {:.4g}, {}: {}", own->epoch,
+                  jobs.back().val_is_test ? "the last" : std::string("by ") + best_by().title,
+                  describe(own->scores)));
+  return lines;
 }
 
 std::optional<double> History::seconds_left() const {
   const JobRecord& job = jobs.back();
-  return rate > 0 ? std::optional(static_cast<double>(std::max<std::int64_t>(job.steps - step, 0)) *
-                                  job.global_batch / rate)
-                  : std::nullopt;
+  return rate > 0
+             ? std::optional(static_cast<double>(
+                                 ended_early() ? 0 : std::max<std::int64_t>(job.steps - step, 0)) *
+                             job.global_batch / rate)
+             : std::nullopt;
 }
 
 bool is_run_folder(const Path& path) {
@@ -178,7 +244,8 @@ History read_history(const Path& folder) {
   history.step = history.jobs.back().step;
   history.hosts = history.jobs.back().hosts;
   MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));
-  history.diagnosis = read_diagnosis(folder);
+  const Evaluation* best = history.best();
+  history.diagnosis = read_diagnosis(folder, best != nullptr ? best->step : -1);
   return history;
 }
 

@@ -15,23 +15,41 @@ struct Point {
 };
 using Series = std::vector<Point>;
 
+struct Evaluation {
+  std::int64_t step = 0;
+  double epoch = 0;
+  Scores scores;
+  Scores training;
+  bool is_best = false;  // so far
+};
+
 struct History {
   Path folder;
   std::vector<JobRecord> jobs;  // never empty
   bool alive = false;
   std::int64_t step = 0;
-  // Against epochs. The first three are averaged down to a few hundred points.
-  Series loss, lr, images_per_s, val_loss, top1, top5;
-  double rate = 0;                 // the median images a second of the last job that made steps
-  std::vector<RankMetrics> ranks;  // over that job
-  std::vector<std::string> hosts;  // likewise
-  std::optional<Diagnosis> diagnosis;
+  // Against epochs, and averaged down to a few hundred points.
+  Series loss, lr, images_per_s;
+  std::vector<Evaluation> evaluations;
+  double rate = 0;                     // the median images a second of the last job that made steps
+  std::vector<RankMetrics> ranks;      // over that job
+  std::vector<std::string> hosts;      // likewise
+  std::optional<Diagnosis> diagnosis;  // of the best weights, or else of the last evaluation
 
   std::string name() const;
   // running, finished, stopped, failed or interrupted
   std::string state() const;
-  // Nothing is chosen on a test split: there it is the last.
-  std::optional<Point> best() const;
+  bool ended_early() const { return state() == "finished" && step < jobs.back().steps; }
+  // Empty if it was not set.
+  std::string setting(const std::string& key) const;
+  Task task() const;
+  const Metric& best_by() const;
+  // That of best.safetensors; null if there is none.
+  const Evaluation* best() const;
+  Series series(const Metric& metric, Scores Evaluation::* part = &Evaluation::scores) const;
+  std::vector<std::string> doubts() const;
+  // Lines on the best weights: their scores, and any doubts.
+  std::vector<std::string> verdict() const;
   // In steps alone; nothing before the first.
   std::optional<double> seconds_left() const;
 };

@@ -23,7 +23,11 @@ section, .card { margin-top: 14px; padding: 14px 18px; background: var(--card); 
 .grid { display: grid; gap: 0 14px; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }
 .facts { grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)) }
 .facts b { display: block; font-size: 22px } .facts small, figure small { color: var(--soft) }
-.notice { border-left: 4px solid #2aa27a } .notice.warn { border-left-color: #e8802b }
+.notice { border-left: 4px solid var(--soft) } .notice.warn { border-left-color: #e8802b }
+.notice.alarm { border-left-color: #d63b3b; background: rgb(214 59 59 / .09); font-size: 15px }
+.notice div + div { margin-top: 4px } .n { text-align: right; white-space: nowrap }
+.square { max-width: 440px; margin: 0 auto } .scatter circle { opacity: .55 } svg .guide { stroke: var(--soft); stroke-dasharray: 3 4 }
+.few { grid-template-columns: repeat(auto-fit, minmax(min(330px, 100%), 1fr)) }
 table { border-collapse: collapse; margin-top: 8px }
 th, td { padding: 4px 18px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--line) }
 th { color: var(--soft); font-weight: 500 } td { max-width: 480px; overflow-wrap: break-word }
@@ -61,12 +65,14 @@ std::string section(const std::string& title, const std::string& note, const std
                      markup);
 }
 
-std::string table(const Rows& rows) {
+std::string table(const Rows& rows, std::size_t words) {
   std::string markup = "<table>";
   for (const auto& row : rows) {
     markup += "<tr>";
     for (const std::string& cell : row) {
-      markup += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escaped(cell));
+      markup +=
+          fmt::format("<{0}{2}>{1}</{0}>", &row == rows.data() ? "th" : "td", escaped(cell),
+                      static_cast<std::size_t>(&cell - row.data()) < words ? "" : R"( class="n")");
     }
     markup += "</tr>\n";
   }
@@ -78,6 +84,28 @@ std::string colour(std::size_t index) { return fmt::format("c{}", index % kColou
 std::string key(std::size_t colour_index, const std::string& label) {
   return fmt::format(R"(<span class="key"><i class="{}"></i>{}</span>)", colour(colour_index),
                      escaped(label));
+}
+
+std::string notice(const std::vector<std::string>& lines, Tone tone) {
+  std::string markup;
+  for (const std::string& line : lines) {
+    markup += line.empty() ? "" : "<div>" + escaped(line) + "</div>";
+  }
+  return markup.empty() ? ""
+                        : fmt::format(R"(<div class="card notice{}">{}</div>)",
+                                      tone == Tone::alarm     ? " warn alarm"
+                                      : tone == Tone::warning ? " warn"
+                                                              : "",
+                                      markup);
+}
+
+std::string grid(const std::string& markup) {
+  return fmt::format(R"(<div class="grid">{}</div>)", markup);
+}
+
+std::string fact(const std::string& label, const std::string& value, const std::string& detail) {
+  return fmt::format(R"(<div class="card"><small>{}</small><b>{}</b><small>{}</small></div>)",
+                     escaped(label), escaped(value), escaped(detail));
 }
 
 std::string document_start() {

@@ -9,8 +9,8 @@ namespace convoy {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRecord, started, step, steps, steps_per_epoch,
                                                 global_batch, version, commit, slurm_job, device,
                                                 driver, libraries, dataset_checksum, hosts,
-                                                settings, fast_paths, dropped, val_is_test, outcome,
-                                                message)
+                                                settings, fast_paths, dropped, val_is_test, task,
+                                                outputs, folds, folds_checksum, outcome, message)
 
 void record_job(const Path& run, const JobRecord& job, const std::function<void()>& guard) {
   File file = File::append(run / kJobsFile);

@@ -23,6 +23,10 @@ struct JobRecord {
   std::map<std::string, std::string> settings;
   std::vector<std::string> fast_paths, dropped;  // sentences
   bool val_is_test = false;
+  std::string task = "classes";
+  int outputs = 0;             // if it is known
+  int folds = 0;               // that the data has
+  std::string folds_checksum;  // which all folds of one division share
   std::string outcome;  // finished, stopped or failed; empty until it ends, or if it was killed
   std::string message;
 

@@ -53,8 +53,12 @@ void MetricsCsv::write(const StepRecord& record, std::span<const RankMetrics> ra
 }
 
 void MetricsCsv::write(const EvalRecord& record) {
-  write_row(record.step, {kUnmeasured, elapsed_, kUnmeasured, record.top1(), kUnmeasured,
-                          kUnmeasured, kUnmeasured, kUnmeasured});
+  if (const std::optional<std::int64_t> correct = record.scores.correct) {
+    const double accuracy =
+        100 * static_cast<double>(*correct) / static_cast<double>(record.scores.samples);
+    write_row(record.step, {kUnmeasured, elapsed_, kUnmeasured, accuracy, kUnmeasured, kUnmeasured,
+                            kUnmeasured, kUnmeasured});
+  }
 }
 
 void MetricsCsv::write_row(std::int64_t step, std::initializer_list<double> rest) {

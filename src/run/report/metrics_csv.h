@@ -1,4 +1,4 @@
-// metrics.csv: a row for each step, and one more for each evaluation.
+// metrics.csv: a row for each step, and one more for each evaluation of classes.
 #pragma once
 
 #include <span>

@@ -78,12 +78,20 @@ void MetricsLog::write(const StepRecord& last, int rank, const RankMetrics& figu
 
 void MetricsLog::write(const EvalRecord& record) {
   Line line("eval", record.step, record.epoch);
-  line.add("loss", record.loss());
-  line.add("top1", record.top1());
-  line.add("top5", record.top5());
-  line.add("correct", static_cast<std::int64_t>(record.totals.top1));
-  line.add("samples", static_cast<std::int64_t>(record.totals.samples));
+  const Scores& scores = record.scores;
+  for (const Metric& metric : metrics_of(scores.task)) {
+    line.add(metric.key, scores[metric]);
+  }
+  if (scores.correct) {
+    line.add("correct", *scores.correct);
+  }
+  line.add("samples", scores.samples);
   line.add_word("split", record.split());
+  line.add("best", record.is_best);
+  for (const Metric& metric : metrics_of(scores.task)) {
+    line.add((std::string(kOfTraining) + metric.key).c_str(), record.training[metric]);
+  }
+  line.add("train_samples", record.training.samples);
   file_.write(line.finish());
 }
 

@@ -14,7 +14,7 @@ class MetricsLog {
   // and that step's evaluation unless it is `evaluated`.
   MetricsLog(const Path& path, std::int64_t step, bool evaluated);
 
-  // These allocate nothing. JSON has no NaN: a loss that is not finite is null.
+  // Only an evaluation allocates. JSON has no NaN: a figure that is not finite is null.
   void write(const StepRecord& record);
   void write(const EvalRecord& record);
   void write(const StepRecord& last, int rank, const RankMetrics& figures);

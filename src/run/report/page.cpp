@@ -1,179 +1,295 @@
 #include "run/report/page.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/overwriting.h"
 #include "base/text.h"
+#include "run/report/chart.h"
 #include "run/report/comparison.h"
+#include "run/report/cross_validation.h"
 #include "run/report/diagnosis_sections.h"
+#include "run/report/job_sections.h"
 
 namespace convoy {
 namespace {
 
-using html::escaped;
+using html::Chart;
+using html::Tone;
 
-std::string notice(const std::string& text, bool warns) {
-  return text.empty() ? ""
-                      : fmt::format(R"(<div class="card notice{}">{}</div>)", warns ? " warn" : "",
-                                    escaped(text));
+constexpr std::size_t kMostFacts = 4;
+constexpr std::size_t kMostDoubts = 8;
+
+std::string capitalised(std::string text) {
+  text.front() =
+      text.starts_with("mA") ? text.front() : static_cast<char>(std::toupper(text.front()));
+  return text;
+}
+
+std::string axis_title(const Metric& metric) {
+  return metric.title + std::string(metric.unit == Metric::Unit::percent ? ", %" : "");
+}
+
+// The one that the weights are chosen by, and then the task's other main ones.
+std::vector<Metric> headline_metrics(const History& run, std::vector<Metric> telling) {
+  const Metric& chosen = run.best_by();
+  std::erase_if(telling, [&](const Metric& metric) {
+    return metric.is_minor || metric.key == std::string_view(chosen.key) ||
+           metric.key == std::string_view(kLossMetric.key);
+  });
+  telling.insert(telling.begin(), chosen);
+  telling.erase(telling.begin() + static_cast<std::ptrdiff_t>(std::min(telling.size(), kMostFacts)),
+                telling.end());
+  return telling;
+}
+
+std::string facts_row(const std::string& cards) {
+  return fmt::format(R"(<div class="grid facts">{}</div>)", cards);
 }
 
 std::string test_data_notice(const std::vector<History>& runs) {
-  const bool any = std::ranges::any_of(
-      runs, [](const History& run) { return run.jobs.back().val_is_test && run.best(); });
-  return notice(
-      any ? "The scores are on the test split, since the data has no validation split. So the last "
-            "one stands for a run; to choose weights or settings, pack with --val-fraction."
-          : "",
-      true);
+  const bool any = std::ranges::any_of(runs, [](const History& run) {
+    return run.jobs.back().val_is_test && run.best() != nullptr;
+  });
+  return html::notice(
+      {any ? "The scores are on the test split, since the data has no validation split. So the "
+             "last "
+             "one stands for a run; to choose weights or settings, pack with --val-fraction."
+           : ""},
+      Tone::warning);
 }
 
 std::string overview_cards(const History& run) {
   const JobRecord& job = run.jobs.back();
-  std::string cards;
-  const auto add = [&](const char* label, const std::string& value, const std::string& detail) {
-    cards += fmt::format(R"(<div class="card"><small>{}</small><b>{}</b><small>{}</small></div>)",
-                         label, escaped(value), escaped(detail));
-  };
   const std::optional<double> left = run.seconds_left();
-  add("State", run.state(),
-      left && *left > 0 ? clock_time(*left) + " left"
-                        : fmt::format("in {} job(s)", run.jobs.size()));
-  add("Progress", fmt::format("{}%", 100 * run.step / std::max<std::int64_t>(job.steps, 1)),
-      fmt::format("step {} of {}", with_commas(run.step), with_commas(job.steps)));
-  if (const std::optional<Point> best = run.best()) {
-    if (!job.val_is_test) {
-      add("Best top-1", fmt::format("{:.2f}%", best->y), fmt::format("at epoch {:.4g}", best->x));
+  std::string cards =
+      html::fact("State", run.state(),
+                 left && *left > 0   ? clock_time(*left) + " left"
+                 : run.ended_early() ? "early, by --patience"
+                                     : fmt::format("in {} job(s)", run.jobs.size()));
+  cards += html::fact("Progress",
+                      fmt::format("{}%", 100 * run.step / std::max<std::int64_t>(job.steps, 1)),
+                      fmt::format("step {} of {}", with_commas(run.step), with_commas(job.steps)));
+  if (const Evaluation* best = run.best()) {
+    for (bool is_first = true;
+         const Metric& metric : headline_metrics(run, best->scores.telling())) {
+      cards +=
+          std::exchange(is_first, false)
+              ? html::fact(fmt::format("{} {}", job.val_is_test ? "Test" : "Best", metric.title),
+                           metric.show(best->scores[metric]),
+                           fmt::format("at epoch {:.4g}", best->epoch))
+              : html::fact(capitalised(metric.title), metric.show(best->scores[metric]),
+                           "of those weights");
     }
-    add(job.val_is_test ? "Test top-1" : "Last top-1", fmt::format("{:.2f}%", run.top1.back().y),
-        fmt::format("at epoch {:.4g}", run.top1.back().x));
   }
   if (run.rate > 0) {
-    add("Images a second", with_commas(std::llround(run.rate)),
-        fmt::format("on {} rank(s)", run.hosts.size()));
+    cards += html::fact("Images a second", with_commas(std::llround(run.rate)),
+                        fmt::format("on {} rank(s)", run.hosts.size()));
   }
-  return fmt::format(R"(<div class="grid facts">{}</div>)", cards);
+  return facts_row(cards);
+}
+
+std::string scores_section(const History& run, const Evaluation& best) {
+  const bool on_test = run.jobs.back().val_is_test;
+  html::Rows rows = {
+      {"", "training", on_test ? "test" : "validation", "last weights"},
+      {"images", with_commas(best.training.samples), with_commas(best.scores.samples), ""}};
+  for (const Metric& metric : best.scores.telling()) {
+    rows.push_back({metric.title, metric.show(best.training[metric]),
+                    metric.show(best.scores[metric]),
+                    metric.show(run.evaluations.back().scores[metric])});
+  }
+  for (std::vector<std::string>& row : rows) {
+    row.resize(&best == &run.evaluations.back() ? 3 : 4);
+  }
+  return html::section("The best weights",
+                       fmt::format("best.safetensors, of epoch {:.4g}. Training images are a fixed "
+                                   "sample, without augmentation.",
+                                   best.epoch),
+                       html::table(rows, 1));
+}
+
+// `beside` stands next to the table by class.
+std::string findings(const Diagnosis& diagnosis, const std::string& when,
+                     const std::string& beside) {
+  const std::string confusion = confusion_section(diagnosis, when);
+  const bool is_narrow = diagnosis.classes.size() <= 4;
+  return html::grid(beside + fmt::format("<div>{}{}</div>", outputs_section(diagnosis, when),
+                                         is_narrow ? confusion : "")) +
+         trace_charts(diagnosis) + (is_narrow ? "" : confusion);
+}
+
+std::string findings_of(const History& run) {
+  const Evaluation* best = run.best();
+  const std::string scores = best != nullptr ? scores_section(run, *best) : "";
+  if (!run.diagnosis) {
+    return scores;
+  }
+  const bool is_best = best != nullptr && best->step == run.diagnosis->step;
+  return findings(
+      *run.diagnosis,
+      fmt::format("At step {}, of the {} weights.", run.diagnosis->step, is_best ? "best" : "last"),
+      scores);
 }
 
 std::string curves_of(const History& run) {
-  const bool on_test = run.jobs.back().val_is_test;
-  return html::chart("Loss",
-                     {{"training", &run.loss}, {on_test ? "test" : "validation", &run.val_loss, 1}},
-                     true) +
-         html::chart(on_test ? "Test accuracy, %" : "Validation accuracy, %",
-                     {{"top-1", &run.top1, 1}, {"top-5", &run.top5, 2}}, false) +
-         html::chart("Learning rate", {{"", &run.lr}}, true) +
-         html::chart("Images a second", {{"", &run.images_per_s}}, true);
+  const char* held_out = run.jobs.back().val_is_test ? "test" : "validation";
+  const Evaluation* best = run.best();
+  const std::optional<double> mark =
+      best != nullptr && !run.jobs.back().val_is_test ? std::optional(best->epoch) : std::nullopt;
+  std::string charts =
+      html::draw({.title = "Loss",
+                  .curves = {{"training steps", run.loss}, {held_out, run.series(kLossMetric), 1}},
+                  .scale = Chart::Scale::error,
+                  .mark = mark,
+                  .first_is_usual = true});
+  for (const Metric& metric :
+       best != nullptr ? headline_metrics(run, best->scores.telling()) : std::vector<Metric>()) {
+    if (metric.key != std::string_view(kLossMetric.key)) {
+      charts += html::draw({capitalised(axis_title(metric)),
+                            {{"training", run.series(metric, &Evaluation::training)},
+                             {held_out, run.series(metric), 1}},
+                            html::scale_for(metric),
+                            mark});
+    }
+  }
+  return html::grid(
+      charts + html::draw({"Learning rate", {{"", run.lr}}, Chart::Scale::from_zero}) +
+      html::draw({"Images a second", {{"", run.images_per_s}}, Chart::Scale::from_zero}));
+}
+
+std::string page_of(const std::vector<History>& runs) {
+  const History& run = runs.front();
+  const JobRecord& job = run.jobs.back();
+  const Bottleneck bottleneck = find_bottleneck(run.ranks, run.hosts);
+  const bool is_held_back = bottleneck.kind != Bottleneck::Kind::none;
+  const std::string speed = html::notice({job.diverged() ? "" : bottleneck.sentence},
+                                         is_held_back ? Tone::warning : Tone::plain);
+  std::vector<std::string> alarms = run.doubts();
+  alarms.insert(alarms.begin(), job.outcome == "failed" ? job.message : "");
+  const std::string fold = run.setting("fold");
+  return html::document(
+      run.name(),
+      "<p>" +
+          html::escaped(fmt::format("{} on {}{}, global batch {}, {}, {}", run.setting("model"),
+                                    run.setting("data"), fold.empty() ? "" : ", fold " + fold,
+                                    job.global_batch, run.setting("precision"), job.device)) +
+          "</p>" + html::notice(alarms, Tone::alarm) + overview_cards(run) +
+          test_data_notice(runs) + (is_held_back ? speed : "") + findings_of(run) + curves_of(run) +
+          (run.diagnosis ? gallery_section(*run.diagnosis) : "") + (is_held_back ? "" : speed) +
+          job_sections(run));
+}
+
+std::vector<std::string> legends_of(const std::vector<History>& runs) {
+  const std::vector<std::string> keys = telling_settings(runs);
+  std::vector<std::string> legends = names_of(runs);
+  for (std::size_t i = 0; i < runs.size() && !keys.empty(); ++i) {
+    legends[i] += ": " + describe_settings(runs[i], keys);
+  }
+  return legends;
 }
 
 std::string overlaid_curves(const std::vector<History>& runs) {
-  const std::vector<std::string> names = names_of(runs);
-  const auto overlay = [&](const char* title, Series History::* series, bool from_zero) {
-    std::vector<html::Curve> curves;
-    curves.reserve(runs.size());
+  const std::vector<std::string> legends = legends_of(runs);
+  const auto overlay = [&](const std::string& title, Chart::Scale scale, const auto& series_of) {
+    Chart chart{title, {}, scale};
     for (std::size_t i = 0; i < runs.size(); ++i) {
-      curves.push_back({names[i], &(runs[i].*series), i, i >= html::kColours});
+      chart.curves.push_back({legends[i], std::invoke(series_of, runs[i]), i, i >= html::kColours});
     }
-    return html::chart(title, curves, from_zero);
+    return html::draw(chart);
   };
-  return overlay("Training loss", &History::loss, true) +
-         overlay(runs.front().jobs.back().val_is_test ? "Test top-1, %" : "Validation top-1, %",
-                 &History::top1, false) +
-         overlay("Learning rate", &History::lr, true) +
-         overlay("Images a second", &History::images_per_s, true);
+  const auto held_out = [&](const Metric& metric) {
+    return overlay(
+        fmt::format("{} {}", runs.front().jobs.back().val_is_test ? "Test" : "Validation",
+                    axis_title(metric)),
+        html::scale_for(metric), [&](const History& run) { return run.series(metric); });
+  };
+  std::vector<double> peaks = {0};
+  for (const History& run : runs) {
+    peaks.push_back(run.lr.empty() ? 0 : std::ranges::max(run.lr, {}, &Point::y).y);
+  }
+  const double highest = std::ranges::max(peaks);
+  const bool spans_decades =
+      std::ranges::any_of(peaks, [&](double peak) { return peak > 0 && 10 * peak <= highest; });
+  const Metric& chosen = runs.front().best_by();
+  return html::grid(
+      held_out(chosen.key != std::string_view(kLossMetric.key)
+                   ? chosen
+                   : metrics_of(runs.front().task()).front()) +
+      held_out(kLossMetric) + overlay("Training loss", Chart::Scale::error, &History::loss) +
+      overlay("Learning rate", spans_decades ? Chart::Scale::logarithmic : Chart::Scale::from_zero,
+              &History::lr) +
+      overlay("Images a second", Chart::Scale::from_zero, &History::images_per_s));
 }
 
-std::string ranks_section(const History& run) {
-  const bool gpus = std::ranges::any_of(
-      run.ranks, [](const RankMetrics& own) { return std::isfinite(own.gpu_memory_usage); });
-  const auto cell = [](double value, const char* unit) {
-    return std::isfinite(value) ? fmt::format("<td>{:.0f}{}</td>", value, unit) : "<td></td>";
-  };
-  std::string rows = fmt::format(
-      "<tr><th>rank</th><th>host</th><th></th><th>compute</th><th>data</th><th>communication</"
-      "th><th>CPU</th><th>memory</th>{}</tr>",
-      gpus ? "<th>GPU</th><th>GPU memory</th><th>power</th>" : "");
-  for (std::size_t rank = 0; rank < run.ranks.size(); ++rank) {
-    const RankMetrics& own = run.ranks[rank];
-    std::string bar;
-    std::string cells;
-    for (std::size_t colour = 0;
-         const double seconds : {own.compute, own.data_wait, own.comm_wait}) {
-      bar += fmt::format(R"(<i class="{}" style="width: {:.1f}%"></i>)", html::colour(colour++),
-                         100 * seconds / own.seconds);
-      cells += cell(100 * seconds / own.seconds, "%");
+std::string doubts_among(const std::vector<History>& runs) {
+  const std::vector<std::string> legends = legends_of(runs);
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const std::string own =
+        runs[i].jobs.back().diverged() ? "The run diverged." : join(runs[i].doubts(), " ");
+    if (!own.empty()) {
+      lines.push_back(fmt::format("{}. {}", legends[i], own));
     }
-    cells += cell(own.cpu_usage, "%") + cell(own.mem_usage, "&nbsp;MiB");
-    cells += gpus ? cell(own.gpu_utilization, "%") + cell(own.gpu_memory_usage, "&nbsp;MiB") +
-                        cell(own.gpu_power, "&nbsp;W")
-                  : "";
-    rows += fmt::format(R"(<tr><td>{}</td><td>{}</td><td><div class="bar">{}</div></td>{}</tr>)",
-                        rank, rank < run.hosts.size() ? escaped(run.hosts[rank]) : "", bar, cells);
   }
-  return run.ranks.empty()
-             ? ""
-             : html::section(
-                   "Time by rank",
-                   "Over the last job's training steps. A CPU figure of 100% is one core.",
-                   html::key(0, "compute") + html::key(1, "waiting for data") +
-                       html::key(2, "waiting for other ranks") +
-                       fmt::format(R"(<table class="split">{}</table>)", rows));
+  if (const std::size_t count = lines.size(); count > kMostDoubts) {
+    lines.resize(kMostDoubts - 1);
+    lines.push_back(fmt::format("There are such doubts about {} more runs.", count - lines.size()));
+  }
+  return html::notice(lines, Tone::alarm);
 }
 
-std::string settings_section(const JobRecord& job) {
-  std::string lines;
-  for (const auto& [name, value] : job.settings) {
-    lines += value.empty()
-                 ? ""
-                 : fmt::format("<div><span>{}</span> {}</div>", escaped(name), escaped(value));
-  }
-  return html::section("Settings", "", fmt::format(R"(<div class="settings">{}</div>)", lines));
+std::string folds_section(const CrossValidation& folds) {
+  return html::section("Cross-validation",
+                       folds.state() +
+                           ". Each fold's best epoch was chosen on that fold, which flatters it a "
+                           "little; the last weights were not chosen.",
+                       html::table(folds.table(), 1));
 }
 
-std::string fast_paths_section(const JobRecord& job) {
-  std::string markup;
-  for (const std::string& line : job.fast_paths) {
-    markup += fmt::format("<p>{}</p>", escaped(line));
+// Of a page that has nothing else.
+std::string folds_overview(const CrossValidation& folds, const Diagnosis& all) {
+  std::string cards;
+  for (const Metric& metric : headline_metrics(*folds.runs.front(), folds.metrics())) {
+    const auto [mean, deviation] = folds.spread(metric);
+    cards += html::fact(capitalised(metric.title),
+                        fmt::format("{} \u00b1 {}", metric.show(mean), metric.show(deviation)),
+                        fmt::format("mean and sd of {} folds", folds.runs.size()));
   }
-  for (const std::string& line : job.dropped) {
-    markup += notice(line, true);
-  }
-  return markup.empty()
-             ? ""
-             : html::section("Fast paths", "What the last job used, and what it dropped and why.",
-                             markup);
+  return html::notice({folds.missing.empty() ? "" : folds.state() + "."}, Tone::warning) +
+         facts_row(cards) +
+         findings(all, "Out of fold, of each fold's best weights.", folds_section(folds));
 }
 
-std::string jobs_section(const History& run) {
-  html::Rows rows = {{"started", "from step", "ended", "Slurm job", "hosts", "device", "Convoy",
-                      "libraries", "dataset checksum"}};
-  for (const JobRecord& job : run.jobs) {
-    std::vector<std::string> hosts = job.hosts;
-    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
-    rows.push_back({job.started, std::to_string(job.step),
-                    &job == &run.jobs.back() ? run.state()
-                    : job.outcome.empty()    ? "interrupted"
-                                             : job.outcome,
-                    job.slurm_job,
-                    fmt::format("{} rank(s) on {}", job.hosts.size(), join(hosts, ", ")),
-                    job.device + (job.driver.empty() ? "" : ", driver " + job.driver),
-                    fmt::format("{}, commit {}", job.version, job.commit), job.libraries,
-                    job.dataset_checksum});
+std::string comparison_of(const std::vector<History>& runs) {
+  const std::vector<CrossValidation> validations = cross_validations(runs);
+  const std::optional<Diagnosis> all =
+      validations.size() == 1 ? validations.front().diagnosis() : std::nullopt;
+  std::string folds;
+  for (const CrossValidation& own : validations) {
+    folds += all ? folds_overview(own, *all) : folds_section(own);
   }
-  return html::section("Jobs", "One row for each start and restart.", html::table(rows));
-}
-
-std::string details_of(const History& run) {
-  return ranks_section(run) + (run.diagnosis ? diagnosis_sections(*run.diagnosis) : "") +
-         fast_paths_section(run.jobs.back()) + settings_section(run.jobs.back()) +
-         jobs_section(run);
-}
-
-std::string in_grid(const std::string& markup) {
-  return fmt::format(R"(<div class="grid">{}</div>)", markup);
+  const html::Rows scaling = tabulate_scaling(runs, ScalingRows::comparable);
+  const History& first = runs.front();
+  const std::optional<Diagnosis>& shown = all ? all : first.diagnosis;
+  return html::document(
+      fmt::format("{} runs", runs.size()),
+      doubts_among(runs) + test_data_notice(runs) + (all ? folds : html::grid(folds)) +
+          html::section(
+              "Runs",
+              "With the settings in which they differ, and the scores of their best weights.",
+              html::table(tabulate_runs(runs), 2 + telling_settings(runs).size())) +
+          overlaid_curves(runs) +
+          (scaling.empty() ? ""
+                           : html::section("Scaling",
+                                           "Efficiency is speed for a rank, beside the run of "
+                                           "that model with the fewest ranks.",
+                                           html::table(scaling))) +
+          (all ? gallery_section(*all) : "") +
+          fmt::format("<br><h1>{}</h1>", html::escaped(first.name())) +
+          (all || !shown ? "" : findings_of(first) + gallery_section(*shown)) +
+          job_sections(first));
 }
 
 }  // namespace
@@ -181,32 +297,7 @@ std::string in_grid(const std::string& markup) {
 bool is_page(const Path& path) { return starting_with(html::document_start())(path); }
 
 std::string render_page(const std::vector<History>& runs) {
-  const History& first = runs.front();
-  if (runs.size() > 1) {
-    const html::Rows scaling = tabulate_scaling(runs, ScalingRows::comparable);
-    return html::document(
-        fmt::format("{} runs", runs.size()),
-        test_data_notice(runs) +
-            html::section("Runs", "With the settings in which they differ.",
-                          html::table(summarise(runs))) +
-            in_grid(overlaid_curves(runs)) +
-            (scaling.empty() ? ""
-                             : html::section("Scaling",
-                                             "Efficiency is speed for a rank, beside the run of "
-                                             "that model with the fewest ranks.",
-                                             html::table(scaling))) +
-            fmt::format("<br><h1>{}</h1>", escaped(first.name())) + details_of(first));
-  }
-  JobRecord job = first.jobs.back();
-  const Bottleneck bottleneck = find_bottleneck(first.ranks, first.hosts);
-  return html::document(
-      first.name(),
-      fmt::format("<p>{} on {}, global batch {}, {}, {}</p>", escaped(job.settings["model"]),
-                  escaped(job.settings["data"]), job.global_batch,
-                  escaped(job.settings["precision"]), escaped(job.device)) +
-          overview_cards(first) + notice(job.outcome == "failed" ? job.message : "", true) +
-          notice(bottleneck.sentence, bottleneck.kind != Bottleneck::Kind::none) +
-          test_data_notice(runs) + in_grid(curves_of(first)) + details_of(first));
+  return runs.size() > 1 ? comparison_of(runs) : page_of(runs);
 }
 
 }  // namespace convoy

@@ -75,22 +75,27 @@ void Recorder::record(const EvalRecord& record) {
   confirm_();
   log_.write(record);
   csv_.write(record);
-  for (const auto& [name, value] :
-       {std::pair{"loss", record.loss()}, {"top1", record.top1()}, {"top5", record.top5()}}) {
-    events_.write_scalar(record.step, fmt::format("{}/{}", EventFile::kEvaluation, name), value);
+  for (const auto& [scores, prefix] :
+       {std::pair{&record.scores, ""}, {&record.training, kOfTraining}}) {
+    for (const auto& [key, value] : scores->values) {
+      if (!std::isnan(value) || key == kLossMetric.key) {
+        events_.write_scalar(record.step,
+                             fmt::format("{}/{}{}", EventFile::kEvaluation, prefix, key), value);
+      }
+    }
   }
   observer_.on_eval(record);
 }
 
-void Recorder::record(const Diagnosis& diagnosis, bool keep) {
-  write_diagnosis(run_, diagnosis, confirm_);
+void Recorder::record(const Diagnosis& diagnosis, bool is_best, bool keep) {
+  write_diagnosis(run_, diagnosis, is_best, confirm_);
   int number = 0;
   for (const Mistake& mistake : diagnosis.mistakes) {
     if (keep && !mistake.png.empty()) {
+      const auto [predicted, truth] = describe(mistake, diagnosis);
       const std::string tag =
           fmt::format("{} misclassified at epoch {}/{:02} predicted {}, true {}",
-                      EventFile::kEvaluation, diagnosis.epoch, ++number,
-                      diagnosis.classes[mistake.predicted], diagnosis.classes[mistake.label]);
+                      EventFile::kEvaluation, diagnosis.epoch, ++number, predicted, truth);
       events_.write_image(diagnosis.step, as_utf8(tag), mistake.png);
     }
   }

@@ -22,7 +22,7 @@ class Recorder {
   void record(const StepRecord& record, std::span<const RankMetrics> ranks);
   void record(const EvalRecord& record);
   // With `keep`, TensorBoard gets the images too.
-  void record(const Diagnosis& diagnosis, bool keep);
+  void record(const Diagnosis& diagnosis, bool is_best, bool keep);
   // What has been recorded must be in the files before a checkpoint is.
   void flush();
 

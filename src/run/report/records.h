@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/step_data.h"
+#include "run/metrics/diagnosis.h"
 
 namespace convoy {
 
@@ -26,17 +26,16 @@ struct StepRecord {
 struct EvalRecord {
   std::int64_t step = 0;
   std::int64_t epoch = 0;
-  EvalTotals totals;     // over all ranks
+  Scores scores;
+  Scores training;       // of some of the training samples, shown as for evaluation
   bool on_test = false;  // the dataset's test split stands in for a validation split
+  bool is_best = false;  // so far
 
   const char* split() const { return on_test ? "test" : "val"; }
-  double loss() const { return totals.loss / totals.samples; }
-  double top1() const { return 100 * totals.top1 / totals.samples; }
-  double top5() const { return 100 * totals.top5 / totals.samples; }
 };
 
-// "top-1 87.12% (8712 of 10000), top-5 99.80%, loss 0.3571"
-std::string describe(const EvalRecord& record);
+// What stands before a metric's key where it is of the training samples.
+inline constexpr const char* kOfTraining = "train_";
 
 // Where a job takes up its run.
 struct Resumption {
@@ -45,8 +44,6 @@ struct Resumption {
   std::int64_t steps_per_epoch = 1;
   int global_batch = 1;
 };
-
-inline constexpr double kUnmeasured = std::numeric_limits<double>::quiet_NaN();
 
 // One rank over some steps. All fields are doubles, so that ranks can sum a table of them.
 struct RankMetrics {
@@ -75,22 +72,5 @@ inline constexpr RankMetric kRankMetrics[] = {{"seconds", &RankMetrics::seconds,
                                               {"gpu_utilization", &RankMetrics::gpu_utilization},
                                               {"gpu_memory_usage", &RankMetrics::gpu_memory_usage},
                                               {"gpu_power", &RankMetrics::gpu_power}};
-
-struct Mistake {
-  std::string name;  // of the sample
-  int label = 0;
-  int predicted = 0;
-  double probability = 0;
-  std::string png;  // empty if the image is neither grey nor RGB
-};
-
-// What an evaluation got right and wrong.
-struct Diagnosis {
-  std::int64_t step = 0;
-  std::int64_t epoch = 0;
-  std::vector<std::string> classes;
-  std::vector<std::array<std::int64_t, 3>> confusion;  // label, prediction and a count above 0
-  std::vector<Mistake> mistakes;                       // the most confident ones
-};
 
 }  // namespace convoy

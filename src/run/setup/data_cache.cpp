@@ -19,17 +19,20 @@ namespace {
 // It changes when a file of the source does, or the way of reading them.
 class Signature {
  public:
-  Signature(const Path& source, const Viewing& viewing, const std::function<void()>& tick)
+  Signature(const Path& source, const Viewing& viewing, const CacheReading& reading,
+            const std::function<void()>& tick)
       : tick_(tick),
         hash_(std::hash<std::string>{}(
-            fmt::format("{} {} {}", ::geteuid(), kShardFormat, PixelFormat{viewing}.as_json()))) {
+            fmt::format("{} {} {}{}{}", ::geteuid(), kShardFormat, PixelFormat{viewing}.as_json(),
+                        reading.skips_bad ? " skipping" : "",
+                        reading.task == Task::classes ? "" : name_of(reading.task)))) {
     if (is_folder(source)) {
       add_folder(source);
       return;
     }
     add(source);
     if (kind_of(source.filename(), Blob(source)) == FileKind::table) {
-      add_listed_files(source);
+      add_listed_files(source, reading);
     }
   }
 
@@ -53,11 +56,12 @@ class Signature {
     });
   }
 
-  void add_listed_files(const Path& table) try {
-    import_source(table, {.tick = tick_}).list([&](const SourceSample& sample) {
-      const auto* blob = std::get_if<Blob>(&sample.content);
-      add(blob != nullptr ? blob->path() : Path());
-    });
+  void add_listed_files(const Path& table, const CacheReading& reading) try {
+    import_source(table, {.task = reading.task, .tick = tick_})
+        .list([&](const SourceSample& sample) {
+          const auto* blob = std::get_if<Blob>(&sample.content);
+          add(blob != nullptr ? blob->path() : Path());
+        });
   } catch (const Ambiguity&) {  // NOLINT(bugprone-empty-catch): packing tells of it, with commands
   }
 
@@ -116,7 +120,7 @@ Path pack_into_cache(const Path& given, Path cache, const CacheReading& reading,
       viewing.alpha == Alpha::blend ? Alpha::automatic : viewing.alpha;  // as it mostly comes to
   Path folder = make_private_folder(std::filesystem::absolute(cache),
                                     fmt::format("{}-{:016x}", source.filename().string(),
-                                                Signature(source, viewing, tick).value()),
+                                                Signature(source, viewing, reading, tick).value()),
                                     "give --data-cache a folder that all nodes share");
   if (!is_whole_cache(folder, tick)) {
     const auto lease = Lease::await(folder / ".lock", tick);  // a sweep's jobs all start at once
@@ -132,6 +136,12 @@ Path pack_into_cache(const Path& given, Path cache, const CacheReading& reading,
       PackSpec spec;
       spec.source = source;
       spec.folder = source.stem() += "-shards";
+      if (reading.skips_bad) {
+        spec.skip_bad = true;
+      }
+      if (reading.task != Task::classes) {
+        spec.classes.task = reading.task;
+      }
       if (!reading.accepted.empty()) {
         spec.classes.accept = reading.accepted;
       }

@@ -6,6 +6,7 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/logger.h"
+#include "base/task.h"
 #include "data/image/pixel_format.h"
 
 namespace convoy {
@@ -22,6 +23,8 @@ bool is_whole_cache(const Path& folder, const std::function<void()>& tick);
 struct CacheReading {
   Viewing viewing{.alpha = Alpha::automatic};
   std::vector<std::string> accepted;  // as for --accept
+  bool skips_bad = false;
+  Task task = Task::classes;
 };
 
 // Returns the folder of its shards, which is this user's alone.

@@ -47,7 +47,7 @@ void inherit_from_checkpoint(TrainSpec& spec, const ResumePoint& point) {
   }
   if (spec.model.init.given()) {
     for (OptionBase* option : spec.preprocessing.options()) {
-      if (option != &spec.preprocessing.eval_size) {  // which no weights set
+      if (option != &spec.preprocessing.resizing.eval_size) {  // which no weights set
         option->inherit(earlier.at(option->key()), point.path);
       }
     }
@@ -55,7 +55,7 @@ void inherit_from_checkpoint(TrainSpec& spec, const ResumePoint& point) {
 }
 
 void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Shape& stored) {
-  PreprocessingOptions& options = spec.preprocessing;
+  ResizingOptions& options = spec.preprocessing.resizing;
   const Transform& transform = weights.card.transform;
   const auto inherit = [&](OptionBase& option, auto value) {
     option.inherit(fmt::format("{}", std::move(value)), weights.path);
@@ -70,21 +70,25 @@ void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Sha
   if (const int shown = options.channels.value_or(stored.c);
       converts || shown == transform.image.c) {
     const auto& [mean, std] = weights.card.normalisation;
-    inherit(options.normalisation.mean, fmt::join(spread_over(shown, mean), ","));
-    inherit(options.normalisation.std, fmt::join(spread_over(shown, std), ","));
+    inherit(spec.preprocessing.normalisation.mean, fmt::join(spread_over(shown, mean), ","));
+    inherit(spec.preprocessing.normalisation.std, fmt::join(spread_over(shown, std), ","));
   }
   inherit(options.interpolation, syntax::interpolation().print(transform.interpolation));
 
-  const bool crops = *spec.augmentation.augment == Augmentation::imagenet;
+  if (transform.fit != ResizeMode::crop) {
+    inherit(options.fit, kResizeNames[static_cast<int>(transform.fit)]);
+  }
+  const bool crops = spec.augmentation.image.is_for_imagenet();
   if (stored.h > 0 && !options.image_size.given() && !crops) {
     return;
   }
-  const int own = std::max(transform.image.h, transform.image.w);
-  inherit(options.image_size, own);
-  const int evaluated = options.eval_size.value_or(*options.image_size);
-  const bool keeps_size = evaluated == stored.h && evaluated == stored.w && !crops;
-  if (transform.short_side > 0 && !keeps_size) {
-    inherit(options.eval_resize, evaluated * transform.short_side / own);
+  const ImageSize own = ImageSize::of(transform.image);
+  inherit(options.image_size, syntax::image_size().print(own));
+  const ImageSize evaluated = options.eval_size.value_or(*options.image_size);
+  const bool keeps_size = evaluated == ImageSize::of(stored) && !crops;
+  if (transform.short_side > 0 && !keeps_size &&
+      options.fit.value_or(ResizeMode::crop) == ResizeMode::crop) {
+    inherit(options.eval_resize, evaluated.shorter() * transform.short_side / own.shorter());
   }
 }
 

@@ -93,25 +93,32 @@ OpenData open_data(const Session& session, const Option<Path>& folder, const Dat
                    session.local_rank() == 0 ? world.logger() : silent_logger(), tick);
     }
     data.dataset->check_if_small(world.rank(), world.size());
+    if (places.fold) {
+      data.dataset->take_fold(*places.fold);
+    }
   });
   return data;
 }
 
 WeightsFile load_weights(const Session& session, const Option<Path>& file,
                          const Option<std::string>& model) {
+  return load_weights(session, file.located(), file.text(), file.setting().folder, model);
+}
+
+WeightsFile load_weights(const Session& session, Path path, const std::string& name,
+                         const Path& folder, const Option<std::string>& model) {
   World& world = session.world();
   WeightsSource source;
   ModelSpec chosen;
   together(world, [&] {
-    Path path = file.located();
     if (model.given()) {
       chosen = ModelSpec::named(is_model_file(*model) ? model.located().string() : *model);
     }
     if (!world.is_root()) {
       return;
     }
-    if (const std::optional<HubName> name = HubName::parse(file.text(), file.setting().folder)) {
-      path = fetch_model(*name, session.environment(), world.logger(), ticker(world.activity()));
+    if (const std::optional<HubName> on_hub = HubName::parse(name, folder)) {
+      path = fetch_model(*on_hub, session.environment(), world.logger(), ticker(world.activity()));
     }
     source = WeightsSource::read(path);
   });

@@ -16,6 +16,7 @@ struct DataPlaces {
   Path staging;
   Path packed;  // where a run that goes on knows its source to be packed; rank 0's counts
   CacheReading reading;
+  std::optional<int> fold;
 };
 
 struct OpenData {
@@ -35,5 +36,8 @@ OpenData open_data(const Session& session, const Option<Path>& folder, const Dat
 // Rank 0 reads the file, after fetching it if it is on the hub. `model` need not be given.
 WeightsFile load_weights(const Session& session, const Option<Path>& file,
                          const Option<std::string>& model);
+// Likewise, where `name` is on the hub unless it leads to a file from `folder`.
+WeightsFile load_weights(const Session& session, Path path, const std::string& name,
+                         const Path& folder, const Option<std::string>& model);
 
 }  // namespace convoy

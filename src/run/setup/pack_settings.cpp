@@ -47,6 +47,12 @@ PackOptions pack_options(const PackSpec& spec) {
     throw InputError(
         "--quality has no effect, since no JPEG is encoded; leave it out, or add --store jpeg");
   }
+  if (asks_for_something(spec.splits.seed) && *spec.splits.val_fraction == 0 &&
+      !spec.splits.folds.given()) {
+    throw InputError(
+        "--split-seed has no effect, since nothing is carved; leave it out, or add --val-fraction "
+        "or --folds");
+  }
   const std::vector<double> bands = pixels.bands.value_or({});
   const Viewing viewing{*pixels.apply_exif, *pixels.alpha, {bands.begin(), bands.end()}};
   return {.shard_bytes = std::int64_t{*spec.shard_mb} << 20,
@@ -57,7 +63,12 @@ PackOptions pack_options(const PackSpec& spec) {
           .viewing = viewing,
           .range = range_of(pixels.value_range),
           .eight_bits = pixels.bits.given(),
-          .val_fraction = *spec.val_fraction,
+          .task = *spec.classes.task,
+          .tag_separator = spec.classes.tag_separator.value_or(""),
+          .val_fraction = *spec.splits.val_fraction,
+          .folds = spec.splits.folds.value_or(0),
+          .by_groups = spec.splits.group_key.given(),
+          .split_seed = static_cast<std::uint64_t>(*spec.splits.seed),
           .skip_bad = *spec.skip_bad,
           .accepted = accepted_by(spec),
           .classes = spec.classes.list.given()
@@ -80,6 +91,8 @@ ImportOptions import_options(const PackSpec& spec) {
           .label_pattern = spec.classes.label_pattern.value_or(""),
           .image_key = options.image_key.value_or(""),
           .label_key = options.label_key.value_or(""),
+          .task = *spec.classes.task,
+          .group_key = spec.splits.group_key.value_or(""),
           .split_key = options.split_key.value_or(""),
           .split_names = split_names_of(spec),
           .encoding = *options.encoding,
@@ -98,8 +111,9 @@ void require_effects(const PackSpec& spec, const Source& source) {
     used.insert("encoding");
   }
   std::vector<const OptionBase*> options = spec.ambiguity.options();
-  options.insert(options.end(), {&spec.classes.labels, &spec.classes.label_pattern,
-                                 &spec.pixels.apply_exif, &spec.pixels.alpha});
+  options.insert(options.end(),
+                 {&spec.splits.group_key, &spec.classes.labels, &spec.classes.label_pattern,
+                  &spec.pixels.apply_exif, &spec.pixels.alpha});
   for (const OptionBase* option : options) {
     std::string idle =
         asks_for_something(*option) && !used.contains(option->key()) ? option->text() : "";

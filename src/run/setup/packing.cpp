@@ -19,10 +19,10 @@ std::string describe_counts(const SplitCounts& samples) {
   return join(counts, " and ");
 }
 
-std::string describe_classes(const std::vector<std::string>& classes) {
+std::string describe_classes(const std::vector<std::string>& classes, Task task) {
   constexpr std::size_t kShown = 5;
   const std::span some = std::span(classes).first(std::min(classes.size(), kShown));
-  return fmt::format("{} classes ({}{})", classes.size(), join(some, ", "),
+  return fmt::format("{} {} ({}{})", classes.size(), outputs_of(task), join(some, ", "),
                      classes.size() > kShown ? ", ..." : "");
 }
 
@@ -72,23 +72,36 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
   looking = false;
   require_effects(spec, source);
   std::vector<std::string> lines = lines_of_reading(source, !*spec.skip_bad);
+  if (!source.likely_groups.empty() && (options.folds > 0 || options.val_fraction > 0)) {
+    lines.push_back(
+        printable(fmt::format("note: images of one {0} may lie on both sides, which flatters the "
+                              "score; --group-key {1} keeps them together",
+                              source.likely_groups, shell_quoted(source.likely_groups))));
+  }
   if (*spec.dry_run) {
     listener.note = [&](const std::string& text) { lines.push_back("note: " + text); };
     const PackOutcome outcome = foresee(source, options, listener);
     lines.push_back(fmt::format("{} would hold {} images, in {}, from {}", folder.string(),
                                 describe_counts(outcome.samples),
-                                describe_classes(outcome.header.classes), source.kind));
+                                describe_classes(outcome.header.classes, options.task),
+                                source.kind));
     std::ranges::transform(lines, lines.begin(), printable);
     return {folder, false, outcome.samples, outcome.header.classes, join(lines, "\n")};
   }
   check_labels_early(source, options, listener);
   std::ranges::for_each(lines, [&](const std::string& line) { logger.info(line); });
   const PackOutcome outcome = pack(source, folder, options, listener);
-  return {folder, outcome.written, outcome.samples, outcome.header.classes,
-          printable(fmt::format("{} {} {} images of {}, in {} classes, from {}", folder.string(),
-                                outcome.written ? "now holds" : "already holds",
-                                describe_counts(outcome.samples), describe_images(outcome.header),
-                                outcome.header.classes.size(), source.kind))};
+  const DatasetHeader& header = outcome.header;
+  return {
+      folder, outcome.written, outcome.samples, header.classes,
+      printable(fmt::format(
+          "{} {} {} images of {}, {}{}{}, from {}", folder.string(),
+          outcome.written ? "now holds" : "already holds", describe_counts(outcome.samples),
+          describe_images(header),
+          header.task == Task::classes ? fmt::format("in {} classes", header.classes.size())
+                                       : "with " + describe_classes(header.classes, header.task),
+          header.groups > 0 ? fmt::format(", {} groups", with_commas(header.groups)) : "",
+          header.folds > 0 ? fmt::format(", {} folds", header.folds) : "", source.kind))};
 }
 
 }  // namespace

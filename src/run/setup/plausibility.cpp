@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/graph/parameters.h"
+#include "datasets/file_kind.h"
+#include "run/report/history.h"
 #include "run/spec/effects.h"
 
 namespace convoy {
@@ -51,6 +53,33 @@ void require_gammas_to_zero(const TrainSpec& spec, const TrainConfig& config, co
         "{} has no residual block that ends in a norm, or starts as its shortcut already; leave "
         "out --zero-gamma",
         config.model.name);
+  }
+}
+
+void require_no_images_in(const Path& out, std::span<const Path> inputs) {
+  constexpr int kLookedAt = 500;
+  constexpr int kFewImages = 3;  // such as plots
+  const auto lies_in_it = [&](const Path& input) {
+    return real_path(input).string().starts_with((real_path(out) / "").string());
+  };
+  if (!is_folder(out) || is_run_folder(out) || std::ranges::any_of(inputs, lies_in_it)) {
+    return;
+  }
+  int images = 0;
+  int others = 0;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator at(out, error);
+       !error && at != end(at) && images + others < kLookedAt; at.increment(error)) {
+    const std::string name = at->path().filename();
+    if (is_litter(name)) {
+      at.disable_recursion_pending();
+    } else if (std::error_code ignored; !at->is_directory(ignored)) {
+      ++(has_picture_extension(name) ? images : others);
+    }
+  }
+  if (images > kFewImages && images > 2 * others) {
+    throw InputError("--out {} is a folder of images, and no run's; choose another, such as {}",
+                     out.string(), (Path("runs") / real_path(out).filename()).string());
   }
 }
 

@@ -11,4 +11,7 @@ void require_schedule_within_run(const TrainSpec& spec);
 void require_batches_for_norms(const TrainConfig& config, const Dataset& data);
 void require_gammas_to_zero(const TrainSpec& spec, const TrainConfig& config, const Dataset& data);
 
+// A new run's --out that has nothing but a set of images is a slip of the keyboard.
+void require_no_images_in(const Path& out, std::span<const Path> inputs);
+
 }  // namespace convoy

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "run/setup/inheritance.h"
+#include "run/setup/objective.h"
 #include "run/setup/plausibility.h"
 #include "run/setup/resuming.h"
 #include "run/spec/effects.h"
@@ -142,8 +143,8 @@ StepConfig resolve_step(TrainSpec& spec, const RunStart& start) {
   step.average_decay = *spec.optimizer.ema;
   step.classifier_lr_factor = classifier_lr_factor(spec.optimizer);
   step.layer_decay = *spec.optimizer.layer_decay;
-  step.label_smoothing = *spec.model.label_smoothing;
-  step.mixes = *spec.augmentation.mixup > 0 || *spec.augmentation.cutmix > 0;
+  step.label_smoothing = *spec.loss.label_smoothing;
+  step.mixes = spec.augmentation.parts().mixes();
   step.erases = *spec.augmentation.random_erasing > 0;
   return step;
 }
@@ -164,45 +165,25 @@ TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
     require_schedule_within_run(spec);
   }
   // In this order, since each may read what an earlier one has settled.
-  TrainConfig config{.data = *spec.data,
-                     .out = *spec.out,
-                     .model = resolve_model(spec, start),
-                     .zero_gamma = *spec.model.zero_gamma,
-                     .class_matching = *spec.model.match_classes,
-                     .epochs = spec.epochs.get(),
-                     .max_steps = spec.max_steps.get(),
-                     .step = resolve_step(spec, start),
-                     .schedule = resolve_schedule(spec),
-                     .sampling = spec.augmentation.sampling(),
-                     .stream_data = *spec.loader.stream_data,
-                     .log_every = *spec.progress.log_every,
-                     .eval_every = *spec.progress.eval_every,
-                     .images_every = *spec.progress.images_every,
-                     .checkpoints = resolve_checkpoints(spec.checkpoints)};
-  config.sampling.seed = *spec.seed;
-  config.sampling.shuffle = !*spec.loader.no_shuffle;
-  return config;
-}
-
-std::vector<double> resolve_class_weights(const Option<ClassWeights>& option, const Split& split) {
-  if (!option.given()) {
-    return {};
-  }
-  const std::vector<std::int64_t> counts = split.class_counts();
-  std::vector<double> weights = option->by_class;
-  if (option->balanced) {
-    const auto present = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
-    for (const std::int64_t count : counts) {
-      weights.push_back(
-          count > 0 ? static_cast<double>(split.size()) / present / static_cast<double>(count) : 0);
-    }
-  }
-  if (weights.size() != counts.size()) {
-    throw InputError(
-        "--class-weights is '{}'; give balanced, or a number for each of the {} classes",
-        option.text(), counts.size());
-  }
-  return weights;
+  return {.data = *spec.data,
+          .out = *spec.out,
+          .model = resolve_model(spec, start),
+          .zero_gamma = *spec.model.zero_gamma,
+          .class_matching = *spec.model.match_classes,
+          .epochs = spec.epochs.get(),
+          .max_steps = spec.max_steps.get(),
+          .step = resolve_step(spec, start),
+          .schedule = resolve_schedule(spec),
+          .sampling = {static_cast<std::uint64_t>(*spec.seed), !*spec.loader.no_shuffle,
+                       spec.augmentation.parts()},
+          .stream_data = *spec.loader.stream_data,
+          .log_every = *spec.progress.log_every,
+          .eval_every = *spec.progress.eval_every,
+          .images_every = *spec.progress.images_every,
+          .checkpoints = resolve_checkpoints(spec.checkpoints),
+          .fold = spec.validation.fold.get(),
+          .patience = *spec.validation.patience,
+          .mirrors = *spec.validation.tta};
 }
 
 // The average spans as many samples at any batch, and begins once the rate has warmed up.
@@ -217,13 +198,12 @@ void warm_average_up(const TrainSpec& spec, const RunLength& length, StepConfig&
 
 void resolve_with_data(TrainSpec& spec, const Dataset& data, TrainConfig& config) {
   NormalisationOptions& normalisation = spec.preprocessing.normalisation;
-  config.transforms = Transforms::of(data.image(), config.sampling, spec.preprocessing.resize(),
-                                     data.header().pixels);
+  config.transforms = spec.preprocessing.resizing.transforms(
+      data.header(), config.sampling.augmentation, spec.augmentation.image.is_for_imagenet());
   config.normalisation =
       normalisation.or_else(data.normalisation(), config.transforms.training.image.c);
   normalisation.mean.settle(config.normalisation.mean);
   normalisation.std.settle(config.normalisation.std);
-  config.step.class_weights = resolve_class_weights(spec.model.class_weights, data.train());
 }
 
 }  // namespace
@@ -239,6 +219,7 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
     inherit_from_weights(spec, *start.init, data.image());
   }
   resolve_with_data(spec, data, config);
+  resolve_objective(spec, data, start, config);
 
   RunRecord record{.data = data.fingerprint()};
   const ResumePoint* point = start.resume;

@@ -74,6 +74,8 @@ std::vector<std::string> software_changes(const Platform& before, const Platform
 
 Metadata recorded_settings(const ResumePoint& point) {
   TrainSpec defaults;
+  defaults.loss.kind = usual_loss(Task::classes);  // which was then the only task
+  defaults.validation.best_by = metrics_of(Task::classes).front().key;
   Metadata settings = defaults.settings();
   for (const auto& [key, value] : point.checkpoint.record.settings) {
     if (const OptionBase* option = defaults.find(key)) {

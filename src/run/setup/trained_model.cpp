@@ -6,26 +6,36 @@
 #include "base/text.h"
 #include "datasets/tables/class_names.h"
 #include "run/setup/pixel_match.h"
+#include "run/train/run_folder.h"
 
 namespace convoy {
 namespace {
 
 Transform transform_for(const TrainedModelOptions& options, const ModelCard& card,
                         const Shape& stored) {
-  const int size = options.image_size.value_or(0);
+  const ImageSize size = options.image_size.value_or({});
   Transform transform = card.transform;
   Shape& image = transform.image;
-  const bool own_size = size == 0 || (size == stored.h && size == stored.w);
+  const bool own_size = size.height == 0 || size == ImageSize::of(stored);
   if (card.assumed && stored.h > 0 && own_size) {
     transform = {{1, stored.h, stored.w, card.knows_channels ? image.c : stored.c}};
-  } else if (size > 0) {
-    const int side = std::max(image.h, image.w);
-    transform.short_side = size * std::max(transform.short_side, side) / side;
-    image.h = image.w = size;
+  } else if (size.height > 0) {
+    const int side = ImageSize::of(image).shorter();
+    const bool crops = transform.fit == ResizeMode::crop;
+    transform.short_side = crops ? size.shorter() * std::max(transform.short_side, side) / side : 0;
+    image.h = size.height;
+    image.w = size.width;
   }
-  transform.short_side = options.eval_resize.value_or(transform.short_side);
-  if (transform.short_side > 0) {
-    require_room_to_crop(transform.short_side, std::max(image.h, image.w));
+  const int shorter = ImageSize::of(image).shorter();
+  if (options.fit.given()) {
+    transform.fit = *options.fit;
+    transform.short_side =
+        transform.fit == ResizeMode::crop ? std::max(transform.short_side, shorter) : 0;
+  }
+  require_crop_for(options.eval_resize, transform.fit);
+  if (transform.fit == ResizeMode::crop && options.eval_resize.given()) {
+    transform.short_side = *options.eval_resize;
+    require_room_to_crop(transform.short_side, shorter);
   }
   transform.interpolation = options.interpolation.value_or(transform.interpolation);
   if (stored.c != image.c && (stored.c * image.c != 3)) {
@@ -81,8 +91,7 @@ std::unique_ptr<Engine> TrainedModel::load(World& world, const Device& device, i
   StepConfig config{.batch = batch,
                     .global_batch = batch,
                     .pixels = weights.card.transform.output(),
-                    .trains = false,
-                    .keeps_outputs = true};
+                    .trains = false};
   device.configure(config);
   Backend& backend = *device.backend;
   StepPlan step = settle_step(world, backend, static_cast<double>(steps),
@@ -106,14 +115,22 @@ std::vector<Path> TrainedModel::files(const TrainedModelOptions& options) const 
 std::string TrainedModel::describe() const {
   const ModelCard& card = weights.card;
   const std::string resizing =
-      card.transform.short_side == 0
+      card.transform.fit == ResizeMode::pad ? ", padded"
+      : card.transform.short_side == 0
           ? ""
           : fmt::format(" from a short side of {} ({})", card.transform.short_side,
                         interpolation_names()[static_cast<int>(card.transform.interpolation)]);
-  std::string text = fmt::format(
-      "model  {}, {} classes, on {}{}, mean {:.3g}, std {:.3g}", printable(network.name()),
-      network.classes(), describe_map(card.transform.image), resizing,
-      fmt::join(card.normalisation.mean, " "), fmt::join(card.normalisation.std, " "));
+  std::string text =
+      fmt::format("model  {}, {} {}, on {}{}, mean {:.3g}, std {:.3g}", printable(network.name()),
+                  network.classes(), outputs_of(card.objective.value_or(Objective()).task),
+                  describe_map(card.transform.image), resizing,
+                  fmt::join(card.normalisation.mean, " "), fmt::join(card.normalisation.std, " "));
+  text += "\n       weights " + printable(weights.path.string()) +
+          (weights.step.empty() ? "" : ", of step " + printable(weights.step));
+  if (weights.path.filename() == kLastWeights &&
+      path_exists(weights.path.parent_path() / kBestWeights)) {
+    text += fmt::format(": the run's last; its best are in {}", kBestWeights);
+  }
   for (const std::string& note : weights.notes) {
     text += "\n       " + note;
   }

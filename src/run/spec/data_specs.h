@@ -12,9 +12,13 @@ inline constexpr OptionRules kAddsUp{.accumulates = true};
 // clang-format off
 
 struct ClassOptions final : OptionGroup {
-  explicit ClassOptions(OptionGroup* parent) : OptionGroup(parent, "Classes") {}
+  explicit ClassOptions(OptionGroup* parent) : OptionGroup(parent, "Labels") {}
+  Option<Task> task{this, "--task NAME", "classes", syntax::named<Task>(kTaskNames),
+      "classes (one for each image), multi-label (any number of tags), or regression (numbers)"};
+  Option<std::string> tag_separator{this, "--tag-separator CHARACTERS", "", syntax::text(),
+      "between the tags in a cell (default: the first of | ; , + that some cell has, else a space)"};
   Option<Path> list{this, "--classes FILE", "", syntax::path(),
-      "their names in order: one a line, a table, or JSON"};
+      "the names of classes, tags or targets, in order: one a line, a table, or JSON"};
   Option<std::int64_t> first_label{this, "--first-label N", "0",
       syntax::long_integer(-kMostClasses, 1'000'000'000'000),
       "the number that stands for the first class"};
@@ -25,6 +29,18 @@ struct ClassOptions final : OptionGroup {
   Option<std::vector<std::string>> accept{this, "--accept NAME,...", "", syntax::words(),
       "allow what is probably a mistake: missing, similar, many-classes, fractions, several, "
       "one-class, masks or unlisted", kAddsUp};
+};
+
+struct SplitOptions final : OptionGroup {
+  explicit SplitOptions(OptionGroup* parent) : OptionGroup(parent, "Validation") {}
+  Option<double> val_fraction{this, "--val-fraction X", "0", syntax::number(kBelowOne),
+      "carve this part of each class from train, as val"};
+  Option<int> folds{this, "--folds K", "", syntax::integer(2, kMostFolds),
+      "divide train into stratified folds, for `convoy train --fold`"};
+  Option<std::string> group_key{this, "--group-key NAME", "", syntax::text(),
+      "the column or array of groups, such as patients, each of which stays on one side"};
+  Option<std::int64_t> seed{this, "--split-seed N", "0", syntax::long_integer(0, INT64_MAX),
+      "for another division"};
 };
 
 struct PixelOptions final : OptionGroup {
@@ -64,7 +80,8 @@ struct AmbiguityOptions final : OptionGroup {
   Option<std::string> image_key{this, "--image-key NAME", "", syntax::text(),
       "the column, array, suffix or field with the images"};
   Option<std::string> label_key{this, "--label-key NAME", "", syntax::text(),
-      "likewise for the labels; several columns are one-hot; coarse for CIFAR-100's 20 classes"};
+      "likewise for the labels; A,B,C are a column for each class, tag or target; coarse for "
+      "CIFAR-100's 20 classes"};
   Option<std::string> split_key{this, "--split-key NAME", "", syntax::text(),
       "likewise for the splits; name for the files' names; none to heed no table's"};
   Option<std::vector<std::string>> split_names{this, "--split-names NAME=SPLIT,...", "",
@@ -94,14 +111,13 @@ struct PackSpec final : OptionGroup {
       "are small and equal)"};
   Option<int> quality{this, "--quality N", "90", syntax::integer(1, 100),
       "of JPEGs that are encoded anew"};
-  Option<double> val_fraction{this, "--val-fraction X", "0", syntax::number(kBelowOne),
-      "carve this part of each class from train, as val"};
   Flag skip_bad{this, "--skip-bad", "false", syntax::flag(),
       "leave out samples that cannot be decoded or have no label, instead of failing"};
   Option<int> shard_mb{this, "--shard-mb N", std::to_string(kDefaultShardBytes >> 20).c_str(),
       syntax::integer(1, 1 << 16), "MiB of images in one shard"};
   Option<int> threads{this, "--threads N", "", syntax::integer(1, kMostThreads),
       "(default: one for each CPU)"};
+  SplitOptions splits{this};
   PixelOptions pixels{this};
   ClassOptions classes{this};
   AmbiguityOptions ambiguity{this};
@@ -111,12 +127,22 @@ struct UnpackSpec final : OptionGroup {
   explicit UnpackSpec(OptionGroup* parent = nullptr) : OptionGroup(parent, "Preview") {}
   Path shards;
   Path folder;
-  Option<Augmentation> augment{this, "--augment NAME", "none",
-      syntax::one_of<Augmentation>({{"none", Augmentation::none},
-                                    {"imagenet", Augmentation::imagenet}}),
-      "none, or imagenet as in the first epoch of seed 0"};
-  Option<int> image_size{this, "--image-size N", "", syntax::integer(1, kLargestImageSize),
-      "resize and crop to N x N, as `train` would"};
+  // They act on train as in the first epoch of seed 0.
+  ImageAugmentationOptions augmentation{this};
+  ResizingOptions resizing{this};
+};
+
+struct PreviewSpec final : OptionGroup {
+  explicit PreviewSpec(OptionGroup* parent = nullptr) : OptionGroup(parent, "Sheet") {}
+  Path shards;
+  Path sheet;
+  Option<int> rows{this, "--rows N", "8", syntax::integer(1, 64), "samples, drawn at random"};
+  Option<int> columns{this, "--columns N", "7", syntax::integer(1, 64),
+      "epochs to show of each, after the image as evaluation sees it"};
+  Option<std::int64_t> seed{this, "--seed N", "0", syntax::long_integer(0, INT64_MAX),
+      "as for `convoy train`"};
+  AugmentationOptions augmentation{this};
+  ResizingOptions resizing{this, "Preprocessing"};
 };
 
 struct InspectSpec final : OptionGroup {

@@ -12,6 +12,9 @@ namespace {
 // A file may list every option at its default, and a script may turn one off.
 bool asks_for_something(const OptionBase& option) {
   const OptionInfo& info = option.info();
+  if (option.text() == info.rules.off) {
+    return false;
+  }
   if (option.text() == "0" || option.text() == "false") {
     return option.text() != info.fallback;
   }

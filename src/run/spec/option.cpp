@@ -42,6 +42,9 @@ void OptionBase::set(Setting setting) {
   if (setting.where.empty()) {
     setting.where = "--" + key();
   }
+  if (setting.text.empty() && setting.origin != Origin::fallback) {
+    setting.text = info_.rules.off;
+  }
   if (setting.text.empty() && setting.origin != Origin::fallback &&
       info_.kind != ValueKind::numbers) {
     throw InputError("{} needs a value: --{} {}", setting.where, key(), info_.placeholder);
@@ -99,7 +102,8 @@ OptionBase* OptionGroup::find(std::string spelling) {
   std::ranges::replace(spelling, '_', '-');
   for (OptionBase* option : options()) {
     if (!spelling.empty() &&
-        (option->key() == spelling || option->info().rules.alias == spelling)) {
+        (option->key() == spelling ||
+         std::ranges::count(split(option->info().rules.alias, ","), spelling) > 0)) {
       return option;
     }
   }

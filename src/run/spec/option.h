@@ -19,12 +19,13 @@ enum class OnResume : std::uint8_t { fixed, free, remembered, may_grow };
 
 struct OptionRules {
   OnResume on_resume = OnResume::fixed;
-  const char* alias = "";      // another name for it, or one that it used to have
+  const char* alias = "";  // other names for it, or ones that it used to have, with commas between
   bool same_on_ranks = false;  // although it is free; the others always must be
   bool accumulates = false;    // given again, it adds to its list, and does not replace it
   // Without this it has no effect, and is refused: "schedule=step,poly" for one of those values,
   // "init,resume-from" for one of those options, or "!init,resume-from" for none of them.
   const char* needs = "";
+  const char* off = "";  // a value that asks for nothing, and that an empty one stands for
 };
 inline constexpr OptionRules kFree{.on_resume = OnResume::free};
 
@@ -38,6 +39,9 @@ struct OptionInfo {
   std::vector<std::string> choices;
   OptionRules rules;
   bool is_path = false;
+
+  // Between the values that add up. A path may hold a comma.
+  char separator() const { return is_path ? '\n' : ','; }
 };
 
 // A value as somebody wrote it.

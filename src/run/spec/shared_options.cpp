@@ -49,6 +49,33 @@ Syntax<Interpolation> syntax::interpolation() {
   return named<Interpolation>(interpolation_names());
 }
 
+Syntax<ImageSize> syntax::image_size() {
+  const auto parse = [](const std::string& text, const std::string& where) {
+    const std::vector<std::string> sides = split(text, std::string(kListSeparators) + "x");
+    if (sides.empty() || sides.size() > 2) {
+      throw InputError(
+          "{} is '{}'; give a side, such as 224, or a height and a width, such as 128,256", where,
+          text);
+    }
+    const Syntax<int> side = integer(1, kLargestImageSize);
+    return ImageSize{side.parse(sides.front(), where), side.parse(sides.back(), where)};
+  };
+  return {ValueKind::number, parse, [](const ImageSize& size) {
+            return size.height == size.width ? std::to_string(size.height)
+                                             : fmt::format("{},{}", size.height, size.width);
+          }};
+}
+
+Option<int> fold_option(OptionGroup* group) {
+  return {group, "--fold I", "", syntax::integer(0, kMostFolds - 1),
+          "take this one of `convoy pack --folds` as val, and the others as train; the first is 0"};
+}
+
+Flag tta_option(OptionGroup* group) {
+  return {group, "--tta", "false", syntax::flag(),
+          "average the predictions for each image and its mirror image"};
+}
+
 Option<int> workers_option(OptionGroup* group) {
   return {group,
           "--workers N",
@@ -117,21 +144,25 @@ void StepOptions::configure(StepConfig& config) const {
   config.sums_in_bf16 = *gradient_precision == Precision::bf16;
 }
 
-Sampling AugmentationOptions::sampling() const {
-  return {.augmentation = *augment,
-          .trivial_augment = *trivial_augment,
-          .erasing = *random_erasing,
-          .mixup = *mixup,
-          .cutmix = *cutmix};
-}
-
 Normalisation NormalisationOptions::or_else(const Normalisation& usual, int channels) const {
   return {by_channel(mean, usual.mean, channels), by_channel(std, usual.std, channels)};
 }
 
-ResizeOptions PreprocessingOptions::resize() const {
-  return {image_size.value_or(0), eval_size.value_or(0), eval_resize.value_or(0),
-          channels.value_or(0), *interpolation};
+void require_crop_for(const Option<int>& eval_resize, ResizeMode fit) {
+  if (fit != ResizeMode::crop && eval_resize.setting().origin > Origin::file) {
+    throw InputError(
+        "--eval-resize has no effect with --resize {}; leave it out, or give --resize crop",
+        kResizeNames[static_cast<int>(fit)]);
+  }
+}
+
+Transforms ResizingOptions::transforms(const DatasetHeader& data, const Augmentation& augmentation,
+                                       bool as_for_imagenet) const {
+  require_crop_for(eval_resize, fit.value_or(ResizeMode::crop));
+  return Transforms::of(data.image, augmentation,
+                        {image_size.value_or({}), eval_size.value_or({}), eval_resize.value_or(0),
+                         channels.value_or(0), *interpolation, fit.get(), as_for_imagenet},
+                        data.pixels);
 }
 
 }  // namespace convoy

@@ -7,6 +7,7 @@
 
 #include "compiler/plan/state_layout.h"
 #include "data/shards/transform.h"
+#include "run/spec/augmentation_options.h"
 #include "run/spec/option.h"
 #include "run/weights/class_match.h"
 
@@ -25,6 +26,7 @@ namespace syntax {
 Syntax<Precision> precision();
 Syntax<std::optional<Precision>> precision_or_auto();
 Syntax<Interpolation> interpolation();
+Syntax<ImageSize> image_size();  // 224, or 128,256
 
 }  // namespace syntax
 
@@ -32,6 +34,8 @@ Syntax<Interpolation> interpolation();
 Option<int> workers_option(OptionGroup* group);
 Option<std::string> launcher_option(OptionGroup* group);
 Option<ClassMatching> class_matching_option(OptionGroup* group, OptionRules rules = {});
+Option<int> fold_option(OptionGroup* group);
+Flag tta_option(OptionGroup* group);
 // Of --classes and tables.
 Option<std::string> encoding_option(OptionGroup* group);
 Option<bool> exif_option(OptionGroup* group, const char* fallback, const char* help);
@@ -102,7 +106,8 @@ struct StepOptions final : OptionGroup {
   Option<int> accumulate{this, "--accumulate N", "1", syntax::integer(1, kMostMicroBatches),
       "split each rank's batch into N micro-batches"};
   Flag recompute{this, "--recompute", "false", syntax::flag(),
-      "keep fewer activations, and compute them again in backward", kFree};
+      "keep fewer activations, and compute them again in backward",
+      {.on_resume = OnResume::free, .alias = "grad-checkpointing"}};
   Flag sync_bn{this, "--sync-bn", "false", syntax::flag(),
       "take batch norm's statistics over all ranks"};
   Option<double> bucket_mb{this, "--bucket-mb X", "25",
@@ -116,26 +121,6 @@ struct StepOptions final : OptionGroup {
   void configure(StepConfig& config) const;
 };
 
-struct AugmentationOptions final : OptionGroup {
-  explicit AugmentationOptions(OptionGroup* parent) : OptionGroup(parent, "Augmentation") {}
-  Option<Augmentation> augment{this, "--augment NAME", "none",
-      syntax::one_of<Augmentation>({{"none", Augmentation::none},
-                                    {"crop-flip", Augmentation::crop_flip},
-                                    {"imagenet", Augmentation::imagenet}}),
-      "none, crop-flip (pad by 4, crop, mirror), or imagenet (random resized crop, mirror)"};
-  Flag trivial_augment{this, "--trivial-augment", "false", syntax::flag(),
-      "one random effect for each image, as TrivialAugmentWide"};
-  Option<double> random_erasing{this, "--random-erasing P", "0", syntax::number(kUpToOne),
-      "the chance that an image has a box erased"};
-  Option<double> mixup{this, "--mixup ALPHA", "0", syntax::number({.highest = 1000}),
-      "blend pairs of images and labels; 0.2 is usual"};
-  Option<double> cutmix{this, "--cutmix ALPHA", "0", syntax::number({.highest = 1000}),
-      "paste a box from another image; 1 is usual"};
-
-  // Without the seed and the order.
-  Sampling sampling() const;
-};
-
 struct NormalisationOptions final : OptionGroup {
   using OptionGroup::OptionGroup;
   Option<std::vector<double>> mean{this, "--mean X,...", "", syntax::numbers(kUpToOne),
@@ -146,25 +131,38 @@ struct NormalisationOptions final : OptionGroup {
   Normalisation or_else(const Normalisation& usual, int channels) const;
 };
 
-struct PreprocessingOptions final : OptionGroup {
-  explicit PreprocessingOptions(OptionGroup* parent) : OptionGroup(parent, "Preprocessing") {}
-  Option<int> image_size{this, "--image-size N", "", syntax::integer(1, kLargestImageSize),
-      "resize and crop to N x N (default: the data's size if all images have one and --augment is "
-      "not imagenet, else 224)"};
-  Option<int> eval_size{this, "--eval-size N", "", syntax::integer(1, kLargestImageSize),
-      "evaluate at N x N instead"};
+struct ResizingOptions final : OptionGroup {
+  using OptionGroup::OptionGroup;
+  Option<ImageSize> image_size{this, "--image-size N|H,W", "", syntax::image_size(),
+      "resize to this (default: the data's size if all images have one and --augment is not "
+      "imagenet, else 224)", {.alias = "img-size"}};
+  Option<ResizeMode> fit{this, "--resize NAME", "", syntax::named<ResizeMode>(kResizeNames),
+      "for an image of another shape: crop its centre, squeeze it, or pad it with black (default: "
+      "crop)"};
+  Option<ImageSize> eval_size{this, "--eval-size N|H,W", "", syntax::image_size(),
+      "evaluate at this size instead"};
   Option<int> eval_resize{this, "--eval-resize N", "", syntax::integer(1, kLargestSide),
       "the short side from which evaluation cuts the centre (default: its size, or 8/7 of it with "
       "--augment imagenet)"};
   Option<Interpolation> interpolation{this, "--interpolation NAME", "bilinear",
-      syntax::interpolation(), "bilinear or bicubic"};
+      syntax::interpolation(), "bilinear or bicubic", {.alias = "train-interpolation"}};
   Option<int> channels{this, "--channels N", "", syntax::integer(1, kMostChannels),
-      "1 turns images grey, and 3 turns them to RGB (default: the data's)"};
-  NormalisationOptions normalisation{this};
+      "1 shows RGB images as grey, and 3 grey ones as RGB; other bands need no option (default: "
+      "the data's)", {.alias = "in-chans"}};
 
-  ResizeOptions resize() const;
+  Transforms transforms(const DatasetHeader& data, const Augmentation& augmentation,
+                        bool as_for_imagenet) const;
+};
+
+struct PreprocessingOptions final : OptionGroup {
+  explicit PreprocessingOptions(OptionGroup* parent) : OptionGroup(parent, "Preprocessing") {}
+  ResizingOptions resizing{this};
+  NormalisationOptions normalisation{this};
 };
 
 // clang-format on
+
+// Throws if --eval-resize is given where nothing is cropped.
+void require_crop_for(const Option<int>& eval_resize, ResizeMode fit);
 
 }  // namespace convoy

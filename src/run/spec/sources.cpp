@@ -5,32 +5,27 @@
 #include "run/spec/config_file.h"
 #include "run/spec/expansion.h"
 #include "run/spec/recipes.h"
+#include "run/spec/suggestions.h"
 
 namespace convoy {
 namespace {
 
 using Settings = std::map<std::string, Setting>;  // by key
 
-// What other trainers' options are nearest to. Unlike aliases, they need not take the same values.
-struct Counterpart {
-  std::string_view foreign;  // separated by spaces
-  const char* option;
-  const char* remark = "";
-};
-constexpr Counterpart kCounterparts[] = {
-    {"wd", "weight-decay"},
-    {"arch", "model"},
-    {"opt optim", "optimizer"},
-    {"amp fp16 bf16", "precision"},
-    {"gpus nproc-per-node", "nproc", " Under srun, ask Slurm for the GPUs instead."},
-    {"pretrained weights", "init", " It takes a file, or OWNER/NAME on the Hugging Face hub."},
-    {"resume", "resume-from", " That forks a run; to go on with one, repeat its command."}};
-
 std::string variable_name(const std::string& key) {
   std::string name = "CONVOY_" + key;
   std::ranges::transform(name, name.begin(),
                          [](char c) { return c == '-' ? '_' : std::toupper(c); });
   return name;
+}
+
+std::string expand_paths(Setting setting, const Environment& environment) {
+  std::vector<std::string> paths = split(setting.text, "\n");
+  for (std::string& path : paths) {
+    setting.text = path;
+    path = expand_path(setting, environment);
+  }
+  return join(paths, "\n");
 }
 
 Settings read_settings(OptionGroup& spec, const Path& path) {
@@ -87,7 +82,7 @@ void read_options(OptionGroup& spec, const std::map<std::string, std::string>& a
     try {
       if (!option->given() && settings.contains(option->key())) {
         Setting& setting = settings[option->key()];
-        setting.text = option->info().is_path ? expand_path(setting, environment) : setting.text;
+        setting.text = option->info().is_path ? expand_paths(setting, environment) : setting.text;
         option->set(setting);
       }
     } catch (const InputError&) {
@@ -109,27 +104,13 @@ std::string as_toml(const OptionGroup& spec) {
     }
     if (const std::string& text = option->text(); !text.empty()) {
       toml += fmt::format("{} = {}\n", info.key,
-                          info.kind == ValueKind::text      ? toml_quoted(text)
-                          : info.kind == ValueKind::numbers ? "[" + text + "]"
-                                                            : text);
+                          info.kind == ValueKind::text ? toml_quoted(text)
+                          : info.kind == ValueKind::numbers || text.find(',') != std::string::npos
+                              ? "[" + text + "]"
+                              : text);
     }
   }
   return toml;
-}
-
-std::string suggest_option(OptionGroup& spec, std::string spelling, const char* prefix) {
-  std::ranges::replace(spelling, '_', '-');
-  if (const OptionBase* option = spec.find(spelling)) {
-    return fmt::format("; did you mean {}{}?", prefix, option->key());
-  }
-  for (const auto& [foreign, option, remark] : kCounterparts) {
-    if (std::ranges::count(split(foreign, " "), spelling) > 0 && spec.find(option) != nullptr) {
-      return fmt::format("; did you mean {}{}?{}", prefix, option, remark);
-    }
-  }
-  std::vector<std::string> keys;
-  std::ranges::transform(spec.options(), std::back_inserter(keys), &OptionBase::key);
-  return did_you_mean(spelling, keys, prefix);
 }
 
 }  // namespace convoy

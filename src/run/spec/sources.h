@@ -14,7 +14,4 @@ void read_options(OptionGroup& spec, const std::map<std::string, std::string>& a
 // Every option that has a value, as a file for --config.
 std::string as_toml(const OptionGroup& spec);
 
-// "; did you mean --epochs?", for a name that the spec does not know. Empty if nothing is near.
-std::string suggest_option(OptionGroup& spec, std::string spelling, const char* prefix);
-
 }  // namespace convoy

@@ -54,6 +54,12 @@ std::size_t index_among(const std::vector<std::string>& names, Text text, Text w
   return found - names.begin();
 }
 
+Syntax<std::string> one_word_of(const std::vector<std::string>& names) {
+  return {ValueKind::text,
+          [=](Text text, Text where) { return names[index_among(names, text, where)]; },
+          plainly<std::string>, names};
+}
+
 Syntax<bool> flag() {
   const auto parse = [](Text text, Text where) {
     return index_among({"false", "true", "0", "1", "no", "yes"}, text, where) % 2 == 1;
@@ -104,6 +110,14 @@ Syntax<Path> path() {
   return {ValueKind::text,
           [](Text text, Text /*where*/) { return Path(text); },
           [](const Path& value) { return value.string(); },
+          {},
+          true};
+}
+
+Syntax<std::vector<std::string>> paths() {
+  return {ValueKind::text,
+          [](Text text, Text /*where*/) { return split(text, "\n"); },
+          [](const std::vector<std::string>& all) { return join(all, "\n"); },
           {},
           true};
 }

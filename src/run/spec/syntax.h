@@ -74,6 +74,8 @@ Syntax<double> number(Bounds bounds);
 Syntax<std::vector<double>> numbers(Bounds bounds);
 Syntax<std::string> text();
 Syntax<Path> path();
+// One a line.
+Syntax<std::vector<std::string>> paths();
 Syntax<std::string> name_or_path();
 Syntax<std::vector<std::string>> words();
 // Cut at commas alone.
@@ -107,6 +109,8 @@ Syntax<T> one_of(const std::vector<std::pair<std::string, T>>& choices) {
           },
           names};
 }
+
+Syntax<std::string> one_word_of(const std::vector<std::string>& names);
 
 // For an enumeration that has a list of its own names.
 template <class Enum, class Names>

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compiler/model/zoo.h"
+#include "run/metrics/metric.h"
 #include "run/spec/shared_options.h"
 #include "run/train/schedule.h"
 
@@ -18,22 +19,48 @@ struct ModelOptions final : OptionGroup {
   Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
       "a built-in model, such as resnet50 (`convoy model` lists them), or a .toml file"};
   Option<Path> init{this, "--init FILE", "", syntax::path(),
-      "start from these weights (a file, or the hub's OWNER/NAME), their model and preprocessing"};
+      "start from these weights (a file, or the hub's OWNER/NAME), their model and preprocessing",
+      {.alias = "initial-checkpoint"}};
   Option<std::vector<std::string>> freeze{this, "--freeze STAGE", "", syntax::words(),
       "train nothing up to and including this stage, such as layer2; backbone leaves only the "
-      "classifier", {.needs = "init,resume-from"}};
+      "classifier, and none undoes a parent's", {.needs = "init,resume-from", .off = "none"}};
   Option<ClassMatching> match_classes =
       class_matching_option(this, {.on_resume = OnResume::free, .needs = "init,resume-from"});
   Flag zero_gamma{this, "--zero-gamma", "false", syntax::flag(),
       "start each residual block's last norm at zero", {.needs = "!init,resume-from"}};
   Option<double> dropout{this, "--dropout P", "0", syntax::number(kBelowOne),
-      "before the classifier"};
+      "before the classifier", {.alias = "drop"}};
   Option<double> drop_path{this, "--drop-path P", "0", syntax::number(kBelowOne),
       "skip residual blocks at random, from never at the first to this often at the last"};
+};
+
+struct LossOptions final : OptionGroup {
+  explicit LossOptions(OptionGroup* parent) : OptionGroup(parent, "Loss") {}
+  Option<LossKind> kind{this, "--loss NAME", "", syntax::named<LossKind>(kLossNames),
+      "ce, bce or focal for classes; bce or focal for tags; mse, l1 or huber for a regression "
+      "(default: the first of each)"};
+  Option<double> focal_gamma{this, "--focal-gamma X", "2", syntax::number({.highest = 100}),
+      "how much less the easy outputs count", {.needs = "loss=focal"}};
+  Option<double> focal_alpha{this, "--focal-alpha X", "0.25", syntax::number({-1, 1}),
+      "the share of positives, or -1 for no weighting", {.needs = "loss=focal"}};
+  Option<double> huber_delta{this, "--huber-delta X", "1", syntax::number(kPositive),
+      "where the loss turns linear, in standard deviations", {.needs = "loss=huber"}};
   Option<double> label_smoothing{this, "--label-smoothing X", "0", syntax::number(kUpToOne),
-      "the part of a target that all classes share"};
+      "the part of a target that all classes share", {.alias = "smoothing"}};
   Option<ClassWeights> class_weights{this, "--class-weights balanced|X,...", "",
-      syntax::class_weights(), "how much each class counts in the loss"};
+      syntax::class_weights(), "how much each class, or each tag's positives, count in the loss"};
+};
+
+struct ValidationOptions final : OptionGroup {
+  explicit ValidationOptions(OptionGroup* parent) : OptionGroup(parent, "Validation") {}
+  Option<int> fold = fold_option(this);
+  Option<std::string> best_by{this, "--best-by METRIC", "", syntax::one_word_of(metric_keys()),
+      "what chooses the best weights: " + join(metric_keys(), ", ") +
+          " (default: top1, map or r2, by the task)", {.alias = "eval-metric"}};
+  Option<int> patience{this, "--patience EVALS", "0", syntax::integer(0, kLongestRun),
+      "end after so many evaluations without better weights; 0 never does, and a run remembers it",
+      {.on_resume = OnResume::remembered, .same_on_ranks = true}};
+  Flag tta = tta_option(this);
 };
 
 struct OptimizerOptions final : OptionGroup {
@@ -42,7 +69,7 @@ struct OptimizerOptions final : OptionGroup {
       syntax::one_of<OptimizerName>({{"sgd", OptimizerName::sgd}, {"adam", OptimizerName::adam},
                                      {"adamw", OptimizerName::adamw},
                                      {"lars", OptimizerName::lars}}),
-      "sgd, adam, adamw or lars"};
+      "sgd, adam, adamw or lars", {.alias = "opt"}};
   Option<double> lr{this, "--lr X", "", syntax::number(kNotNegative),
       "peak learning rate (default: 0.01 for sgd, 1 for lars, else 0.001)",
       {.alias = "learning-rate"}};
@@ -57,9 +84,9 @@ struct OptimizerOptions final : OptionGroup {
   Flag nesterov{this, "--nesterov", "false", syntax::flag(), "Nesterov momentum",
       {.needs = "optimizer=sgd,lars"}};
   Option<std::vector<double>> betas{this, "--betas X,Y", "0.9,0.999", syntax::numbers(kBelowOne),
-      "for adam and adamw", {.needs = "optimizer=adam,adamw"}};
+      "for adam and adamw", {.alias = "opt-betas", .needs = "optimizer=adam,adamw"}};
   Option<double> eps{this, "--eps X", "1e-8", syntax::number({.lowest = 1e-30}),
-      "for adam and adamw", {.needs = "optimizer=adam,adamw,lars"}};
+      "for adam and adamw", {.alias = "opt-eps", .needs = "optimizer=adam,adamw,lars"}};
   Option<double> weight_decay{this, "--weight-decay X", "", syntax::number(kNotNegative),
       "(default: 0.01 for adamw, else 0)"};
   Flag no_decay_on_norm{this, "--no-decay-on-norm", "false", syntax::flag(),
@@ -67,9 +94,10 @@ struct OptimizerOptions final : OptionGroup {
   Option<double> trust{this, "--trust X", "0.001", syntax::number(kNotNegative), "for lars",
       {.needs = "optimizer=lars"}};
   Option<double> clip_grad_norm{this, "--clip-grad-norm X", "0", syntax::number(kNotNegative),
-      "shrink the gradients to at most this norm; 0 never does"};
+      "shrink the gradients to at most this norm; 0 never does", {.alias = "clip-grad"}};
   Option<double> ema{this, "--ema DECAY", "0", syntax::number(kBelowOne),
-      "evaluate and save a moving average of the weights, such as 0.999"};
+      "evaluate and save a moving average of the weights, such as 0.999",
+      {.alias = "model-ema-decay"}};
   Option<double> loss_scale{this, "--loss-scale X", "65536",
       syntax::number({LossScaling().floor, LossScaling().ceiling}),
       "where fp16's dynamic loss scale starts", {.needs = "precision=fp16,auto"}};
@@ -82,13 +110,14 @@ struct ScheduleOptions final : OptionGroup {
                                     {"cosine", ScheduleKind::cosine}, {"step", ScheduleKind::step},
                                     {"linear", ScheduleKind::linear},
                                     {"poly", ScheduleKind::poly}}),
-      "constant, cosine, step, linear or poly"};
+      "constant, cosine, step, linear or poly", {.alias = "sched"}};
   Option<double> warmup_epochs{this, "--warmup-epochs X", "0", syntax::number(kNotNegative),
       "length of the linear warm-up"};
   Option<std::vector<double>> milestones{this, "--milestones E,...", "", syntax::numbers(kPositive),
-      "epochs after which step multiplies by gamma", {.needs = "schedule=step"}};
+      "epochs after which step multiplies by gamma",
+      {.alias = "decay-milestones", .needs = "schedule=step"}};
   Option<double> gamma{this, "--gamma X", "0.1", syntax::number(kPositive), "for step",
-      {.needs = "schedule=step"}};
+      {.alias = "decay-rate", .needs = "schedule=step"}};
   Option<double> poly_power{this, "--poly-power X", "2", syntax::number(kPositive), "for poly",
       {.needs = "schedule=poly"}};
   Option<double> min_lr{this, "--min-lr X", "0", syntax::number(kNotNegative),
@@ -99,6 +128,8 @@ struct LoaderOptions final : OptionGroup {
   explicit LoaderOptions(OptionGroup* parent) : OptionGroup(parent, "Data") {}
   Flag no_shuffle{this, "--no-shuffle", "false", syntax::flag(),
       "take samples in the shards' order"};
+  Flag balanced_sampling{this, "--balanced-sampling", "false", syntax::flag(),
+      "draw each class or tag equally often, repeating the samples of rare ones"};
   Flag stream_data{this, "--stream-data", "false", syntax::flag(),
       "load every batch from the host, even if the dataset fits on the GPU", kFree};
   Option<int> workers = workers_option(this);
@@ -113,7 +144,8 @@ struct CheckpointOptions final : OptionGroup {
   Option<StepsOrTime> every{this, "--checkpoint-every N|TIME", "10m", syntax::steps_or_time(),
       "steps, or a time such as 30s or 1h; each epoch's end has one too", kFree};
   Option<int> keep_last{this, "--keep-last N", "3", syntax::integer(1, kLongestRun),
-      "how many of the newest stay; a run remembers it", {OnResume::remembered}};
+      "how many of the newest stay; a run remembers it",
+      {.on_resume = OnResume::remembered, .alias = "checkpoint-hist"}};
   Option<StepsOrEpochs> keep_every{this, "--keep-every N", "", syntax::steps_or_epochs(),
       "keep one for good every N steps, or with 10epochs every ten epochs",
       {OnResume::remembered}};
@@ -127,7 +159,8 @@ struct CheckpointOptions final : OptionGroup {
 struct ProgressOptions final : OptionGroup {
   explicit ProgressOptions(OptionGroup* parent) : OptionGroup(parent, "Progress") {}
   Option<int> log_every{this, "--log-every N", "50", syntax::integer(1, kLongestRun),
-      "steps between lines in a log", {.on_resume = OnResume::free, .alias = "print-interval"}};
+      "steps between lines in a log",
+      {.on_resume = OnResume::free, .alias = "print-interval,log-interval"}};
   Option<int> eval_every{this, "--eval-every N", "1", syntax::integer(1, kLongestRun),
       "epochs between evaluations", {.on_resume = OnResume::free, .same_on_ranks = true}};
   Option<int> images_every{this, "--images-every N", "10", syntax::integer(1, kLongestRun),
@@ -139,10 +172,10 @@ struct TrainSpec final : OptionGroup {
   // Resuming compares the data itself, wherever it lies.
   Option<Path> data{this, "--data DIR", "", syntax::path(),
       "the folder of shards that `convoy pack` wrote, or a source for it",
-      {.on_resume = OnResume::free, .alias = "data-path"}};
+      {.on_resume = OnResume::free, .alias = "data-path,data-dir"}};
   Option<Path> out{this, "--out RUN", "", syntax::path(),
       "the run's folder; the same command again goes on from its last checkpoint",
-      {.on_resume = OnResume::free, .alias = "output-dir"}};
+      {.on_resume = OnResume::free, .alias = "output-dir,output"}};
   Option<std::string> config{this, "--config FILE", "", syntax::name_or_path(),
       "a TOML file of these options, or a recipe's name; CONVOY_<OPTION> variables beat it, and "
       "the command line beats both", kFree};
@@ -158,6 +191,8 @@ struct TrainSpec final : OptionGroup {
   Option<std::int64_t> seed{this, "--seed N", "0", syntax::long_integer(0, INT64_MAX),
       "for weights, order and augmentation"};
   ModelOptions model{this};
+  LossOptions loss{this};
+  ValidationOptions validation{this};
   OptimizerOptions optimizer{this};
   ScheduleOptions schedule{this};
   StepOptions step{this};

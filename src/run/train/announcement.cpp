@@ -12,10 +12,17 @@ void announce(const Graph& network, const Dataset& data, const Engine& engine,
   logger.info(fmt::format("model  {}, {} parameters, {}", network.name(),
                           with_commas(count_parameters(network)), name_of(step.precision)));
   logger.info(fmt::format(
-      "data   {} train and {} {} images of {}, {} classes{}", with_commas(data.train().size()),
+      "data   {} train and {} {} images of {}, {} {}{}", with_commas(data.train().size()),
       with_commas(data.val() != nullptr ? data.val()->size() : 0),
       data.val_is_test() ? "test" : "val", describe_map(network.image()), data.classes().size(),
-      engine.holds_dataset() ? ", kept on the GPU" : ""));
+      outputs_of(data.header().task), engine.holds_dataset() ? ", kept on the GPU" : ""));
+  if (data.val() == nullptr) {
+    logger.warning(
+        fmt::format("the data has no validation split, so nothing is evaluated, and there will be "
+                    "no best weights; {}",
+                    data.header().folds > 0 ? "--fold I holds a fold out"
+                                            : "`convoy pack --val-fraction 0.2` carves one"));
+  }
   logger.info(fmt::format("ranks  {} on {}, {} each, global batch {}", step.ranks, device,
                           human_bytes(engine.device_bytes()), step.global_batch));
 }

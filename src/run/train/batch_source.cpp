@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "data/shards/regularisers.h"
-#include "kernels/common/sampling.h"
+#include "data/augment/mixing.h"
 
 namespace convoy {
 namespace {
@@ -48,7 +47,7 @@ BatchSource::BatchSource(Engine& engine, const Dataset& data, const Split& split
                          const Transform& transform, const Sampler& sampler, std::int64_t steps,
                          int workers)
     : slots_(engine.batches()),
-      class_weights_(engine.config().class_weights),
+      config_(engine.config()),
       split_(split),
       image_(transform.image),
       sampler_(sampler),
@@ -67,25 +66,39 @@ int BatchSource::acquire(std::int64_t step) {
   *batch.cursor = sampler_.cursor(step);
   batch.cursor->first_row = first_row_;
   if (sampler_.trains()) {
-    draw_regularisers(step, batch);
+    draw_regularisers(batch);
+    fill_targets(batch);
   }
   return slot;
 }
 
-void BatchSource::draw_regularisers(std::int64_t step, const HostBatch& batch) const {
-  const Sampling& sampling = sampler_.sampling();
+void BatchSource::draw_regularisers(const HostBatch& batch) const {
+  const Augmentation& augmentation = sampler_.sampling().augmentation;
+  const Share& share = sampler_.share();
   for (int position = 0; position < std::ssize(batch.erased); ++position) {
-    batch.erased[position] = draw_erasure(*batch.cursor, position, sampling.erasing, image_);
+    batch.erased[position] = draw_erasure(*batch.cursor, position, augmentation.erasing, image_);
   }
-  *batch.terms = draw_mixing(sampler_, step, image_);
+  *batch.terms = draw_mixing(augmentation, *batch.cursor, share.global_batch, image_);
   // As in PyTorch, the loss is a mean over the classes' weights unless the targets are mixed.
-  if (!class_weights_.empty() && sampling.mixup == 0 && sampling.cutmix == 0) {
-    const Share& share = sampler_.share();
+  if (const std::vector<double>& weights = config_.class_weights;
+      !weights.empty() && config_.objective.task == Task::classes && !augmentation.mixes()) {
     double total = 0;
     for (int place = 0; place < share.global_batch; ++place) {
-      total += class_weights_[split_.label(kernels::sample_at(*batch.cursor, place - share.first))];
+      total += weights[split_.label(sampler_.sample_at(*batch.cursor, place - share.first))];
     }
     batch.terms->loss_factor = share.global_batch / total;
+  }
+}
+
+void BatchSource::fill_targets(const HostBatch& batch) const {
+  const auto& [mean, std] = config_.objective.scale;
+  const std::size_t width = split_.header().classes.size();
+  for (int position = 0; position * width < batch.targets.size(); ++position) {
+    const std::span row = batch.targets.subspan(position * width, width);
+    spread_out(split_.targets(sampler_.sample_at(*batch.cursor, position)), row);
+    for (std::size_t i = 0; i < mean.size(); ++i) {
+      row[i] = static_cast<float>((row[i] - mean[i]) / std[i]);
+    }
   }
 }
 

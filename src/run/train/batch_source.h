@@ -29,10 +29,11 @@ class BatchSource {
   const Sampler& sampler() const { return sampler_; }
 
  private:
-  void draw_regularisers(std::int64_t step, const HostBatch& batch) const;
+  void draw_regularisers(const HostBatch& batch) const;
+  void fill_targets(const HostBatch& batch) const;
 
   std::span<const HostBatch> slots_;
-  std::span<const double> class_weights_;
+  const StepConfig& config_;
   const Split& split_;
   Shape image_;
   Sampler sampler_;

@@ -1,34 +1,31 @@
-// One pass of an engine over a split that is to be scored.
+// One pass of trained networks over a split.
 #pragma once
 
-#include <functional>
-
 #include "base/world.h"
+#include "run/metrics/prediction.h"
 #include "run/train/batch_source.h"
+#include "run/train/ensemble.h"
 
 namespace convoy {
 
-// A rank's part of one evaluated batch. The engine has its outputs in `slot`.
-struct ScoredBatch {
-  int slot = 0;
-  std::int64_t first = 0;  // sample
-  int count = 0;           // may be 0 in the last batch
+// A rank's part of one batch.
+struct EvaluatedBatch {
+  std::vector<std::int64_t> samples;  // may be none in the last batch
+  Outputs outputs;
+
+  std::span<const float> logits(std::size_t position) const {
+    const std::size_t width = outputs.logits.size() / samples.size();
+    return std::span(outputs.logits).subspan(position * width, width);
+  }
 };
 
-struct EvaluationHooks {
-  std::function<void(const HostBatch&)> before = [](const HostBatch& /*batch*/) {};
-  std::function<void(const ScoredBatch&)> after = [](const ScoredBatch& /*batch*/) {};
-  std::function<bool()> gives_up = [] { return false; };
-};
+// There is a source for each member, and all have the same sampler. It communicates with nobody.
+void evaluate_all(
+    Ensemble& ensemble, std::span<BatchSource* const> sources, Activity& activity,
+    const std::function<void(const EvaluatedBatch&)>& use,
+    const std::function<bool()>& gives_up = [] { return false; });
 
-// All ranks call it together, and get the totals of all.
-EvalTotals evaluate_all(Engine& engine, BatchSource& batches, World& world,
-                        const EvaluationHooks& hooks);
-
-struct Prediction {
-  int top_class = 0;  // of tied logits the first, as the Score operation has it
-  double probability = 0;
-};
-Prediction prediction_of(const Engine& engine, const Graph& network, int slot, int position);
+// Its targets lie in `row`.
+Truth truth_of(const Split& split, std::int64_t sample, std::vector<float>& row);
 
 }  // namespace convoy

@@ -119,7 +119,7 @@ NamedTensors first_weights(const Graph& network, const Dataset& data, const Trai
   NamedTensors weights = initial_weights(network, config.sampling.seed, config.zero_gamma);
   if (init != nullptr) {
     const std::vector<std::string> lines =
-        adopt_weights(*init, network, data.classes(), config.class_matching, weights);
+        adopt_weights(*init, network, data.header(), config.class_matching, weights);
     if (world.is_root()) {
       world.logger().info("init   " + join(lines, "\n       "));
     }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/overwriting.h"
+#include "run/report/diagnosis_file.h"
 #include "run/report/job_log.h"
 #include "run/report/metrics_csv.h"
 #include "run/report/page.h"
@@ -12,7 +13,6 @@
 namespace convoy {
 namespace {
 
-constexpr const char* kBestWeights = "best.safetensors";
 constexpr const char* kRemedy = "choose another --out";
 
 bool holds(const Path& path, const Checkpoint& checkpoint) {
@@ -131,8 +131,10 @@ void RunFolder::begin(const std::string& config) {
   }
   confirm();
   remove_pending_files(folder_);
-  remove_pending_files(checkpoints_.folder());
-  make_writable_folder(checkpoints_.folder(), kRemedy);
+  for (const Path& inner : {checkpoints_.folder(), folder_ / kEvaluationsFolder}) {
+    remove_pending_files(inner);
+    make_writable_folder(inner, kRemedy);
+  }
   if (!metrics_) {
     metrics_ = std::make_unique<MetricsLog>(folder_ / kMetricsFile, 0, false);
   }
@@ -166,6 +168,7 @@ void RunFolder::save(const Checkpoint& checkpoint, bool last, int keep_last) try
   for (const Path& path : weights_files(checkpoint.record.progress, last)) {
     write_safetensors(path, list_of(checkpoint.model()), checkpoint.description, guard);
   }
+  prune_evaluations(folder_, checkpoint.record.progress.best_step);
 } catch (const Error&) {
   confirm();  // if the folder has gone from under the write, that is the news
   throw;

@@ -8,6 +8,7 @@
 namespace convoy {
 
 inline constexpr const char* kLastWeights = "model.safetensors";
+inline constexpr const char* kBestWeights = "best.safetensors";
 
 // The newest checkpoint is the truth. Metrics reach the disk before it and weights files after it,
 // so that both can be brought into line with it after a kill at any moment.

@@ -8,7 +8,8 @@ namespace convoy {
 
 RunLength::RunLength(const TrainConfig& config, const Dataset& data)
     : steps_per_epoch(data.train().size() / config.step.global_batch),
-      eval_every(data.val() != nullptr ? config.eval_every : 0) {
+      eval_every(data.val() != nullptr ? config.eval_every : 0),
+      patience(config.patience) {
   if (steps_per_epoch == 0) {
     throw InputError(
         "the global batch of {} is larger than the {} training samples in {}; lower --batch-size "
@@ -26,7 +27,7 @@ bool RunLength::evaluation_due(const Progress& progress) const {
 }
 
 bool RunLength::is_finished(const Progress& progress) const {
-  return progress.step == steps && !evaluation_due(progress);
+  return has_lost_patience(progress) || (progress.step == steps && !evaluation_due(progress));
 }
 
 }  // namespace convoy

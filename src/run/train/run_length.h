@@ -15,12 +15,16 @@ struct RunLength {
     return {.steps_per_epoch = steps_per_epoch, .horizon = schedule_steps};
   }
   bool evaluation_due(const Progress& progress) const;
+  bool has_lost_patience(const Progress& progress) const {
+    return patience > 0 && progress.since_best >= patience && progress.evaluated;
+  }
   bool is_finished(const Progress& progress) const;
 
   std::int64_t steps_per_epoch;
   std::int64_t steps = 0;
   std::int64_t schedule_steps = 0;  // more than `steps` if --max-steps cuts the epochs short
   std::int64_t eval_every;          // epochs; 0 without a validation split
+  std::int64_t patience;
 };
 
 }  // namespace convoy

@@ -45,14 +45,13 @@ StepPlan step_for(const TrainConfig& config, StepConfig step, const Dataset& dat
   const Graph network = network_for(config, data);
   const auto& [training, evaluation] = config.transforms;
   step.pixels = training.output();
-  step.keeps_outputs = data.val() != nullptr;
   if (evaluation.image != training.image) {
     require_any_size(config, network);
     step.evaluation_image = evaluation.image;
   }
   const bool passes =
       training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
-  if (passes && !config.stream_data && !step.evaluation_image) {
+  if (passes && !config.stream_data && !config.sampling.balance && !step.evaluation_image) {
     step = with_resident_data(step, data, network, backend);
   }
   return {backend, network, step};

@@ -9,7 +9,9 @@
 #include "base/stopwatch.h"
 #include "compiler/model/zoo.h"
 #include "compiler/plan/state_layout.h"
+#include "data/shards/sampler.h"
 #include "data/shards/transform.h"
+#include "run/metrics/metric.h"
 #include "run/train/schedule.h"
 #include "run/weights/class_match.h"
 
@@ -43,6 +45,10 @@ struct TrainConfig {
   std::int64_t eval_every = 1;
   std::int64_t images_every = 10;  // epochs
   CheckpointPolicy checkpoints;
+  std::optional<int> fold;
+  const Metric* best_by = metrics_of(Task::classes).data();
+  std::int64_t patience = 0;  // evaluations; 0 for no end
+  bool mirrors = false;       // whether evaluation looks at the mirror image too
 };
 
 // What one rank has been given to run with.

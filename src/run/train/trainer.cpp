@@ -7,6 +7,7 @@
 #include "base/stopwatch.h"
 #include "compiler/plan/verify.h"
 #include "compiler/runtime/pipeline.h"
+#include "run/report/diagnosis_file.h"
 #include "run/train/announcement.h"
 #include "run/train/step_choice.h"
 #include "run/train/validation.h"
@@ -53,7 +54,7 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     checkpointer_.emplace(
         *folder_, engine_, activity_,
         ModelCard{config_.model, data_.classes(), config_.transforms.evaluation,
-                  config_.normalisation, data_.header().pixels}
+                  config_.normalisation, data_.header().pixels, config_.step.objective}
             .as_metadata(),
         CheckpointSchedule(config_.checkpoints, length_.steps_per_epoch, progress_.step));
     announce(network_, data_, engine_, backend_.traits().description, observer);
@@ -79,6 +80,10 @@ void Trainer::complete(JobRecord& job) {
   job.dataset_checksum = fmt::format("{:016x}", record_.data);
   job.hosts = world_.gather(host_name());
   job.val_is_test = data_.val_is_test();
+  job.task = name_of(data_.header().task);
+  job.outputs = network_.classes();
+  job.folds = data_.header().folds;
+  job.folds_checksum = fmt::format("{:016x}", data_.folded_fingerprint());
   monitor_.open_log(config_.out,
                     fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
                                 job.started, world_.rank(), world_.size(), job.step, host_name(),
@@ -124,13 +129,18 @@ Outcome Trainer::train() {
       return Outcome::stopped;
     }
     length_.evaluation_due(progress_) ? evaluate() : train_epoch();
-    if (progress_.step % length_.steps_per_epoch == 0 && progress_.step < length_.steps &&
+    if (progress_.step % length_.steps_per_epoch == 0 && !length_.is_finished(progress_) &&
         !length_.evaluation_due(progress_) &&
         (!guard_.alarmed() || progress_.best_step == progress_.step)) {
       save(false);
     }
   }
   guard_.finish(val_loss_);
+  if (progress_.step < length_.steps && world_.is_root()) {
+    world_.logger().info(
+        fmt::format("ending at step {} of {}: no better {} in {} evaluation(s) (--patience)",
+                    progress_.step, length_.steps, config_.best_by->title, progress_.since_best));
+  }
   finish(Outcome::finished, [&] { return summary(progress_, config_.out); });
   return Outcome::finished;
 }
@@ -206,28 +216,35 @@ void Trainer::train_epoch() {
 
 // An evaluation that a stop cuts short leaves no trace, and is due again.
 void Trainer::evaluate() {
-  const std::optional<Validation> validation =
-      validate(engine_, network_, data_, config_, rank_.workers, world_, progress_.step,
-               ceil_div(progress_.step, length_.steps_per_epoch),
-               [&] { return stop_.is_known(seconds_to_stop()); });
-  if (!validation) {
+  Validation validation(engine_, network_, data_, config_, rank_.workers, world_);
+  if (!validation.run(progress_.step, ceil_div(progress_.step, length_.steps_per_epoch),
+                      [&] { return stop_.is_known(seconds_to_stop()); })) {
     return;
   }
-  const EvalRecord& result = validation->record;
-  val_loss_ = result.loss();
+  EvalRecord& result = validation.record;
+  val_loss_ = result.scores[kLossMetric];
   progress_.evaluated = true;
-  progress_.result = describe(result) + (result.on_test ? ", on the test split" : "");
+  progress_.result = describe(result.scores) + (result.on_test ? ", on the test split" : "");
   // Nothing is chosen on a test split: there the best weights are the last.
-  if (std::isfinite(val_loss_) && (result.on_test || result.top1() > progress_.best_top1)) {
-    progress_.best_top1 = result.top1();
+  result.is_best =
+      std::isfinite(val_loss_) &&
+      (result.on_test || progress_.best_step < 0 ||
+       improves(result.scores, *config_.best_by, progress_.best_value, progress_.best_loss));
+  progress_.since_best = result.is_best ? 0 : progress_.since_best + 1;
+  if (result.is_best) {
     progress_.best_step = progress_.step;
+    progress_.best_value = result.scores[*config_.best_by];
+    progress_.best_loss = val_loss_;
   }
-
+  if (result.is_best && config_.fold) {
+    validation.write_predictions(predictions_file(config_.out, progress_.step),
+                                 [this] { folder_->confirm(); });
+  }
   if (recorder_) {
-    recorder_->record(result);
     // The first evaluation at or after each multiple has the images.
     const bool due = result.epoch % config_.images_every < length_.eval_every;
-    recorder_->record(validation->diagnosis, due || result.step == length_.steps);
+    recorder_->record(result);
+    recorder_->record(validation.diagnosis, result.is_best, due || length_.is_finished(progress_));
   }
 }
 

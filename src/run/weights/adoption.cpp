@@ -100,14 +100,20 @@ std::string match_classifier(const ModelCard& card, const Graph& network,
 }  // namespace
 
 std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& network,
-                                       const std::vector<std::string>& classes,
-                                       ClassMatching matching, NamedTensors& weights) {
+                                       const DatasetHeader& data, ClassMatching matching,
+                                       NamedTensors& weights) {
+  const std::vector<std::string>& classes = data.classes;
   const std::vector<Parameter> parameters = parameters_of(network);
   NamedTensors tensors = file.tensors;
   const Parameter& stem = parameters.front();
   const std::int64_t adapted_from = stem.classifies ? 0 : adapt_stem(stem, tensors);
   const std::vector<std::string> folded = fold_biases(network, tensors);
   std::string reason = reason_for_new_classifier(file, parameters, classes);
+  if (const std::optional<Objective>& own = file.card.objective;
+      reason.empty() && own && (own->task == Task::regression) != (data.task == Task::regression)) {
+    reason = fmt::format("the file's task is {} and the data's {}", name_of(own->task),
+                         name_of(data.task));
+  }
   if (reason.empty()) {
     reason = match_classifier(file.card, network, classes, matching, tensors);
   } else if (matching != ClassMatching::name) {

@@ -9,7 +9,7 @@ namespace convoy {
 // Replaces those of `weights` that the file has, and returns lines that say what it left. `classes`
 // are the data's. Throws if the file is plainly another model's.
 std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& network,
-                                       const std::vector<std::string>& classes,
-                                       ClassMatching matching, NamedTensors& weights);
+                                       const DatasetHeader& data, ClassMatching matching,
+                                       NamedTensors& weights);
 
 }  // namespace convoy

@@ -22,11 +22,61 @@ ModelCard checked(ModelCard card) {
   const Shape& image = card.transform.image;
   const int short_side = card.transform.short_side;
   if (!is_supported_image(image.h, image.w, image.c) || short_side > kLargestSide ||
-      (short_side != 0 && short_side < std::max(image.h, image.w)) || std::ssize(mean) != image.c ||
+      (short_side != 0 && short_side < std::min(image.h, image.w)) || std::ssize(mean) != image.c ||
       std::ssize(std) != image.c || std::ranges::min(std) <= 0) {
     throw Damage("its image size, mean and std do not fit together");
   }
   return card;
+}
+
+template <class Enum, std::size_t kCount>
+Enum one_called(const std::string& name, const std::array<const char*, kCount>& names,
+                const char* what) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    throw Damage("its {} is '{}', which only a newer Convoy knows", what, printable(name));
+  }
+  return static_cast<Enum>(found - names.begin());
+}
+
+Objective objective_in(Metadata metadata, std::size_t outputs) {
+  const auto task =
+      one_called<Task>(metadata.try_emplace("task", "classes").first->second, kTaskNames, "task");
+  Objective objective{task, {usual_loss(task)}};
+  if (metadata.contains("loss")) {
+    const auto loss = nlohmann::json::parse(metadata["loss"]);
+    objective.loss = {one_called<LossKind>(loss.at("name"), kLossNames, "loss"), loss.at("gamma"),
+                      loss.at("alpha"), loss.at("delta")};
+  }
+  auto& [mean, std] = objective.scale;
+  if (task == Task::regression) {
+    nlohmann::json::parse(metadata["target_mean"]).get_to(mean);
+    nlohmann::json::parse(metadata["target_std"]).get_to(std);
+  }
+  if (!suits(objective.loss.kind, task) ||
+      (task == Task::regression && (outputs == 0 || mean.size() != outputs ||
+                                    std.size() != outputs || std::ranges::min(std) <= 0))) {
+    throw Damage("its task, loss and targets do not fit together");
+  }
+  return objective;
+}
+
+// Classes and cross-entropy go without saying.
+void add_objective(const Objective& objective, Metadata& metadata) {
+  const auto& [task, loss, scale] = objective;
+  if (task != Task::classes) {
+    metadata["task"] = name_of(task);
+  }
+  if (loss != Loss()) {
+    metadata["loss"] = as_json({{"name", name_of(loss.kind)},
+                                {"gamma", loss.gamma},
+                                {"alpha", loss.alpha},
+                                {"delta", loss.delta}});
+  }
+  if (task == Task::regression) {
+    metadata["target_mean"] = as_json(scale.mean);
+    metadata["target_std"] = as_json(scale.std);
+  }
 }
 
 }  // namespace
@@ -56,11 +106,14 @@ ModelCard ModelCard::from_metadata(const Metadata& metadata) {
          .classes = json("classes"),
          .transform = {.image = from_chw(json("image_shape")),
                        .short_side = parse_number<int>(text("short_side")).value_or(0),
+                       .fit =
+                           one_called<ResizeMode>(text("resize", "crop"), kResizeNames, "resize"),
                        .interpolation = interpolation_called(text("interpolation", "bilinear"))},
          .normalisation = normalisation,
          .pixels = metadata.contains("pixels")
                        ? PixelFormat::from_json(text("pixels"))
                        : PixelFormat{Viewing::of_format_1(text("exif") == "apply")},
+         .objective = objective_in(metadata, json("classes").size()),
          .knows_pixels = true});
   } catch (const nlohmann::json::exception&) {
     throw Damage("its metadata cannot be read");
@@ -94,6 +147,10 @@ Metadata ModelCard::as_metadata() const {
   if (pixels != PixelFormat{Viewing::of_format_1(pixels.viewing.upright)}) {
     metadata["pixels"] = pixels.as_json();
   }
+  if (transform.fit != ResizeMode::crop) {
+    metadata["resize"] = kResizeNames[static_cast<int>(transform.fit)];
+  }
+  add_objective(objective.value_or(Objective()), metadata);
   if (!model.description.empty()) {
     metadata["model_toml"] = model.description;
   }

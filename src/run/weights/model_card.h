@@ -14,9 +14,10 @@ struct ModelCard {
   Transform transform;               // for evaluation
   Normalisation normalisation;
   PixelFormat pixels;
-  bool knows_pixels = false;  // whether that is how its training images were read
-  bool assumed = false;       // nothing said how to preprocess, and this is ImageNet's way
-  std::string unfollowed;     // a config file's setting that `transform` does not reproduce, if any
+  std::optional<Objective> objective;  // unless the weights come from elsewhere
+  bool knows_pixels = false;           // whether that is how its training images were read
+  bool assumed = false;                // nothing said how to preprocess, and this is ImageNet's way
+  std::string unfollowed;  // a config file's setting that `transform` does not reproduce, if any
   bool knows_channels = true;  // or else the image's are a guess
 
   static ModelCard imagenet(int channels);

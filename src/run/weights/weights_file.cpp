@@ -30,6 +30,7 @@ WeightsFile read_own(const WeightsSource& source, WeightsContents contents,
     file.tensors = parse_checkpoint(source.bytes, source.path).model();
   }
   file.card = ModelCard::from_metadata(metadata);
+  file.step = metadata.contains("step") ? metadata.at("step") : "";
   if (!chosen.name.empty() && !is_model_file(chosen.name) && chosen.name != file.model().name) {
     require_tensors_of(chosen.name, file);
     // Tensors do not show activations, strides or pools.

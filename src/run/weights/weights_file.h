@@ -12,6 +12,7 @@ struct WeightsFile {
   std::vector<std::string> outside;  // names of the others, which belong to a module around it
   ModelCard card;
   std::vector<std::string> notes;  // for people: which part of the file was taken
+  std::string step;                // of the run that wrote it, if that was Convoy's
   std::uint64_t hash = 0;          // the source's, where it was loaded
 
   // For the `chosen` model, or for the file's own if that has no name. Throws an InputError that

@@ -24,8 +24,8 @@ class Loading : public testing::Test {
 
   test::TempFolder folder;
   std::vector<HostBatch> slots;
-  Sampler sampler =
-      Sampler::training(500, Share::of(kBatch, 0, 1), {.augmentation = Augmentation::crop_flip}, 1);
+  Sampler sampler = Sampler::training(500, Share::of(kBatch, 0, 1),
+                                      {.augmentation = {.shifts = true, .hflip = 0.5}}, 1);
 
  private:
   struct Storage {

@@ -91,7 +91,8 @@ TEST(Sampler, EvaluatesEverySampleOnceEvenWhenRanksOutnumberSamples) {
 }
 
 TEST(Sampler, DrawsEveryCropAndFlipAndNoOther) {
-  const Sampler sampler = Sampler::training(5000, {}, {.augmentation = Augmentation::crop_flip}, 1);
+  const Sampler sampler =
+      Sampler::training(5000, {}, {.augmentation = {.shifts = true, .hflip = 0.5}}, 1);
   std::set<std::array<int, 3>> seen;
   for (int sample = 0; sample < 5000; ++sample) {
     const Pick pick = kernels::pick_for(sampler.cursor(0), sample, 0);

@@ -63,21 +63,21 @@ TEST_F(Library, PacksTrainsEvaluatesAndPredicts) {
   EXPECT_THAT(listener.said, HasSubstr("model  simple-cnn"));
 
   EvalSpec scoring;
-  scoring.data = spec.data;
-  scoring.model.weights = folder / "run/best.safetensors";
+  scoring.input.data = spec.data;
+  scoring.model.weights = {(folder / "run/best.safetensors").string()};
   scoring.device = spec.device;
   const EvalResult scored = evaluate(session, scoring);
-  EXPECT_EQ(scored.score.value_or(EvalRecord()).top1(), trained.best_top1);
+  EXPECT_EQ(scored.scores[trained.best_by], trained.best);
 
   PredictSpec predicting;
-  predicting.images = {folder / "images/val" / scored.by_class[0].name};
+  predicting.images = {folder / "images/val" / scored.by_class[0].first};
   predicting.model = scoring.model;
   predicting.device = spec.device;
   const std::vector<ImagePrediction> predictions = predict(session, predicting);
   EXPECT_EQ(predictions.size(), 4);
-  EXPECT_EQ(std::ranges::count(predictions, scored.by_class[0].name,
+  EXPECT_EQ(std::ranges::count(predictions, scored.by_class[0].first,
                                [](const auto& own) { return own.top[0].name; }),
-            scored.by_class[0].correct);
+            scored.diagnosis.of(Diagnosis::kCorrect, 0));
 }
 
 TEST_F(Library, StopsOnRequestAndGoesOnInTheSameSession) {

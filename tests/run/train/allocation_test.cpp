@@ -109,7 +109,7 @@ std::pair<std::int64_t, std::int64_t> allocations_in(int steps, const std::strin
                                     .optimizer = {.momentum = 0.9},
                                     .scaling = {.dynamic = precision == Precision::fp16}},
                            .schedule = {.curve = ScheduleKind::cosine, .lr = 0.001},
-                           .sampling = {.augmentation = Augmentation::crop_flip},
+                           .sampling = {.augmentation = {.shifts = true, .hflip = 0.5}},
                            .transforms = Transforms::of(data.image(), {}, {}),
                            .normalisation = data.normalisation()};
   RunFolder run(folder / "run", {}, silent_logger());

@@ -38,6 +38,50 @@ Values target_of(const CrossEntropy& op, int sample, const Memory& memory) {
   return target;
 }
 
+double log_sigmoid(double x) {
+  return x < 0 ? x - std::log1p(std::exp(x)) : -std::log1p(std::exp(-x));
+}
+
+// The loss of one output, and its derivative.
+std::pair<double, double> element_term(const Loss& loss, double x, double y, double positive) {
+  const double error = x - y;
+  switch (loss.kind) {
+    case LossKind::mse:
+      return {error * error, 2 * error};
+    case LossKind::l1:
+      return {std::abs(error), error == 0 ? 0 : std::copysign(1.0, error)};
+    case LossKind::huber: {
+      const double capped = std::clamp(error, -loss.delta, loss.delta);
+      return {capped * (error - capped / 2), capped};
+    }
+    default:
+      break;
+  }
+  const double p = std::exp(log_sigmoid(x));
+  const double q = std::exp(log_sigmoid(-x));
+  const double entropy = -positive * y * log_sigmoid(x) - (1 - y) * log_sigmoid(-x);
+  const double dentropy = (1 - y) * p - positive * y * q;
+  if (loss.kind == LossKind::bce) {
+    return {entropy, dentropy};
+  }
+  const double alpha = loss.alpha < 0 ? 1 : std::lerp(1 - loss.alpha, loss.alpha, y);
+  const double miss = std::lerp(p, q, y);
+  const double dfocus =
+      miss == 0 ? 0 : loss.gamma * std::pow(miss, loss.gamma - 1) * p * q * (1 - 2 * y);
+  return {alpha * std::pow(miss, loss.gamma) * entropy,
+          alpha * (std::pow(miss, loss.gamma) * dentropy + dfocus * entropy)};
+}
+
+// A position's own.
+Values unmixed_target(const ElementLoss& op, int position, const Memory& memory) {
+  if (op.targets) {
+    return memory.read(op.targets.samples(position, 1));
+  }
+  Values target(op.classes);
+  target[memory.record<std::int32_t>(op.labels, position)] = 1;
+  return target;
+}
+
 }  // namespace
 
 void run(const CrossEntropy& op, const Memory& memory) {
@@ -60,26 +104,32 @@ void run(const CrossEntropy& op, const Memory& memory) {
   memory.write(op.dlogits, dlogits);
 }
 
-void run(const Score& op, const Memory& memory) {
-  auto& totals = memory.record<EvalTotals>(op.totals);
+void run(const ElementLoss& op, const Memory& memory) {
+  const double loss_scale = memory.record<StepState>(op.step).loss_scale;
+  const BatchTerms terms = memory.record<BatchTerms>(op.terms);
+  const Values weights = op.class_weights ? memory.read(op.class_weights) : Values(op.classes, 1);
+  double loss = 0;
+  Values dlogits(op.dlogits.elements());
   for (int n = 0; n < op.logits.shape.n; ++n) {
-    const int label = memory.record<std::int32_t>(op.labels, n);
-    if (label == kNoLabel) {
-      continue;
-    }
     const Values row = row_of(op.logits, n, op.classes, memory);
-    const double loss = -log_softmax(row)[label];
-    totals.loss += loss;
-    totals.samples += 1;
-    if (!std::isnan(loss)) {
-      std::vector<int> order(op.classes);
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, [&](int a, int b) { return row[a] > row[b]; });
-      const auto place = std::ranges::find(order, label) - order.begin();
-      totals.top1 += place < 1 ? 1 : 0;
-      totals.top5 += place < 5 ? 1 : 0;
+    Values target = unmixed_target(op, n, memory);
+    if (op.mixes()) {
+      std::ranges::transform(
+          target, unmixed_target(op, n + 1, memory), target.begin(),
+          [&](double own, double partner) { return std::lerp(partner, own, terms.own_label); });
+    }
+    const double weight =
+        op.labels ? std::inner_product(target.begin(), target.end(), weights.begin(), 0.0) : 1;
+    const double share = weight * terms.loss_factor / op.global_batch / op.classes;
+    for (int c = 0; c < op.classes; ++c) {
+      const double y = std::lerp(target[c], op.labels ? 1.0 / op.classes : 0.5, op.smoothing);
+      const auto [value, slope] = element_term(op.function, row[c], y, op.labels ? 1 : weights[c]);
+      loss += value * share;
+      dlogits[op.dlogits.shape.index(n, 0, 0, c)] = slope * loss_scale * share;
     }
   }
+  memory.write(op.loss, {loss});
+  memory.write(op.dlogits, dlogits);
 }
 
 }  // namespace convoy::reference

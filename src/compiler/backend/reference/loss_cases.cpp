@@ -33,11 +33,43 @@ Tensor labels_of(CaseBuilder& b, const Logits& logits) {
   return b.random(DType::i32, {.n = logits.samples}, 0, logits.classes);
 }
 
-Score score(CaseBuilder& b, const Logits& logits) {
-  Score op{logits_of(b, logits), labels_of(b, logits), logits.classes,
-           b.record(EvalTotals{10, 3, 4, 5})};
-  b.set(op.labels, logits.samples - 1, kNoLabel);
-  return op;
+// A `dressed` one is mixed, and unless it is a regression also smoothed and weighted.
+ElementLoss element_loss(CaseBuilder& b, const Logits& logits, Loss loss, Task task, bool dressed) {
+  const int positions = logits.samples + (dressed ? 1 : 0);
+  const Shape rows{.n = positions, .c = logits.classes};
+  const bool weighs = dressed && task != Task::regression;
+  return {
+      logits_of(b, logits),
+      task == Task::classes ? b.random(DType::i32, {.n = positions}, 0, logits.classes) : Tensor{},
+      task == Task::classes ? Tensor{}
+      : task == Task::regression
+          ? b.random(DType::f32, rows, logits.low, logits.high)
+          : b.given(DType::f32, rows, [](std::int64_t at) { return at % 3 == 0 ? 1 : 0; }),
+      b.record(StepState{.loss_scale = 64}),
+      logits.classes,
+      2 * logits.samples,
+      b.vector_result(1),
+      b.result(logits.shape()),
+      b.record(dressed ? BatchTerms{.own_label = 0.3, .loss_factor = 1.5} : BatchTerms{}),
+      weighs ? b.vector(logits.classes, 0.5, 2) : Tensor{},
+      weighs ? 0.1 : 0,
+      loss};
+}
+
+void add_element_cases(Cases& cases) {
+  using enum LossKind;
+  static constexpr Logits kSizes[] = {{7, 1, -3, 3}, {5, 301, -5, 5}, {3, 13, -110, 110}};
+  for (const Loss loss : {Loss{bce}, Loss{focal}, Loss{focal, 0.5, -1}, Loss{mse}, Loss{l1},
+                          Loss{.kind = huber, .delta = 1.5}}) {
+    for (const Task task : {Task::classes, Task::multi_label, Task::regression}) {
+      for (int i = 0; i < std::ssize(kSizes) && suits(loss.kind, task); ++i) {
+        cases.push_back(
+            {fmt::format("{}{} for {} of {}", name_of(loss.kind),
+                         loss.alpha < 0 ? " without alpha" : "", name_of(task), kSizes[i].classes),
+             [=](CaseBuilder& b) { return element_loss(b, kSizes[i], loss, task, i == 1); }});
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -69,17 +101,8 @@ void add_loss_cases(Cases& cases) {
                            b.vector(logits.classes, 0.5, 2),
                            0.1};
                      }});
-    cases.push_back({name, [&](CaseBuilder& b) { return score(b, logits); }});
   }
-  cases.push_back({"all tied", [](CaseBuilder& b) { return score(b, {41, 10, 1, 1}); }});
-  cases.push_back({"NaN is never correct",
-                   [](CaseBuilder& b) {
-                     const Score op = score(b, kLogits[0]);
-                     b.set(op.labels, 0, 2);
-                     b.set(op.logits, 2, std::nan(""));
-                     return op;
-                   },
-                   true});
+  add_element_cases(cases);
 }
 
 }  // namespace convoy

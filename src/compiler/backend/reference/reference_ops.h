@@ -122,7 +122,7 @@ void run(const AvgPool& op, const Memory& memory);
 void run(const AvgPoolGrad& op, const Memory& memory);
 
 void run(const CrossEntropy& op, const Memory& memory);
-void run(const Score& op, const Memory& memory);
+void run(const ElementLoss& op, const Memory& memory);
 
 void run(const Convert& op, const Memory& memory);
 void run(const Blend& op, const Memory& memory);

@@ -41,7 +41,12 @@ Pick augmented(Word sample, const Cursor& cursor) {
     return static_cast<int>(static_cast<double>(upper_half) / 0x1p32 * choices);
   };
   constexpr int kShifts = 2 * kCropPadding + 1;
-  return {0, draw(0, kShifts) - kCropPadding, draw(1, kShifts) - kCropPadding, draw(2, 2)};
+  const auto flip = [&](Word number) {
+    return draw(number, kAlways) + cursor.flips >= kAlways ? 1 : 0;
+  };
+  return cursor.shifts == 0
+             ? Pick{.flip = flip(0)}
+             : Pick{0, draw(0, kShifts) - kCropPadding, draw(1, kShifts) - kCropPadding, flip(2)};
 }
 
 }  // namespace
@@ -57,7 +62,7 @@ void run(const Sample& op, const Memory& memory) {
     }
     if (place < cursor.samples) {
       const Word sample = cursor.shuffle != 0 ? shuffled(place, cursor) : place;
-      pick = cursor.crop_flip != 0 ? augmented(sample, cursor) : Pick{};
+      pick = augmented(sample, cursor);
       pick.row = static_cast<std::int32_t>(cursor.first_row + sample);
       label = memory.record<std::int32_t>(op.all_labels, pick.row);
     }

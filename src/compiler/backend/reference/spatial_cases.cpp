@@ -144,7 +144,8 @@ void add_spatial_cases(Cases& cases) {
                      return sample(b, {.seed = 0x123456789abcdef,
                                        .epoch = 3,
                                        .shuffle = 1,
-                                       .crop_flip = 1,
+                                       .shifts = 1,
+                                       .flips = kAlways / 3,
                                        .samples = 1025,
                                        .place = 602});
                    }});

@@ -1,11 +1,10 @@
-#include "data/shards/regularisers.h"
+#include "data/augment/mixing.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "data/shards/draws.h"
-#include "kernels/common/sampling.h"
+#include "data/augment/draws.h"
 
 namespace convoy {
 namespace {
@@ -31,20 +30,18 @@ double beta_variate(Draws& draws, double alpha) {
 
 }  // namespace
 
-BatchTerms draw_mixing(const Sampler& sampler, std::int64_t step, const Shape& image) {
-  const Sampling& sampling = sampler.sampling();
-  if (sampling.mixup == 0 && sampling.cutmix == 0) {
+BatchTerms draw_mixing(const Augmentation& augmentation, const Cursor& cursor, int global_batch,
+                       const Shape& image) {
+  if (!augmentation.mixes()) {
     return {};
   }
-  const Cursor cursor = sampler.cursor(step);
-  const std::uint64_t batch = cursor.place / sampler.share().global_batch;
-  Draws draws{{sampling.seed, kernels::Purpose::mix, static_cast<std::uint64_t>(cursor.epoch)},
-              batch << 16};
-  if (sampling.cutmix == 0 || (sampling.mixup > 0 && draws.below(2) == 0)) {
-    const double share = beta_variate(draws, sampling.mixup);
+  const std::uint64_t batch = cursor.place / global_batch;
+  Draws draws{kernels::Random(cursor.seed, kernels::Purpose::mix, cursor.epoch), batch << 16};
+  if (augmentation.cutmix == 0 || (augmentation.mixup > 0 && draws.below(2) == 0)) {
+    const double share = beta_variate(draws, augmentation.mixup);
     return {.own_pixels = share, .own_label = share};
   }
-  const double half = std::sqrt(1 - beta_variate(draws, sampling.cutmix)) / 2;
+  const double half = std::sqrt(1 - beta_variate(draws, augmentation.cutmix)) / 2;
   const auto span_of = [&](int extent) {
     const double centre = draws.below(extent);
     const double reach = std::floor(half * extent);
@@ -56,9 +53,8 @@ BatchTerms draw_mixing(const Sampler& sampler, std::int64_t step, const Shape& i
 }
 
 Box draw_erasure(const Cursor& cursor, int position, double probability, const Shape& image) {
-  const std::uint64_t sample = kernels::sample_at(cursor, position);
-  Draws draws{kernels::Random(cursor.seed, kernels::Purpose::erase, cursor.epoch),
-              sample * kernels::kDrawsPerSample};
+  Draws draws = Showing{cursor.seed, cursor.epoch, kernels::sample_at(cursor, position)}.draws(
+      kernels::Purpose::erase);
   const int attempts = draws.uniform() < probability ? 10 : 0;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const double area = std::lerp(0.02, 0.33, draws.uniform()) * image.h * image.w;

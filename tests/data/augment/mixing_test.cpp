@@ -1,4 +1,4 @@
-#include "data/shards/regularisers.h"
+#include "data/augment/mixing.h"
 
 #include <gtest/gtest.h>
 
@@ -8,11 +8,11 @@ namespace {
 TEST(Mixup, SharesHaveTheMomentsOfTheBetaDistribution) {
   constexpr int kDraws = 40000;
   for (const double alpha : {0.01, 0.2, 1.0, 8.0}) {
-    const Sampler sampler = Sampler::training(kDraws, {}, {.mixup = alpha}, 1);
     double mean = 0;
     double variance = 0;
     for (int step = 0; step < kDraws; ++step) {
-      const double share = draw_mixing(sampler, step, {}).own_label;
+      const double share =
+          draw_mixing({.mixup = alpha}, {.epoch = 1, .place = step}, 1, {}).own_label;
       mean += share / kDraws;
       variance += (share - 0.5) * (share - 0.5) / kDraws;
     }

@@ -1,0 +1,87 @@
+#include "run/metrics/prediction.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/overwriting.h"
+#include "base/text.h"
+#include "base/unicode.h"
+
+namespace convoy {
+namespace {
+
+// The tags whose values are above 0, or the targets. Several numbers make a list.
+std::string summary_of(Task task, std::span<const std::string> names,
+                       std::span<const float> values) {
+  if (task == Task::regression) {
+    return values.size() == 1 ? fmt::to_string(values[0])
+                              : fmt::format("[{}]", fmt::join(values, ", "));
+  }
+  std::vector<std::string> tags;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i] > 0) {
+      tags.push_back(names[i]);
+    }
+  }
+  return join(tags, "|");
+}
+
+}  // namespace
+
+Softmax::Softmax(std::span<const float> logits)
+    : top(static_cast<int>(std::ranges::max_element(logits) - logits.begin())), peak(logits[top]) {
+  double rest = peak - peak;
+  for (int i = 0; i < std::ssize(logits); ++i) {
+    rest += i == top ? 0 : std::exp(logits[i] - peak);
+  }
+  tail = std::log1p(rest);
+}
+
+std::vector<double> values_of(Task task, std::span<const float> outputs) {
+  std::vector<double> values(outputs.begin(), outputs.end());
+  if (task == Task::classes) {
+    std::ranges::transform(values, values.begin(), [softmax = Softmax(outputs)](double logit) {
+      return std::exp(softmax.log_probability(logit));
+    });
+  } else if (task == Task::multi_label) {
+    std::ranges::transform(values, values.begin(),
+                           [](double logit) { return 1 / (1 + std::exp(-logit)); });
+  }
+  return values;
+}
+
+std::string PredictionTable::header() const {
+  std::string line =
+      fmt::format("name,{}{}prediction", fold < 0 ? "" : "fold,", labels.empty() ? "" : "truth,");
+  for (const std::string& name : outputs) {
+    line.append(1, ',') += csv_cell(name);
+  }
+  return line + "\n";
+}
+
+std::string PredictionTable::row(const std::string& name, const Truth& truth,
+                                 std::span<const float> own) const {
+  const bool classes = task == Task::classes;
+  std::string line = csv_cell(as_utf8(name)) + (fold < 0 ? "" : fmt::format(",{}", fold));
+  if (!labels.empty()) {
+    line.append(1, ',') +=
+        csv_cell(classes ? labels[truth.label] : summary_of(task, labels, truth.targets));
+  }
+  line.append(1, ',') += csv_cell(classes ? outputs[std::ranges::max_element(own) - own.begin()]
+                                          : summary_of(task, outputs, own));
+  if (task == Task::regression) {
+    return line + fmt::format(",{}\n", fmt::join(own, ","));
+  }
+  // With fewer digits, sure predictions would tie at 1.
+  return line + fmt::format(",{}\n", fmt::join(values_of(task, own), ","));
+}
+
+bool PredictionTable::is_in(const Path& path) {
+  return std::ranges::any_of(
+      std::array{"name,prediction,", "name,truth,prediction,", "name,fold,truth,prediction,"},
+      [&](const char* start) { return starting_with(start)(path); });
+}
+
+}  // namespace convoy

@@ -1,0 +1,101 @@
+#include "run/report/job_sections.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "run/report/html.h"
+
+namespace convoy {
+namespace {
+
+using html::escaped;
+
+std::string ranks_section(const History& run) {
+  const bool gpus = std::ranges::any_of(
+      run.ranks, [](const RankMetrics& own) { return std::isfinite(own.gpu_memory_usage); });
+  const auto cell = [](double value, const char* unit) {
+    return std::isfinite(value) ? fmt::format("<td>{:.0f}{}</td>", value, unit) : "<td></td>";
+  };
+  std::string rows = fmt::format(
+      "<tr><th>rank</th><th>host</th><th></th><th>compute</th><th>data</th><th>communication</"
+      "th><th>CPU</th><th>memory</th>{}</tr>",
+      gpus ? "<th>GPU</th><th>GPU memory</th><th>power</th>" : "");
+  for (std::size_t rank = 0; rank < run.ranks.size(); ++rank) {
+    const RankMetrics& own = run.ranks[rank];
+    std::string bar;
+    std::string cells;
+    for (std::size_t colour = 0;
+         const double seconds : {own.compute, own.data_wait, own.comm_wait}) {
+      bar += fmt::format(R"(<i class="{}" style="width: {:.1f}%"></i>)", html::colour(colour++),
+                         100 * seconds / own.seconds);
+      cells += cell(100 * seconds / own.seconds, "%");
+    }
+    cells += cell(own.cpu_usage, "%") + cell(own.mem_usage, "&nbsp;MiB");
+    cells += gpus ? cell(own.gpu_utilization, "%") + cell(own.gpu_memory_usage, "&nbsp;MiB") +
+                        cell(own.gpu_power, "&nbsp;W")
+                  : "";
+    rows += fmt::format(R"(<tr><td>{}</td><td>{}</td><td><div class="bar">{}</div></td>{}</tr>)",
+                        rank, rank < run.hosts.size() ? escaped(run.hosts[rank]) : "", bar, cells);
+  }
+  return run.ranks.empty()
+             ? ""
+             : html::section(
+                   "Time by rank",
+                   "Over the last job's training steps. A CPU figure of 100% is one core.",
+                   html::key(0, "compute") + html::key(1, "waiting for data") +
+                       html::key(2, "waiting for other ranks") +
+                       fmt::format(R"(<table class="split">{}</table>)", rows));
+}
+
+std::string settings_section(const JobRecord& job) {
+  std::string lines;
+  for (const auto& [name, value] : job.settings) {
+    lines += value.empty()
+                 ? ""
+                 : fmt::format("<div><span>{}</span> {}</div>", escaped(name), escaped(value));
+  }
+  return html::section("Settings", "", fmt::format(R"(<div class="settings">{}</div>)", lines));
+}
+
+std::string fast_paths_section(const JobRecord& job) {
+  std::string markup;
+  for (const std::string& line : job.fast_paths) {
+    markup += fmt::format("<p>{}</p>", escaped(line));
+  }
+  for (const std::string& line : job.dropped) {
+    markup += html::notice({line}, html::Tone::warning);
+  }
+  return markup.empty()
+             ? ""
+             : html::section("Fast paths", "What the last job used, and what it dropped and why.",
+                             markup);
+}
+
+std::string jobs_section(const History& run) {
+  html::Rows rows = {{"started", "from step", "ended", "Slurm job", "hosts", "device", "Convoy",
+                      "libraries", "dataset checksum"}};
+  for (const JobRecord& job : run.jobs) {
+    std::vector<std::string> hosts = job.hosts;
+    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+    rows.push_back({job.started, std::to_string(job.step),
+                    &job == &run.jobs.back() ? run.state()
+                    : job.outcome.empty()    ? "interrupted"
+                                             : job.outcome,
+                    job.slurm_job,
+                    fmt::format("{} rank(s) on {}", job.hosts.size(), join(hosts, ", ")),
+                    job.device + (job.driver.empty() ? "" : ", driver " + job.driver),
+                    fmt::format("{}, commit {}", job.version, job.commit), job.libraries,
+                    job.dataset_checksum});
+  }
+  return html::section("Jobs", "One row for each start and restart.", html::table(rows));
+}
+
+}  // namespace
+
+std::string job_sections(const History& run) {
+  return ranks_section(run) + fast_paths_section(run.jobs.back()) +
+         settings_section(run.jobs.back()) + jobs_section(run);
+}
+
+}  // namespace convoy
