@@ -122,7 +122,7 @@ struct Stack {
 void scan_stack(const Stack& stack, bool reads, const Emit& emit) {
   const ArrayPair& pair = stack.pair;
   RowTexts labels(pair, pair.labels, stack.task);
-  RowTexts groups(pair, pair.groups.value_or(pair.labels));
+  RowTexts groups(pair, pair.groups ? *pair.groups : pair.labels);
   RowTexts splits(pair, pair.splits ? *pair.splits : pair.labels);
   const auto send = [&](std::uint64_t row, decltype(SourceSample::content) content) {
     const Side side = pair.splits ? stack.sides.at(splits.at(row)) : pair.side;

@@ -144,6 +144,14 @@ class LabelChooser {
     }
   }
 
+  // Whether the folders are those of --group-key.
+  bool are_groups(const ImageList& list, const Comparison& comparison) const {
+    const std::size_t row = comparison.odd_row.value_or(0);
+    const Place* place =
+        list.images[row] == kNoImage ? nullptr : layout_.place_of(list.images[row]);
+    return place != nullptr && list.groups && place->label == list.group_at(row);
+  }
+
   LabelSource compare_with_folders() {
     const bool has_labels = std::ranges::any_of(
         lists_, [](const ImageList& list) { return list.labels.trust != Trust::none; });
@@ -165,7 +173,7 @@ class LabelChooser {
         chosen.translation.merge(comparison.folders);
       } else if (options_.format == SourceFormat::folder) {
         list.labels = {};
-      } else if (layout_.doubt || !options_.label_key.empty()) {
+      } else if (layout_.doubt || !options_.label_key.empty() || are_groups(list, comparison)) {
         return {.confirmed = true};
       } else {
         throw Ambiguity({{"the table gives the labels", {{"format", "table"}}}, by_folders()},

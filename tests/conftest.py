@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "oracle")
 
+from clinic import PACKINGS, pack, write_clinic  # noqa: E402
 from harness import (  # noqa: E402
     CONVOY,
     FASHION_MNIST,
@@ -44,6 +45,22 @@ def carved(small, tmp_path_factory):
 def colour(tmp_path_factory):
     """48 training and 20 validation images of 36x44x3, in 6 classes."""
     return make_shards(tmp_path_factory.mktemp("colour"), train=48, test=20, shape=(36, 44, 3))
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    """The table of 120 images of 16x20x3, of 40 patients."""
+    folder = tmp_path_factory.mktemp("clinic")
+    write_clinic(folder)
+    return folder / "labels.csv"
+
+
+@pytest.fixture(scope="session")
+def tasks(clinic, tmp_path_factory):
+    """Its shards for each task, with a third of the patients as val."""
+    folder = tmp_path_factory.mktemp("tasks")
+    split = "--val-fraction 0.34 --group-key patient"
+    return {task: pack(clinic, folder / task, f"{own} {split}") for task, own in PACKINGS.items()}
 
 
 @pytest.fixture(scope="session")

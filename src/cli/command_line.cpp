@@ -10,6 +10,11 @@ namespace {
 
 constexpr const char* kPositional = "positional-argument";
 
+// The key comes first, and is what --help shows.
+Words spellings_of(const OptionBase& option) {
+  return split(option.key() + "," + option.info().rules.alias, ",");
+}
+
 cxxopts::Options make_parser(const Command& command, const Invocation& invocation) {
   cxxopts::Options parser("convoy " + command.name, command.summary + "\n");
   parser.set_width(100).allow_unrecognised_options().positional_help("");
@@ -17,8 +22,7 @@ cxxopts::Options make_parser(const Command& command, const Invocation& invocatio
   parser.custom_help(std::string(trimmed(join(command.positionals, " ") + options)));
   for (const OptionBase* option : invocation.options()) {
     const OptionInfo& info = option->info();
-    // The key comes first, and is what --help shows.
-    const std::string spellings = join(split(info.key + "," + info.rules.alias, ","), ",");
+    const std::string spellings = join(spellings_of(*option), ",");
     if (info.kind == ValueKind::flag) {
       parser.add_options(info.group)(spellings, info.help);
     } else {
@@ -158,9 +162,12 @@ std::map<std::string, std::string> parse_command_line(const Command& command, co
       text = option->info().rules.accumulates && !text.empty()
                  ? text + option->info().separator() + value
                  : value;
-      open_list = option->info().kind == ValueKind::numbers && is_word("--" + option->key())
-                      ? &text
-                      : nullptr;
+      open_list =
+          option->info().kind == ValueKind::numbers &&
+                  std::ranges::any_of(spellings_of(*option),
+                                      [&](const std::string& name) { return is_word("--" + name); })
+              ? &text
+              : nullptr;
     } else if (open_list != nullptr && (command.positionals.empty() || is_numbers(value))) {
       *open_list += "," + value;
     } else if (raw.starts_with('-') && raw.size() > 1) {

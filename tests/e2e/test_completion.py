@@ -17,7 +17,7 @@ def offers(*words):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        (["p"], ["pack", "plan", "predict"]),
+        (["p"], ["pack", "plan", "predict", "preview"]),
         (["bench", ""], ["allreduce", "loader", "step"]),
         (["train", "--weight-d"], ["--weight-decay"]),
         (["train", "--optimizer", "ad"], ["adam", "adamw"]),

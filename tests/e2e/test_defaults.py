@@ -34,8 +34,8 @@ def as_json(*line):
 
 
 def test_the_best_weights_are_chosen_on_a_validation_split(carved, tmp_path):
-    ours = train(carved, tmp_path, f"{ADAM} --epochs 6")
-    best = max(ours.evals, key=lambda record: record["top1"])
+    ours = train(carved, tmp_path, f"{ADAM} --epochs 6 --schedule step --milestones 5 --gamma 300")
+    best = max(ours.evals, key=lambda record: (record["top1"], -record["loss"]))
     assert step_of(tmp_path / "best.safetensors") == best["step"] < ours.evals[-1]["step"]
     assert {record["split"] for record in ours.evals} == {"val"}
 

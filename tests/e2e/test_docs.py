@@ -9,13 +9,16 @@ from harness import CONVOY, ROOT, convoy, run, succeed
 from interface import commands
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-# Those of Slurm, mpirun, torchrun, TensorBoard, the scripts and the build.
+# Those of Slurm, mpirun, torchrun, TensorBoard, the scripts, the build and timm.
 FOREIGN = """
     array bind-to compile container-image container-mounts cpus-per-task cuda exclude gpu-bind
     gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
     container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
     mem mem-per-cpu mem-per-gpu cpu-bind idle kills
+    data-dir output initial-checkpoint opt opt-eps opt-betas clip-grad model-ema-decay sched
+    decay-milestones decay-rate img-size in-chans train-interpolation scale reprob smoothing drop
+    eval-metric log-interval checkpoint-hist grad-checkpointing
 """
 
 
@@ -52,7 +55,7 @@ def test_a_line_with_a_bad_value_is_not_accepted():
 
 
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
-    assert len(commands()) == 14
+    assert len(commands()) == 15
     for command in commands():
         has_groups = re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
         assert bool(has_groups) == ("[OPTION...]" in usage(command)) == (command != "model")

@@ -45,6 +45,10 @@ std::string find_separator(std::span<const Label> labels) {
       return separator;
     }
   }
+  if (std::ranges::any_of(
+          labels, [](const Label& label) { return split(label.text, {&kPart, 1}).size() > 1; })) {
+    return {kPart};  // each tag has its own row
+  }
   // A list in Python's spelling has commas, if it has two tags.
   return labels.front().text.starts_with('[') && labels.front().text.ends_with(']') &&
                  std::ranges::none_of(

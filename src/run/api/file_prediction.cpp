@@ -14,7 +14,7 @@ namespace {
 
 // Ranks meet after so many batches each, or fewer if their outputs would be more than this.
 constexpr std::int64_t kRoundBatches = 16;
-constexpr std::int64_t kRoundValues = 1 << 22;
+constexpr std::int64_t kRoundValues = 1 << 21;
 constexpr std::string_view kBetweenNames("\0", 1);
 
 // Where the array's shape does not say which end has the channels, the weights do.

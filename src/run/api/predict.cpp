@@ -9,7 +9,7 @@
 namespace convoy {
 namespace {
 
-std::vector<PredictedOutput> top_outputs(Task task, std::span<const float> logits,
+std::vector<PredictedOutput> top_outputs(Task task, std::span<const double> logits,
                                          const std::vector<std::string>& names,
                                          std::int64_t count) {
   std::vector<int> order(logits.size());
@@ -17,7 +17,7 @@ std::vector<PredictedOutput> top_outputs(Task task, std::span<const float> logit
   if (task != Task::regression) {
     const std::int64_t tags =
         task == Task::classes ? 0
-                              : std::ranges::count_if(logits, [](float own) { return own > 0; });
+                              : std::ranges::count_if(logits, [](double own) { return own > 0; });
     count = std::min(std::max(count, tags), std::ssize(order));
     std::ranges::partial_sort(order, order.begin() + count, {},
                               [&](int index) { return std::pair(-logits[index], index); });

@@ -91,7 +91,8 @@ void ResultFiles::append(const ResultRows& rows) {
   const bool has_labels = !rows.labels.empty() && rows.targets.empty();
   saved_->append("labels", DType::i32, count, std::nullopt,
                  (has_labels ? rows.labels : std::vector(count, kNoLabel)).data());
-  saved_->append("logits", DType::f32, count, table_.outputs.size(), rows.outputs.logits.data());
+  const std::vector<float> logits(rows.outputs.logits.begin(), rows.outputs.logits.end());
+  saved_->append("logits", DType::f32, count, table_.outputs.size(), logits.data());
   if (!rows.targets.empty()) {
     saved_->append("targets", DType::f32, count, table_.labels.size(), rows.targets.data());
   }

@@ -17,14 +17,15 @@ struct ResultRows {
   std::vector<std::int32_t> labels;  // these two are empty where the truth is unknown
   std::vector<float> targets;
 
-  std::span<const float> logits(std::size_t row) const { return part(outputs.logits, row); }
+  std::span<const double> logits(std::size_t row) const { return part(outputs.logits, row); }
   Truth truth(std::size_t row) const {
     return {labels.empty() ? 0 : labels[row], part(targets, row)};
   }
 
  private:
-  std::span<const float> part(std::span<const float> all, std::size_t row) const {
-    return all.subspan(row * (all.size() / names.size()), all.size() / names.size());
+  template <class T>
+  std::span<const T> part(const std::vector<T>& all, std::size_t row) const {
+    return std::span(all).subspan(row * (all.size() / names.size()), all.size() / names.size());
   }
 };
 

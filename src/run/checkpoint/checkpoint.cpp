@@ -16,29 +16,27 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Platform, ranks, threads, proces
                                                 version, libraries, instruction_set, graph)
 
 void to_json(nlohmann::json& json, const Progress& own) {
-  json = {{"step", own.step},
-          {"steps_per_epoch", own.steps_per_epoch},
-          {"horizon", own.horizon},
-          {"evaluated", own.evaluated},
-          {"result", own.result},
-          {"best_step", own.best_step},
-          {"best_value", own.best_value},
-          {"best_loss", own.best_loss},
-          {"since_best", own.since_best}};
+  json = {{"step", own.step},           {"steps_per_epoch", own.steps_per_epoch},
+          {"horizon", own.horizon},     {"evaluated", own.evaluated},
+          {"result", own.result},       {"best_step", own.best_step},
+          {"best_by", own.best_by},     {"best_" + own.best_by, own.best_value},
+          {"best_loss", own.best_loss}, {"since_best", own.since_best}};
 }
 
-// JSON has null for what is not a number. Format 1's first releases called the value best_top1.
+// JSON has null for what is not a number.
 void from_json(const nlohmann::json& json, Progress& own) {
-  const auto number = [&](const char* key) {
+  const auto number = [&](const std::string& key) {
     return json.contains(key) && json[key].is_number() ? json[key].get<double>() : NAN;
   };
+  const std::string best_by = json.value("best_by", own.best_by);
   own = {json.value("step", own.step),
          json.value("steps_per_epoch", own.steps_per_epoch),
          json.value("horizon", own.horizon),
          json.value("evaluated", own.evaluated),
          json.value("result", own.result),
          json.value("best_step", own.best_step),
-         number(json.contains("best_value") ? "best_value" : "best_top1"),
+         best_by,
+         number("best_" + best_by),
          number("best_loss"),
          json.value("since_best", own.since_best)};
 }

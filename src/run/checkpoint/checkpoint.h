@@ -32,7 +32,8 @@ struct Progress {
   bool evaluated = false;    // at this very step
   std::string result;        // of the last evaluation, for people
   std::int64_t best_step = -1;
-  double best_value = NAN;  // of the metric that the run chooses by
+  std::string best_by = "top1";  // which was all that a release without this field had
+  double best_value = NAN;
   double best_loss = NAN;
   std::int64_t since_best = 0;  // evaluations
 };

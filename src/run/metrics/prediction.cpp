@@ -30,7 +30,7 @@ std::string summary_of(Task task, std::span<const std::string> names,
 
 }  // namespace
 
-Softmax::Softmax(std::span<const float> logits)
+Softmax::Softmax(std::span<const double> logits)
     : top(static_cast<int>(std::ranges::max_element(logits) - logits.begin())), peak(logits[top]) {
   double rest = peak - peak;
   for (int i = 0; i < std::ssize(logits); ++i) {
@@ -39,7 +39,7 @@ Softmax::Softmax(std::span<const float> logits)
   tail = std::log1p(rest);
 }
 
-std::vector<double> values_of(Task task, std::span<const float> outputs) {
+std::vector<double> values_of(Task task, std::span<const double> outputs) {
   std::vector<double> values(outputs.begin(), outputs.end());
   if (task == Task::classes) {
     std::ranges::transform(values, values.begin(), [softmax = Softmax(outputs)](double logit) {
@@ -62,17 +62,18 @@ std::string PredictionTable::header() const {
 }
 
 std::string PredictionTable::row(const std::string& name, const Truth& truth,
-                                 std::span<const float> own) const {
+                                 std::span<const double> own) const {
   const bool classes = task == Task::classes;
+  const std::vector<float> rounded(own.begin(), own.end());
   std::string line = csv_cell(as_utf8(name)) + (fold < 0 ? "" : fmt::format(",{}", fold));
   if (!labels.empty()) {
     line.append(1, ',') +=
         csv_cell(classes ? labels[truth.label] : summary_of(task, labels, truth.targets));
   }
   line.append(1, ',') += csv_cell(classes ? outputs[std::ranges::max_element(own) - own.begin()]
-                                          : summary_of(task, outputs, own));
+                                          : summary_of(task, outputs, rounded));
   if (task == Task::regression) {
-    return line + fmt::format(",{}\n", fmt::join(own, ","));
+    return line + fmt::format(",{}\n", fmt::join(rounded, ","));
   }
   // With fewer digits, sure predictions would tie at 1.
   return line + fmt::format(",{}\n", fmt::join(values_of(task, own), ","));

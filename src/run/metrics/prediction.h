@@ -11,7 +11,7 @@ namespace convoy {
 
 // A class's log-probability is (logit - peak) - tail, which keeps its digits near 0 too.
 struct Softmax {
-  explicit Softmax(std::span<const float> logits);
+  explicit Softmax(std::span<const double> logits);
 
   double log_probability(double logit) const { return logit - peak - tail; }
 
@@ -21,7 +21,7 @@ struct Softmax {
 };
 
 // Probabilities from logits. A regression's outputs stay as they are.
-std::vector<double> values_of(Task task, std::span<const float> outputs);
+std::vector<double> values_of(Task task, std::span<const double> outputs);
 
 // A class, or else a value for each tag or target.
 struct Truth {
@@ -38,7 +38,7 @@ struct PredictionTable {
   int fold = -1;                    // none
 
   std::string header() const;
-  std::string row(const std::string& name, const Truth& truth, std::span<const float> own) const;
+  std::string row(const std::string& name, const Truth& truth, std::span<const double> own) const;
 
   // Whether the file starts as such a table does.
   static bool is_in(const Path& path);

@@ -36,10 +36,11 @@ std::vector<std::size_t> outputs_to_trace(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-void Ranking::add(std::span<const float> logits, double peak, double tail, const Truth& truth) {
+void Ranking::add(std::span<const double> outputs, double peak, double tail, const Truth& truth) {
+  const std::vector<float> logits(outputs.begin(), outputs.end());
   const std::array shift = {peak, tail};
   rows_.append(std::as_bytes(std::span(shift)));
-  rows_.append(std::as_bytes(logits));
+  rows_.append(std::as_bytes(std::span(logits)));
   if (truth.targets.empty()) {
     positives_.push_back({truth.label, logits[truth.label] - peak - tail});
   }

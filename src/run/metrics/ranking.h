@@ -16,7 +16,7 @@ class Ranking {
   explicit Ranking(std::size_t outputs) : outputs_(outputs) {}
 
   // A score is (logit - peak) - tail.
-  void add(std::span<const float> logits, double peak, double tail, const Truth& truth);
+  void add(std::span<const double> outputs, double peak, double tail, const Truth& truth);
   // All ranks call it together, with a diagnosis that has its counts. It adds figures and traces.
   void finish(World& world, Diagnosis& diagnosis);
 

@@ -39,7 +39,7 @@ Scorer::Scorer(Objective objective, std::vector<std::string> outputs, std::int64
   }
 }
 
-void Scorer::add(std::int64_t sample, std::span<const float> outputs, const Truth& truth) {
+void Scorer::add(std::int64_t sample, std::span<const double> outputs, const Truth& truth) {
   ++totals_.samples;
   if (objective_.task == Task::classes) {
     add_class(sample, outputs, truth);
@@ -50,10 +50,10 @@ void Scorer::add(std::int64_t sample, std::span<const float> outputs, const Trut
   }
 }
 
-void Scorer::add_class(std::int64_t sample, std::span<const float> logits, const Truth& truth) {
+void Scorer::add_class(std::int64_t sample, std::span<const double> logits, const Truth& truth) {
   const Softmax softmax(logits);
   const int label = truth.label;
-  const float own = logits[label];
+  const double own = logits[label];
   if (objective_.loss.kind == LossKind::ce) {
     totals_.loss -= softmax.log_probability(own);
   }
@@ -68,8 +68,8 @@ void Scorer::add_class(std::int64_t sample, std::span<const float> logits, const
   }
   // Of tied logits the first class ranks higher.
   const auto ahead =
-      std::ranges::count_if(logits.first(label), [=](float other) { return other >= own; }) +
-      std::ranges::count_if(logits.subspan(label), [=](float other) { return other > own; });
+      std::ranges::count_if(logits.first(label), [=](double other) { return other >= own; }) +
+      std::ranges::count_if(logits.subspan(label), [=](double other) { return other > own; });
   totals_.among_five += ahead < 5 ? 1 : 0;
   ++sums_[softmax.top].said;
   pairs_.push_back({label, softmax.top});
@@ -83,7 +83,7 @@ void Scorer::add_class(std::int64_t sample, std::span<const float> logits, const
   }
 }
 
-void Scorer::add_tags(std::int64_t sample, std::span<const float> logits, const Truth& truth) {
+void Scorer::add_tags(std::int64_t sample, std::span<const double> logits, const Truth& truth) {
   Miss worst{-1};
   double loss = 0;
   for (int tag = 0; tag < std::ssize(logits); ++tag) {
@@ -107,7 +107,7 @@ void Scorer::add_tags(std::int64_t sample, std::span<const float> logits, const 
   }
 }
 
-void Scorer::add_values(std::int64_t sample, std::span<const float> values, const Truth& truth) {
+void Scorer::add_values(std::int64_t sample, std::span<const double> values, const Truth& truth) {
   const auto& [mean, std] = objective_.scale;
   const bool is_shown = sample % ceil_div(samples_, kMostDots) == 0;
   Miss worst{};
@@ -127,7 +127,8 @@ void Scorer::add_values(std::int64_t sample, std::span<const float> values, cons
       worst = {gravity, sample, target, target, values[target], wanted};
     }
     if (is_shown && target < static_cast<int>(kMostTraces) && std::isfinite(error)) {
-      dots_.push_back({sample, target, {truth.targets[target], values[target]}});
+      dots_.push_back(
+          {sample, target, {truth.targets[target], static_cast<float>(values[target])}});
     }
   }
   if (worst.gravity > 0) {

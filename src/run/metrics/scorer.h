@@ -18,7 +18,7 @@ class Scorer {
          const Metric* wanted = nullptr);
 
   // Logits, or a regression's values in their own units.
-  void add(std::int64_t sample, std::span<const float> outputs, const Truth& truth);
+  void add(std::int64_t sample, std::span<const double> outputs, const Truth& truth);
   // All ranks call it together, and get the same. Nothing if some samples were left out.
   std::optional<Assessment> finish(World& world);
 
@@ -52,9 +52,9 @@ class Scorer {
     std::array<float, 2> place;
   };
 
-  void add_class(std::int64_t sample, std::span<const float> logits, const Truth& truth);
-  void add_tags(std::int64_t sample, std::span<const float> logits, const Truth& truth);
-  void add_values(std::int64_t sample, std::span<const float> values, const Truth& truth);
+  void add_class(std::int64_t sample, std::span<const double> logits, const Truth& truth);
+  void add_tags(std::int64_t sample, std::span<const double> logits, const Truth& truth);
+  void add_values(std::int64_t sample, std::span<const double> values, const Truth& truth);
   void note(const Miss& miss);
   void keep_gravest();
   void measure_counts(World& world, Assessment& result);

@@ -113,8 +113,8 @@ html::Rows summarise(const std::vector<History>& runs) {
   html::Rows rows = {{"run", "state", "step", of_best(first), fmt::format("last_{}", first.key),
                       "ranks", "images_per_s"}};
   rows.front().insert(rows.front().end(), settings.begin(), settings.end());
-  rows.front().emplace_back("split");
   std::ranges::transform(others, std::back_inserter(rows.front()), of_best);
+  rows.front().emplace_back("split");
   for (const History& run : runs) {
     const Evaluation* best = run.best();
     const auto cell = [&](const Metric& metric) {
@@ -127,8 +127,8 @@ html::Rows summarise(const std::vector<History>& runs) {
     for (const std::string& name : settings) {
       rows.back().push_back(run.setting(name));
     }
-    rows.back().emplace_back(best == nullptr ? "" : run.jobs.back().val_is_test ? "test" : "val");
     std::ranges::transform(others, std::back_inserter(rows.back()), cell);
+    rows.back().emplace_back(best == nullptr ? "" : run.jobs.back().val_is_test ? "test" : "val");
   }
   return rows;
 }

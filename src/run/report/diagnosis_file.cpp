@@ -40,7 +40,7 @@ std::string base64(std::string_view bytes) {
 }
 
 Path file_of_step(const Path& run, std::int64_t step, const char* extension) {
-  return run / kEvaluationsFolder / fmt::format("step-{}.{}", step, extension);
+  return run / kEvaluationsFolder / fmt::format("best-{}.{}", step, extension);
 }
 
 bool is_sound(const Diagnosis& diagnosis) {

@@ -19,8 +19,9 @@ struct TrainedModelOptions final : OptionGroup {
   Option<Path> classes{this, "--classes FILE", "", syntax::path(),
       "the names of the model's outputs, as lines, a table or JSON (default: the weights')"};
   Option<std::string> encoding = encoding_option(this);
-  Option<ImageSize> image_size{this, "--image-size N|H,W", "", syntax::image_size(),
-      "resize to this (default, as for the next three: the weights')", {.alias = "img-size"}};
+  Option<ImageSize> image_size{this, "--image-size N", "", syntax::image_size(),
+      "resize to N x N, or to H,W (default, as for the next three: the weights')",
+      {.alias = "img-size"}};
   Option<ResizeMode> fit{this, "--resize NAME", "", syntax::named<ResizeMode>(kResizeNames), "crop, squeeze or pad"};
   Option<int> eval_resize{this, "--eval-resize N", "", syntax::integer(1, kLargestSide),
       "the short side to resize to before cropping"};

@@ -133,13 +133,13 @@ struct NormalisationOptions final : OptionGroup {
 
 struct ResizingOptions final : OptionGroup {
   using OptionGroup::OptionGroup;
-  Option<ImageSize> image_size{this, "--image-size N|H,W", "", syntax::image_size(),
-      "resize to this (default: the data's size if all images have one and --augment is not "
-      "imagenet, else 224)", {.alias = "img-size"}};
+  Option<ImageSize> image_size{this, "--image-size N", "", syntax::image_size(),
+      "resize to N x N, or with H,W to that height and width (default: the data's size if all "
+      "images have one and --augment is not imagenet, else 224)", {.alias = "img-size"}};
   Option<ResizeMode> fit{this, "--resize NAME", "", syntax::named<ResizeMode>(kResizeNames),
       "for an image of another shape: crop its centre, squeeze it, or pad it with black (default: "
       "crop)"};
-  Option<ImageSize> eval_size{this, "--eval-size N|H,W", "", syntax::image_size(),
+  Option<ImageSize> eval_size{this, "--eval-size N", "", syntax::image_size(),
       "evaluate at this size instead"};
   Option<int> eval_resize{this, "--eval-resize N", "", syntax::integer(1, kLargestSide),
       "the short side from which evaluation cuts the centre (default: its size, or 8/7 of it with "

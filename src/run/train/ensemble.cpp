@@ -26,7 +26,7 @@ void Ensemble::submit(int slot) {
 }
 
 Outputs Ensemble::collect(int slot, int count) {
-  std::vector<std::vector<float>> answers;
+  std::vector<std::vector<double>> answers;
   const auto hear_all = [&] {
     for (const Member& member : members_) {
       member.engine->collect(slot);
@@ -45,20 +45,25 @@ Outputs Ensemble::collect(int slot, int count) {
     hear_all();
   }
   outputs.logits = answers.size() == 1 ? std::move(answers.front()) : mean_of(answers);
+  // So that scores are exactly those of the fp32 values that are saved.
+  if (members_.front().engine->layout().logits.type != DType::f64) {
+    std::ranges::transform(outputs.logits, outputs.logits.begin(),
+                           [](double own) { return static_cast<float>(own); });
+  }
   return outputs;
 }
 
-std::vector<float> Ensemble::logits_of(const Member& member, int slot, int count) const {
+std::vector<double> Ensemble::logits_of(const Member& member, int slot, int count) const {
   const auto& [mean, std] = member.scale;
   const std::size_t width = outputs();
-  std::vector<float> logits(count * width);
+  std::vector<double> logits(count * width);
   for (int position = 0; position < count; ++position) {
     const std::vector<double> own =
         member.engine->output(slot, member.engine->layout().logits, position);
     for (std::size_t i = 0; i < width; ++i) {
       const std::size_t column = member.columns.empty() ? i : member.columns[i];
       logits[position * width + i] =
-          static_cast<float>(mean.empty() ? own[column] : own[column] * std[column] + mean[column]);
+          mean.empty() ? own[column] : own[column] * std[column] + mean[column];
     }
   }
   return logits;
@@ -78,29 +83,28 @@ std::vector<float> Ensemble::features_of(int slot, int count) const {
   return all;
 }
 
-std::vector<float> Ensemble::mean_of(std::span<const std::vector<float>> answers) const {
+std::vector<double> Ensemble::mean_of(std::span<const std::vector<double>> answers) const {
   const std::size_t width = outputs();
   const auto count = static_cast<double>(answers.size());
   std::vector<double> yes(answers.front().size());
   std::vector<double> no(yes.size());  // a tag's, since 1 - yes would lose its digits
-  for (const std::vector<float>& answer : answers) {
+  for (const std::vector<double>& answer : answers) {
     for (std::size_t row = 0; row < yes.size(); row += width) {
       const std::vector<double> values = values_of(task_, std::span(answer).subspan(row, width));
       for (std::size_t i = 0; i < width; ++i) {
         yes[row + i] += values[i] / count;
-        no[row + i] +=
-            task_ == Task::multi_label ? 1 / (1 + std::exp(double{answer[row + i]})) / count : 0;
+        no[row + i] += task_ == Task::multi_label ? 1 / (1 + std::exp(answer[row + i])) / count : 0;
       }
     }
   }
   const auto log_of = [](double chance) {
     return std::log(std::max(chance, std::numeric_limits<double>::min()));
   };
-  std::vector<float> logits(yes.size());
+  std::vector<double> logits(yes.size());
   for (std::size_t i = 0; i < logits.size(); ++i) {
-    logits[i] = static_cast<float>(task_ == Task::regression ? yes[i]
-                                   : task_ == Task::classes  ? log_of(yes[i])
-                                                             : log_of(yes[i]) - log_of(no[i]));
+    logits[i] = task_ == Task::regression ? yes[i]
+                : task_ == Task::classes  ? log_of(yes[i])
+                                          : log_of(yes[i]) - log_of(no[i]);
   }
   return logits;
 }

@@ -7,7 +7,7 @@ namespace convoy {
 
 // Of some samples, without padding.
 struct Outputs {
-  std::vector<float> logits;    // for a regression, values in the targets' units
+  std::vector<double> logits;   // for a regression, values in the targets' units
   std::vector<float> features;  // in PyTorch's order
 };
 
@@ -36,9 +36,9 @@ class Ensemble {
   Outputs collect(int slot, int count);
 
  private:
-  std::vector<float> logits_of(const Member& member, int slot, int count) const;
+  std::vector<double> logits_of(const Member& member, int slot, int count) const;
   std::vector<float> features_of(int slot, int count) const;
-  std::vector<float> mean_of(std::span<const std::vector<float>> answers) const;
+  std::vector<double> mean_of(std::span<const std::vector<double>> answers) const;
 
   std::vector<Member> members_;
   Task task_;

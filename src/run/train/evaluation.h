@@ -13,7 +13,7 @@ struct EvaluatedBatch {
   std::vector<std::int64_t> samples;  // may be none in the last batch
   Outputs outputs;
 
-  std::span<const float> logits(std::size_t position) const {
+  std::span<const double> logits(std::size_t position) const {
     const std::size_t width = outputs.logits.size() / samples.size();
     return std::span(outputs.logits).subspan(position * width, width);
   }

@@ -233,6 +233,7 @@ void Trainer::evaluate() {
   progress_.since_best = result.is_best ? 0 : progress_.since_best + 1;
   if (result.is_best) {
     progress_.best_step = progress_.step;
+    progress_.best_by = config_.best_by->key;
     progress_.best_value = result.scores[*config_.best_by];
     progress_.best_loss = val_loss_;
   }

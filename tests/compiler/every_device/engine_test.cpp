@@ -43,8 +43,8 @@ TEST_P(Training, FollowsTheReferenceUnderAChangingLearningRate) {
     const auto mean_loss = [&](Rig& rig) {
       double loss = 0;
       for (int position = 0; position < 8; ++position) {
-        const std::vector<double> all = rig.engine.output(0, rig.engine.layout().logits, position);
-        const std::vector<float> logits(all.begin(), all.begin() + network.classes());
+        std::vector<double> logits = rig.engine.output(0, rig.engine.layout().logits, position);
+        logits.resize(network.classes());
         loss -= Softmax(logits).log_probability(logits[rig.engine.batches()[0].labels[position]]);
       }
       return loss / 8;

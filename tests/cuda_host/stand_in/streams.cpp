@@ -67,7 +67,7 @@ double clock_microseconds = 0;
 cudaError_t context = cudaSuccess;
 
 // A trial's graph has a few launches.
-bool is_whole_step(const Nodes& nodes) { return nodes.size() > 15; }
+bool is_whole_step(const Nodes& nodes) { return nodes.size() > 12; }
 
 bool all_done(const Nodes& nodes) {
   return std::ranges::all_of(nodes, [](const auto& node) { return node->done; });
