@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Time and memory of scoring many classes or tags, and of predicting for many files. Needs NumPy."""
 
+import multiprocessing
 import os
 import subprocess
 import tempfile
@@ -18,14 +19,19 @@ def quietly(*words: str | Path) -> None:
     subprocess.run([CONVOY, *words], check=True, capture_output=True)
 
 
-def score(folder: Path, task: str, samples: int) -> None:
-    """One step, and then one evaluation of so many samples."""
+def write_source(source: Path, task: str, samples: int) -> None:
     images = np.random.default_rng(0).integers(0, 256, (samples, 8, 8), np.uint8)
     own = np.arange(samples) * (OUTPUTS - 1) // (samples - 1)
     labels = own if task == "classes" else own[:, None] == np.arange(OUTPUTS)
-    source, shards = folder / "all.npz", folder / f"{task}-{samples}"
     np.savez(source, x_train=images, y_train=labels, x_val=images, y_val=labels)
-    del labels  # a child's peak starts from its parent's size
+
+
+def score(folder: Path, task: str, samples: int) -> None:
+    """One step, and then one evaluation of so many samples."""
+    source, shards = folder / "all.npz", folder / f"{task}-{samples}"
+    # Elsewhere, since a child's peak memory starts from its parent's.
+    with multiprocessing.Pool(1) as pool:
+        pool.apply(write_source, (source, task, samples))
     quietly("pack", source, shards, "--task", task, "--accept", "many-classes")
     for number, more in enumerate(["", "--best-by auc"] if task == "classes" else [""]):
         line = f"train --data {shards} --out {shards}-run{number} {MODEL} {more}"
