@@ -48,10 +48,16 @@ class ListReader {
   // The column that names the most different files. Row numbers may name some too.
   bool find_paths() {
     std::size_t most = 0;
+    std::vector<std::size_t> scores;
     for (std::size_t column = 0; column < std::min(width_, kMostPathColumns); ++column) {
-      if (const std::size_t score = score_of(column); score > most) {
+      if (const std::size_t score = scores.emplace_back(score_of(column)); score > most) {
         most = score;
         paths_ = column;
+      }
+    }
+    for (std::size_t column = 0; column < scores.size() && most > 0; ++column) {
+      if (column != paths_ && 10 * scores[column] >= 9 * most) {
+        require_no_rival(column);
       }
     }
     return most > 0;
@@ -109,6 +115,31 @@ class ListReader {
                                                                               : numbers == 0 ? 2
                                                                                              : 1)
                                                            : 0;
+  }
+
+  // Where files are numbered, so may be the rows, and only a heading could tell those apart.
+  void require_no_rival(std::size_t other) {
+    constexpr std::ptrdiff_t kFewRows = 8;
+    const auto differs = [&](std::size_t row) {
+      const auto own = parse_number<int>(table_.cell(row, paths_));
+      const auto rival = parse_number<int>(table_.cell(row, other));
+      return own && rival && own != rival;
+    };
+    const auto is_index = [&](std::size_t column) {
+      const std::string_view heading =
+          column < header_.size() ? header_[column] : table_.cell(0, column);
+      return is_among(heading, {"", "unnamed0", "index", "idx"});
+    };
+    if ((is_index(paths_) || is_index(other)) &&
+        std::ranges::count_if(trial_, differs) >= kFewRows) {
+      const auto choosing = [](std::size_t column) {
+        return Choice{fmt::format("column {} names them", column + 1),
+                      {{"image-key", std::to_string(column + 1)}}};
+      };
+      throw Ambiguity({choosing(std::max(paths_, other)), choosing(std::min(paths_, other))},
+                      "the numbers in columns {} and {} of {} could both name the images",
+                      std::min(paths_, other) + 1, std::max(paths_, other) + 1, sheet_.name);
+    }
   }
 
   bool is_data(std::size_t row) {

@@ -47,7 +47,9 @@ class ImageScan {
   void send(ImageId image, std::string name, const std::string& excuse) const {
     const std::string& path = set_.finder.path(image);
     SourceSample sample{split_of(set_.sides[image]), std::move(name)};
-    if (!set_.groups.empty() && set_.groups[image].list != nullptr) {
+    if (set_.folders_are_groups) {
+      sample.group = base_name(folder_of(path));
+    } else if (!set_.groups.empty() && set_.groups[image].list != nullptr) {
       sample.group = set_.groups[image].list->group_at(set_.groups[image].row);
     }
     if (set_.labels[image] == nullptr) {

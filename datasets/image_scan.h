@@ -20,7 +20,8 @@ struct ImageSet {
   std::set<std::string> texts;  // that those point to
   // Where the samples are the lists' rows, in their order: the row that labels each image.
   Claims rows;
-  Claims groups;  // empty unless they are asked for
+  Claims groups;                    // empty unless they are asked for
+  bool folders_are_groups = false;  // instead of those
 };
 
 // Sets the source's two ways through the samples.

@@ -113,16 +113,22 @@ class ImageSetReader {
   }
 
   void find_groups() {
-    if (!source_.used.contains("group-key")) {
+    if (!source_.used.contains("group-key") && options_.group_key == "folder") {
+      set_->folders_are_groups = true;
+      source_.used.insert("group-key");
+      source_.reading.emplace_back("groups from the names of the folders that hold the images");
+    } else if (!source_.used.contains("group-key")) {
       std::vector<std::string> keys;
       for (const ImageList& list : lists()) {
         std::ranges::transform(list.columns.all, std::back_inserter(keys), &Column::key);
       }
       keys.resize(std::min<std::size_t>(keys.size(), 12));
-      throw InputError("no table of these images has a column '{}'; give --group-key {}",
-                       printable(options_.group_key),
-                       keys.empty() ? "a column of a table that names them"
-                                    : "one of " + printable(join(keys, ", ")));
+      throw InputError(
+          "no table of these images has a column '{}'; give --group-key {}",
+          printable(options_.group_key),
+          keys.empty()
+              ? "a column of a table that names them, or folder for the folders that hold them"
+              : "one of " + printable(join(keys, ", ")));
     }
     set_->groups = claim_groups(lists(), set_->finder.size());
   }

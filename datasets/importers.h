@@ -1,6 +1,7 @@
 // One importer for each kind of source.
 #pragma once
 
+#include "data/pack/labels.h"
 #include "datasets/import.h"
 #include "datasets/survey.h"
 
@@ -34,7 +35,7 @@ bool is_named_as_images(const std::string& array);
 
 // Such a training sample is bad, since it might belong to any.
 inline bool lacks_group(const SourceSample& sample, bool has_groups) {
-  return has_groups && sample.group.empty() && sample.split == SplitName::train;
+  return has_groups && says_unknown(sample.group) && sample.split == SplitName::train;
 }
 inline constexpr const char* kNoGroup = "it has no group";
 

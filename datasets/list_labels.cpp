@@ -70,8 +70,10 @@ class LabelChooser {
     }
     keys.resize(std::min<std::size_t>(keys.size(), 12));
     if (!lists_.empty() && std::ranges::none_of(lists_, is_sure)) {
-      throw InputError("{} has no column '{}'; give --label-key one of {}",
-                       lists_.front().sheet.name, printable(options_.label_key), join(keys, ", "));
+      throw InputError("{} has no column '{}'; {}", lists_.front().sheet.name,
+                       printable(options_.label_key),
+                       keys.empty() ? "give a table that has each image's labels"
+                                    : "give --label-key one of " + join(keys, ", "));
     }
   }
 

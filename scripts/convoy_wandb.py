@@ -133,6 +133,10 @@ class Follower:
             path = self.scratch / f"{step}-{number}.png"
             path.write_bytes(base64.b64decode(mistake["png"]))
             predicted, true = (diagnosis["classes"][mistake[key]] for key in ("predicted", "label"))
+            if (task := diagnosis.get("task")) == "regression":
+                predicted, true = f"{true} {mistake['probability']:.4g}", f"{mistake['truth']:.4g}"
+            elif task == "multi-label":
+                predicted, true = (f"no {true}", true)[:: 1 if mistake["truth"] else -1]
             images.append(wandb.Image(str(path), caption=f"predicted {predicted}, true {true}"))
         if images:
             self.log(step, {"misclassified": images})

@@ -30,6 +30,7 @@ for pause in 0 1 2 4 8 16 32 64; do
 done
 
 [[ $# -ge 2 && $1 != -* ]] || { echo "folds.sbatch: give a ROOT folder, and then the options of convoy train" >&2; exit 2; }
+[[ " $* " != *" --out"* && " $* " != *" --fold"[\ =]* ]] || { echo "folds.sbatch: it sets --out and --fold itself; leave them out" >&2; exit 2; }
 root=$1 fold=$SLURM_ARRAY_TASK_ID
 shift
 exec convoy-until-done -- "$@" --fold "$fold" --out "$root/$fold"

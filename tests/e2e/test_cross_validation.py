@@ -106,9 +106,10 @@ def test_a_division_that_cannot_be_is_refused(clinic, tmp_path, options, words):
     assert_refused(convoy("pack", clinic, tmp_path / "shards", *line), words)
 
 
-def test_a_missing_group_is_bad_and_a_patient_in_the_sources_val_is_told(tmp_path):
+@pytest.mark.parametrize("nobody", ["", "NA", "unknown"])
+def test_a_missing_group_is_bad_and_a_patient_in_the_sources_val_is_told(tmp_path, nobody):
     rows = write_clinic(tmp_path, patients=8)
-    rows[0][1] = ""
+    rows[0][1] = nobody
     rows = [[*row, "val" if i in (2, 7) else "train"] for i, row in enumerate(rows)]
     table = write_table(tmp_path / "labels.csv", [[*COLUMNS, "split"], *rows])
     line = ["pack", table, tmp_path / "shards", "--label-key", "diagnosis", "--group-key", "patient"]
@@ -130,7 +131,10 @@ def test_a_fold_trains_as_its_own_dataset_would(clinic, folded, tmp_path):
     assert_refused(convoy(*train_line(folded, ours.folder, f"{options} --fold 3")), "--fold was 2")
     assert_refused(convoy(*train_line(folded, tmp_path / "x", "--fold 5")), "give 0 to 4")
     assert_refused(convoy(*train_line(apart, tmp_path / "x", "--fold 0")), "--folds")
-    assert_refused(convoy("eval", "--data", folded, "--weights", ours.folder), "--fold I")
+    scoring = ["eval", "--data", folded, "--weights", ours.folder]
+    assert_refused(convoy(*scoring), "--fold I")
+    assert "was trained on the images of fold 1" in succeed(convoy(*scoring, "--fold", 1)).stderr
+    assert "was trained on" not in succeed(convoy(*scoring, "--fold", 2)).stderr
 
 
 def test_the_report_gives_mean_and_deviation_and_every_images_prediction(clinic, folded, runs, tmp_path):
@@ -169,3 +173,21 @@ def test_folds_of_other_settings_are_summed_up_apart(clinic, tmp_path):
     assert [row["state"] for row in rows[4::2]] == [f"2 of 2 folds with lr={lr}" for lr in (0.01, 0.02)]
     assert errors[4::2] == pytest.approx([(errors[0] + errors[3]) / 2, (errors[1] + errors[2]) / 2], rel=1e-5)
     assert len(list(tmp_path.glob("runs/out-of-fold-predictions-?.csv"))) == 2
+
+
+def test_an_ensemble_of_folds_needs_them_all(clinic, runs, tmp_path):
+    for name in "0134":
+        (tmp_path / name).symlink_to(runs / name)
+    assert_refused(convoy("predict", "--weights", tmp_path, clinic.parent / "images"), "lacks fold 2")
+
+
+def test_a_patient_is_one_group_in_any_class_folder_and_spelling(clinic, tmp_path):
+    for i in range(24):
+        folder = tmp_path / "photos" / "ab"[i % 2] / ("0" * (i % 2) + str(i // 4))
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(clinic.parent / f"images/{i:04}.png", folder)
+    shards = pack(tmp_path / "photos", tmp_path / "shards", "--class-level 1 --folds 3 --group-key folder")
+    shard = arrays(shards / "train-00000.h5")
+    patients = [int(name.split("/")[1]) for name in shard["names"]]
+    assert len(set(zip(patients, shard["folds"], strict=True))) == 6
+    assert "folds   of 8, 8, 8 samples" in succeed(convoy("inspect", shards)).stdout

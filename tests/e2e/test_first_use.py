@@ -70,3 +70,12 @@ def test_a_fork_thaws_what_its_parent_froze(carved, tmp_path, nothing):
     stems = [run.weights["conv1.weight"] for run in (start, frozen, Run(tmp_path / "thawed"))]
     assert (stems[0] == stems[1]).all()
     assert (stems[1] != stems[2]).any()
+
+
+def test_a_new_classifier_starts_small_however_few_its_outputs(tasks, tmp_path):
+    options = "--max-steps 1 --lr 0 --batch-size 4"
+    scratch = train(tasks["classes"], tmp_path / "scratch", options, "mobilenetv3_small_100")
+    options += f" --init {scratch.folder}"
+    tuned = train(tasks["multi-label"], tmp_path / "tuned", options, "mobilenetv3_small_100")
+    bounds = [abs(run.weights["classifier.weight"]).max() for run in (scratch, tuned)]
+    assert bounds == pytest.approx([2**-0.5, 1024**-0.5], rel=0.01)

@@ -145,5 +145,7 @@ def test_names_stay_text_and_a_users_table_is_not_overwritten(clinic, tmp_path, 
     assert list(rows[0]) == ["name", "prediction", "'=a", 'b,"x"']
     assert [row["name"] for row in rows[:3]] == [f"'{name}" for name in names[:3]]
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 5
-    (tmp_path / "labels.csv").write_text("name,label\n")
-    assert_refused(convoy("predict", "--weights", "run", names[0], "--csv", "labels.csv"), "another file")
+    for header in ("name,label", "name,fold,truth,prediction,a", "name,truth,prediction,a"):
+        (tmp_path / "other.csv").write_text(f"{header}\n")
+        assert_refused(convoy("predict", "--weights", "run", names[0], "--csv", "other.csv"), "another file")
+    assert_refused(convoy("predict", "--weights", "run", "other.csv"), "the folder that holds the images")

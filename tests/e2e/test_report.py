@@ -109,7 +109,7 @@ def test_runs_are_overlaid_and_tabulated(small, tmp_path):
         assert float(row["best_top1"]) == max(record["top1"] for record in run.evals)
         assert float(row["last_top1"]) == run.evals[-1]["top1"]
     page = Page(runs[0].folder / "report.html")
-    assert page.text.count("two: lr=0.02") == 5
+    assert page.text.count("lr=0.02 (run two)") == 5
     one, two = (float(row["images_per_s"]) for row in rows)
     scaling = [row for row in page.rows if len(row) == 6 and row[0] == "two"]
     assert float(scaling[0][5].rstrip("%")) == pytest.approx(50 * two / one, abs=0.6)
@@ -195,8 +195,8 @@ def test_a_comparison_names_what_differs_and_outlives_a_diverged_run(tasks, tmp_
         convoy(*train_line(tasks["regression"], tmp_path / name, f"--epochs 3 --lr {lr}"))
     succeed(convoy("report", tmp_path))
     page = Page(tmp_path / "report.html")
-    assert all(f"{name}: lr={lr}" in page.text for name, lr in (("1", 0.001), ("2", 0.01)))
-    assert "3: lr=1000. The run diverged" in page.text
+    assert all(f"lr={lr} (run {name})" in page.text for name, lr in (("1", 0.001), ("2", 0.01)))
+    assert "lr=1000 (run 3): The run diverged" in page.text
     html = (tmp_path / "report.html").read_text()
     for title in ("Training loss", "Validation loss", "Learning rate"):
         chart = html.split(f"<h3>{title}</h3>")[1].split("</svg>")[0]

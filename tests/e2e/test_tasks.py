@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def tags_of(row, names=TAGS):
     return [name for name, on in zip(names, row, strict=True) if on]
 
 
-@pytest.mark.parametrize("spell", ["|".join, "; ".join, ", ".join, str, json.dumps])
+@pytest.mark.parametrize("spell", ["|".join, "; ".join, ", ".join, str, json.dumps, tuple, set, np.array])
 def test_tags_in_a_cell(table, tmp_path, spell):
     source = table(["labels"], [[spell(tags_of(row))] for row in HOT])
     assert packed(source, tmp_path, "--task multi-label") == (TAGS, HOT.tolist())
@@ -93,7 +94,7 @@ def test_numbers_as_spreadsheets_write_them(table, tmp_path, cells):
         (["1,234", "5"], ["'1,234'", "thousands"]),
         (["1,5", "2.5"], ["'1,5'", "'2.5'", "alike"]),
         (["1", "2", "12 kg"], ["'12 kg'", "0002.png", "unit"]),
-        (["1", "2", "inf"], ["'inf'", "finite"]),
+        (["1", "2", "inf"], ["'inf'", "--skip-bad"]),
         (["1", "2", "NA"], ["missing value", "--skip-bad"]),
     ],
 )
@@ -183,3 +184,24 @@ def test_unpacking_and_packing_again_keeps_the_targets(tasks, tmp_path, task):
 )
 def test_what_the_task_has_no_use_for_is_refused(tasks, tmp_path, task, options, words):
     assert_refused(convoy(*train_line(tasks[task], tmp_path / "run", options)), words)
+
+
+def test_tags_with_two_kinds_of_separator_need_a_word(table, tmp_path):
+    source = table(["tags"], [["ring; stripe"], ["dark spot, ring"]])
+    result = convoy("pack", source, tmp_path / "shards", "--task", "multi-label")
+    assert_refused(result, "'dark spot, ring'", "--tag-separator '|;,'")
+    found = packed(source, tmp_path, "--task multi-label --tag-separator |;,")
+    assert found == (TAGS, [[0, 1, 1], [1, 1, 0]])
+
+
+@pytest.mark.parametrize("index", ["", "Unnamed: 0"])
+def test_an_index_is_not_taken_for_the_numbers_of_the_images(clinic, tmp_path, index):
+    order = np.random.default_rng(0).permutation(20).tolist()
+    for number in order:
+        shutil.copy(clinic.parent / f"images/{number:04}.png", tmp_path / f"{number}.png")
+    rows = [[row, number, number + 0.5] for row, number in enumerate(order)]
+    source = write_table(tmp_path / "t.csv", [[index, "scan", "age"], *rows])
+    options = "--task regression --label-key age"
+    assert_refused(convoy("pack", source, tmp_path / "shards", *options.split()), "--image-key 2")
+    shard = arrays(pack(source, tmp_path / "shards", f"{options} --image-key 2") / "train-00000.h5")
+    assert [int(name) + 0.5 for name in shard["names"]] == shard["targets"][:, 0].tolist()

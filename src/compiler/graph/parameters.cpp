@@ -76,4 +76,18 @@ NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero
   return weights;
 }
 
+void shrink_classifier(const Graph& network, NamedTensors& weights) {
+  for (const Parameter& parameter : parameters_of(network)) {
+    const auto [kind, bound] = parameter.initial;
+    const Shape& shape = parameter.shape;
+    const double usual = 1 / std::sqrt(1.0 * shape.h * shape.w * shape.c);
+    if (parameter.classifies && parameter.role == Role::filter && kind == Kind::uniform &&
+        bound > 1.5 * usual) {
+      for (float& weight : weights.at(parameter.name).as<float>()) {
+        weight *= static_cast<float>(usual / bound);
+      }
+    }
+  }
+}
+
 }  // namespace convoy

@@ -20,4 +20,9 @@ std::int64_t count_parameters(const Graph& network);
 // With `zero_gamma`, each residual block starts as its shortcut.
 NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma = false);
 
+// timm draws the classifiers of EfficientNet and MobileNet by their number of outputs. With few of
+// those the first outputs are ten times too large, and their gradients wreck pretrained features.
+// This shrinks such weights to the size of torch.nn.Linear's.
+void shrink_classifier(const Graph& network, NamedTensors& weights);
+
 }  // namespace convoy

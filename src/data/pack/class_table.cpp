@@ -102,11 +102,13 @@ void note_empty_classes(const ClassTable& table, std::span<const Label> labels, 
   }
   if (const auto first = std::find(trained.begin(), trained.end(), false); first != trained.end()) {
     listener.note(fmt::format(
-        "{} class(es) have no training images, such as '{}'{}",
+        "{} class(es) have no training images, such as '{}'{}{}",
         std::count(first, trained.end(), false), printable(table.names[first - trained.begin()]),
         indexed && !trained[0]
             ? "; labels are kept as they are, and --first-label 1 would shift them"
-            : ""));
+            : "",
+        indexed && labels.size() > 10 ? "; if the labels are measurements, give --task regression"
+                                      : ""));
   }
 }
 

@@ -68,7 +68,9 @@ void Intake::accept(Prepared& prepared, const PackListener& listener) {
     return;
   }
   prepared.sample.facts.label = labels_.add(prepared.label, prepared.split, prepared.sample.name);
-  if (!prepared.group.empty()) {  // two spellings had better be one group than lie apart
+  if (!says_unknown(prepared.group)) {
+    // Two spellings had better be one group than lie apart, and spreadsheets drop leading zeros.
+    prepared.group.erase(0, prepared.group.find_first_not_of('0'));
     prepared.sample.facts.group =
         groups_.try_emplace(lower_case(prepared.group), groups_.size()).first->second;
   }

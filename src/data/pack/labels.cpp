@@ -28,17 +28,21 @@ std::optional<double> number_in(std::string text) {
 
 bool is_numeral(const std::string& text) { return number_in(text).has_value(); }
 
+bool is_word_for_gap(const std::string& text) {
+  return is_one_of(lower_case(text), {"none", "unknown", "missing", "unlabeled", "unlabelled", "na",
+                                      "nan", "null", "tbd", "inf"});
+}
+
+bool is_spreadsheet_error(const std::string& text) {
+  return text.starts_with('#') && (text.ends_with('!') || text == "#NAME?");
+}
+
 // Each of these returns what is wrong and the remedy, or nothing.
 
 std::string find_missing(Labels labels) {
-  const auto is_gap = [](const Label& label) {
-    return is_one_of(lower_case(label.text), {"none", "unknown", "missing", "unlabeled",
-                                              "unlabelled", "na", "nan", "null", "tbd", "inf"});
-  };
-  const auto is_error = [](const Label& label) {
-    return label.text.starts_with('#') && (label.text.ends_with('!') || label.text == "#NAME?");
-  };
-  if (const auto error = std::ranges::find_if(labels, is_error); error != labels.end()) {
+  const auto is_gap = [](const Label& label) { return is_word_for_gap(label.text); };
+  if (const auto error = std::ranges::find_if(labels, is_spreadsheet_error, &Label::text);
+      error != labels.end()) {
     return fmt::format("the label {} is a spreadsheet's error; correct it", shown_label(*error));
   }
   const auto gap = std::ranges::find_if(labels, is_gap);
@@ -226,19 +230,24 @@ std::string find_many_classes(Labels labels) {
       with_commas(classes), with_commas(samples), shown_label(labels.front()));
 }
 
+bool is_missing_mark(const std::string& text) {
+  return is_one_of(text, {"nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NAN", "-nan",
+                          "null", "NULL", "\\N", "?", "-", "--", "[]"});
+}
+
+bool says_unknown(const std::string& text) {
+  return text.empty() || is_missing_mark(text) || is_word_for_gap(text) ||
+         is_spreadsheet_error(text);
+}
+
 bool is_missing_label(const std::string& label, const Source& source, const PackOptions& options) {
-  // What pandas, R, Excel and databases write. A folder called NA was probably named by hand.
-  const auto is_mark = [&](const std::string& text) {
-    return is_one_of(text, {"nan", "NaN"}) ||
-           (!source.labels_are_folders &&
-            is_one_of(text, {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NAN", "-nan", "null",
-                             "NULL", "\\N", "?", "-", "--", "[]"}));
-  };
   if (options.task == Task::regression) {
-    return std::ranges::any_of(
-        parts_of(label), [&](const std::string& part) { return part.empty() || is_mark(part); });
+    return std::ranges::any_of(parts_of(label), says_unknown);
   }
-  return is_mark(label) && (options.task == Task::classes || label != "[]") &&
+  // A folder called NA was probably named by hand.
+  const bool is_mark =
+      source.labels_are_folders ? is_one_of(label, {"nan", "NaN"}) : is_missing_mark(label);
+  return is_mark && (options.task == Task::classes || label != "[]") &&
          !options.accepted.contains(Doubt::missing) &&
          std::ranges::count(options.classes.lines, label) == 0;
 }

@@ -36,6 +36,11 @@ std::vector<std::string> parts_of(const std::string& label);
 std::string shown_label(const std::string& label);
 std::string shown_label(const Label& label);
 
+// What pandas, R, Excel and databases write for no value.
+bool is_missing_mark(const std::string& text);
+// Those, and the words that people write.
+bool says_unknown(const std::string& text);
+
 // Whether it stands for no value, as NA does, and has not been accepted as a class.
 bool is_missing_label(const std::string& label, const Source& source, const PackOptions& options);
 

@@ -38,42 +38,62 @@ std::vector<std::string> column_names(const Source& source, std::size_t columns,
   return names;
 }
 
-std::string find_separator(std::span<const Label> labels) {
-  for (const char* separator : {"|", ";", ",", "\n", "+"}) {
-    if (std::ranges::any_of(
-            labels, [&](const Label& label) { return split(label.text, separator).size() > 1; })) {
-      return separator;
+// What lies between the brackets of a list, tuple or set, as Python, NumPy and JSON write them.
+std::optional<std::string_view> items_of(std::string_view cell) {
+  for (const std::string_view brackets : {"[]", "()", "{}"}) {
+    if (cell.size() > 1 && cell.front() == brackets[0] && cell.back() == brackets[1]) {
+      return cell.substr(1, cell.size() - 2);
     }
   }
-  if (std::ranges::any_of(
-          labels, [](const Label& label) { return split(label.text, {&kPart, 1}).size() > 1; })) {
-    return {kPart};  // each tag has its own row
-  }
-  // A list in Python's spelling has commas, if it has two tags.
-  return labels.front().text.starts_with('[') && labels.front().text.ends_with(']') &&
-                 std::ranges::none_of(
-                     labels,
-                     [](const Label& label) { return label.text.find("' '") != std::string::npos; })
-             ? ","
-             : " ";
+  return cell == "set()" ? std::optional(std::string_view()) : std::nullopt;
 }
 
 std::vector<std::string> tags_in(std::string_view cell, const std::string& separator) {
-  const bool is_list = cell.size() > 1 && ((cell.starts_with('[') && cell.ends_with(']')) ||
-                                           (cell.starts_with('{') && cell.ends_with('}')));
   std::vector<std::string> tags;
-  for (const std::string& piece :
-       split(is_list ? cell.substr(1, cell.size() - 2) : cell, separator + kPart)) {
-    std::string_view tag = trimmed(piece);
-    if (is_list && tag.size() > 1 && tag.front() == tag.back() &&
-        (tag[0] == '\'' || tag[0] == '"')) {
-      tag = tag.substr(1, tag.size() - 2);
+  std::string_view rest = items_of(cell).value_or(cell);
+  if (items_of(cell) && trimmed(rest).find_first_of("'\"") == 0) {
+    for (std::size_t open = 0; (open = rest.find_first_of("'\"")) != std::string_view::npos;) {
+      const std::size_t close = std::min(rest.find(rest[open], open + 1), rest.size());
+      tags.emplace_back(trimmed(rest.substr(open + 1, close - open - 1)));
+      rest.remove_prefix(std::min(close + 1, rest.size()));
     }
-    if (!tag.empty()) {
-      tags.emplace_back(tag);
+  } else {
+    std::ranges::transform(split(rest, separator + kPart), std::back_inserter(tags),
+                           [](const std::string& piece) { return std::string(trimmed(piece)); });
+  }
+  std::erase(tags, "");
+  return tags;
+}
+
+// A kPart stands between the tags of an image that has a row for each.
+std::string find_separator(std::span<const Label> labels) {
+  for (const char separator : {'|', ';', ',', '\n', '+', kPart}) {
+    const auto parts_tags = [&](const Label& label) {
+      return label.text.size() > 1 && label.text.find(separator) != std::string::npos &&
+             tags_in(label.text, {separator}).size() > (items_of(label.text) ? 0 : 1);
+    };
+    if (std::ranges::any_of(labels, parts_tags)) {
+      return {separator};
     }
   }
-  return tags;
+  return " ";
+}
+
+// People who fill in one table do not all write lists alike.
+void require_one_separator(std::span<const Label> tags,
+                           const std::map<std::string, std::size_t>& known) {
+  constexpr const char* kUsual = "|;,";
+  for (const Label& tag : tags) {
+    const std::vector<std::string> parts = tags_in(tag.text, kUsual);
+    if (parts.size() > 1 &&
+        std::ranges::any_of(parts, [&](const std::string& part) { return known.contains(part); })) {
+      throw Ambiguity(
+          {{"cut at each of these", {{"tag-separator", kUsual}}}},
+          "the tag {} looks like several, with another mark between them than other cells have; "
+          "write all alike, or give the one mark as --tag-separator",
+          shown_label(tag));
+    }
+  }
 }
 
 void add_tags(TargetRows& rows, const std::set<std::int32_t>& tags) {
@@ -98,6 +118,9 @@ ClassTable tags_of_cells(const Source& source, std::span<const Label> labels,
       std::ranges::transform(own, label.samples, own.begin(), std::plus{});
     }
   }
+  if (options.tag_separator.empty()) {
+    require_one_separator(tags, places);
+  }
   judge_labels(tags, source, options);
   const ClassTable known = make_class_table(source, tags, options, listener);
   ClassTable table{known.names};
@@ -108,7 +131,7 @@ ClassTable tags_of_cells(const Source& source, std::span<const Label> labels,
     }
     add_tags(table.targets, own);
   }
-  if (separator == " " && options.tag_separator.empty()) {
+  if (separator == " " && options.tag_separator.empty() && !items_of(labels.back().text)) {
     listener.note("tags are cut at spaces; if a tag has several words, give --tag-separator '|'");
   }
   return table;

@@ -55,6 +55,10 @@ Dataset::Dataset(const Path& folder, Splits wanted, const std::function<void()>&
           folder.string(), mount_hint(folder));
     }
   }
+  if (header().folds > 0) {
+    folds_checksum_ =
+        fmt::format("{:016x}", train().fingerprint() ^ train().of_fold(0, true).fingerprint());
+  }
 }
 
 void Dataset::take_fold(int fold) {
@@ -63,7 +67,6 @@ void Dataset::take_fold(int fold) {
                      folds == 0 ? "no folds; make them with `convoy pack --folds 5`"
                                 : fmt::format("{} folds; give 0 to {}", folds, folds - 1));
   }
-  folded_fingerprint_ = train().fingerprint() ^ train().of_fold(0, true).fingerprint();
   std::erase_if(splits_, [](const Split& split) { return split.name() == "val"; });
   splits_.insert(splits_.begin() + 1, train().of_fold(fold, true));
   splits_.front() = train().of_fold(fold, false);

@@ -36,8 +36,8 @@ class Dataset {
   Normalisation normalisation() const;
   // Of the training and validation splits.
   std::uint64_t fingerprint() const;
-  // The same for every fold of one division; 0 unless one was taken.
-  std::uint64_t folded_fingerprint() const { return folded_fingerprint_; }
+  // The same whichever fold is taken; empty if there are none.
+  const std::string& folds_checksum() const { return folds_checksum_; }
 
   // Reads this rank's part of a dataset that is small enough to check in a moment. A larger one is
   // checked as it is read.
@@ -45,7 +45,7 @@ class Dataset {
 
  private:
   std::vector<Split> splits_;
-  std::uint64_t folded_fingerprint_ = 0;
+  std::string folds_checksum_;
 };
 
 }  // namespace convoy

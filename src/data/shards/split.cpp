@@ -255,16 +255,6 @@ TargetScale Split::target_scale() const {
   return scale;
 }
 
-std::vector<std::int64_t> Split::fold_sizes() const {
-  std::vector<std::int64_t> sizes(parts_->front().index.folds.empty() ? 0 : header_.folds);
-  for (std::size_t fold = 0; fold < sizes.size(); ++fold) {
-    for (const Part& part : *parts_) {
-      sizes[fold] += std::ranges::count(part.index.folds, fold);
-    }
-  }
-  return sizes;
-}
-
 std::vector<std::string> Split::read_names() const {
   std::vector<std::string> names;
   std::int64_t sample = 0;  // among the files'

@@ -44,7 +44,6 @@ class Split {
   std::vector<std::int64_t> class_counts() const;
   // Their mean and deviation, or 1 for none. Empty unless it is a regression.
   TargetScale target_scale() const;
-  std::vector<std::int64_t> fold_sizes() const;
   // File names or keys; a sample that had none is called by its index.
   std::vector<std::string> read_names() const;
   // These check what they read. The first is for a plain split alone.

@@ -57,7 +57,7 @@ EvalResult evaluate(const Session& session, const EvalSpec& spec) {
     inference.select(outputs);
     std::iota(outputs.begin(), outputs.end(), 0);
   }
-  inference.start(spec.device, spec.input.workers.get(), batch, split.size(), data.classes);
+  inference.start(spec.device, spec.input.workers.get(), batch, split.size());
   Scorer scorer(inference.objective(), inference.names(), split.size());
   std::optional<Assessment> assessment;
   or_abort(world, [&] {

@@ -29,6 +29,12 @@ Image read_array_for(const Blob& file, const ModelCard& card) try {
   return image.shape.c == channels ? image : read_array_image(file, ImportOptions::Layout::nchw);
 }
 
+bool is_dataset_file(const Path& path) {
+  const FileKind kind = kind_of(path.filename(), Blob(path));
+  return kind == FileKind::npz || kind == FileKind::hdf5 || kind == FileKind::archive ||
+         path.extension() == ".csv";
+}
+
 // As each of the models sees it.
 struct Rendering {
   std::vector<Bytes> pixels;
@@ -83,7 +89,7 @@ class FilePrediction {
   }
 
   void run(int batch, const Inference::UseRows& use) {
-    inference_.start(spec_.device, spec_.input.workers.get(), batch, total_, {});
+    inference_.start(spec_.device, spec_.input.workers.get(), batch, total_);
     const Ensemble& ensemble = inference_.ensemble();
     const std::int64_t global = std::int64_t{inference_.batch()} * world_.size();
     const auto width = static_cast<std::int64_t>(ensemble.outputs() + ensemble.features());
@@ -116,6 +122,11 @@ class FilePrediction {
     const std::int64_t before = total_;
     if (is_folder(place)) {
       stream_images(Tree(place), [&](const std::string& path) { add(Path(place) / path); });
+    } else if (path_exists(place) && !has_picture_extension(place) && is_dataset_file(place)) {
+      throw InputError(
+          "{} is a table or a dataset, and no image; give the folder that holds the images, or "
+          "shards",
+          place);
     } else {
       add(*spec_.input.skip_bad ? Path(place) : File::open(place).path());
     }

@@ -3,7 +3,9 @@
 #include <deque>
 
 #include "base/agreement.h"
+#include "base/container.h"
 #include "base/text.h"
+#include "run/report/cross_validation.h"
 #include "run/report/history.h"
 #include "run/setup/pixel_match.h"
 #include "run/train/run_folder.h"
@@ -13,24 +15,39 @@ namespace {
 
 constexpr std::size_t kMostMembers = 100;
 
+// Folds must all be there, or the ensemble would not be the one that the report speaks of.
+std::vector<std::string> best_weights_of(const std::vector<Path>& folders,
+                                         const std::string& root) {
+  constexpr const char* kRemedy = "wait for it, or give --weights each file that is to be used";
+  std::vector<History> runs;
+  std::vector<std::string> paths;
+  for (const Path& folder : folders) {
+    if (runs.emplace_back(read_history(folder)).state() != "finished") {
+      throw InputError("{} has not finished; {}", folder.string(), kRemedy);
+    }
+    paths.push_back(folder / (path_exists(folder / kBestWeights) ? kBestWeights : kLastWeights));
+  }
+  for (const CrossValidation& folds : cross_validations(runs)) {
+    if (!folds.missing.empty()) {
+      throw InputError("{} lacks fold {}; {}", root, folds.missing.front(), kRemedy);
+    }
+  }
+  return paths;
+}
+
 // A folder of runs stands for the best weights of each.
 std::vector<std::string> weights_named(std::span<const std::string> given) {
   std::vector<std::string> paths;
   for (const std::string& path : given) {
-    const std::vector<Path> runs = is_run_folder(path) || path_exists(WeightsSource::file_in(path))
-                                       ? std::vector<Path>()
-                                       : runs_under(path);
-    for (const Path& run : runs) {
-      if (const std::vector<JobRecord> jobs = read_jobs(run);
-          jobs.empty() || jobs.back().outcome != "finished") {
-        throw InputError(
-            "{} has not finished; wait for it, or give --weights each file that is to be used",
-            run.string());
-      }
-      paths.push_back(run / (path_exists(run / kBestWeights) ? kBestWeights : kLastWeights));
-    }
-    if (runs.empty()) {
+    if (!is_folder(path) || is_run_folder(path) || path_exists(WeightsSource::file_in(path))) {
       paths.push_back(path);
+    } else if (const std::vector<Path> runs = runs_under(path); !runs.empty()) {
+      std::ranges::move(best_weights_of(runs, path), std::back_inserter(paths));
+    } else {
+      throw InputError(
+          "{} holds neither model.safetensors nor runs; give a weights file, a run's folder, or "
+          "the folder right above some runs{}",
+          path, mount_hint(path));
     }
   }
   if (paths.size() > kMostMembers) {
@@ -38,6 +55,19 @@ std::vector<std::string> weights_named(std::span<const std::string> given) {
                      kMostMembers);
   }
   return paths;
+}
+
+void warn_of_seen_fold(std::span<const TrainedModel> models, const std::string& division,
+                       const std::string& fold, Logger& logger) {
+  const auto has_seen_it = [&](const TrainedModel& model) {
+    return model.weights.card.folds_checksum == division && model.weights.card.fold != fold;
+  };
+  if (const auto first = std::ranges::find_if(models, has_seen_it); first != models.end()) {
+    logger.warning(fmt::format(
+        "{} was trained on the images of fold {}, so the scores say nothing of new ones; "
+        "`convoy report` on the folds' folder gives those that do",
+        printable(first->weights.path.string()), fold));
+  }
 }
 
 }  // namespace
@@ -58,6 +88,7 @@ Inference::Inference(const Session& session, const TrainedModelOptions& options,
 
 void Inference::open_split(const Option<Path>& data, const InferenceInputOptions& input,
                            const Path& cache, bool is_labelled) {
+  has_truth_ = is_labelled;
   DataPlaces places{.cache = cache, .fold = input.fold.get()};
   together(world_, [&] {
     places.reading = {pixels_for(weights_.front().card, options_).viewing,
@@ -75,6 +106,10 @@ void Inference::open_split(const Option<Path>& data, const InferenceInputOptions
     for (TrainedModel& model : models_) {
       match_pixels(model.weights.card, *split_, options_,
                    world_.is_root() ? world_.logger() : silent_logger());
+    }
+    if (is_labelled && input.fold.given() && split_ == opened_.dataset->val() && world_.is_root()) {
+      warn_of_seen_fold(models_, opened_.dataset->folds_checksum(), input.fold.text(),
+                        world_.logger());
     }
     claim_files(opened_.files());
     if (files_) {
@@ -155,7 +190,7 @@ void Inference::claim_files(std::vector<Path> inputs) {
   for (const TrainedModel& model : models_) {
     std::ranges::copy(model.files(options_), std::back_inserter(inputs));
   }
-  files_ = std::make_unique<ResultFiles>(results_, inputs);
+  files_ = std::make_unique<ResultFiles>(results_, inputs, has_truth_);
   for (const TrainedModel& model : models_) {
     files_->narrow([&](Audience& audience) { audience.narrow_to(model.weights.path); });
   }
@@ -169,7 +204,7 @@ std::vector<std::string> Inference::weights() const {
 }
 
 void Inference::start(const DeviceOptions& device, std::optional<int> workers, int batch,
-                      std::int64_t samples, std::vector<std::string> labels) {
+                      std::int64_t samples) {
   const int ranks = world_.size();
   const auto each =
       static_cast<int>(std::min<std::int64_t>(batch, ceil_div<std::int64_t>(samples, ranks)));
@@ -183,7 +218,6 @@ void Inference::start(const DeviceOptions& device, std::optional<int> workers, i
     members_[i].engine = engines_.back().get();
   }
   ensemble_ = std::make_unique<Ensemble>(members_, objective_.task, *options_.tta);
-  has_truth_ = !labels.empty();
   together(world_, [&] {
     if (!files_) {
       return;
@@ -196,7 +230,9 @@ void Inference::start(const DeviceOptions& device, std::optional<int> workers, i
           fmt::format("mean   of {} model(s){}", models_.size(),
                       *options_.tta ? ", on each image and its mirror image" : ""));
     }
-    files_->open({objective_.task, names_, std::move(labels)}, ensemble_->features());
+    files_->open({objective_.task, names_,
+                  has_truth_ ? split_->header().classes : std::vector<std::string>()},
+                 ensemble_->features());
   });
 }
 

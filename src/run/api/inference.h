@@ -23,9 +23,9 @@ class Inference {
   // Keeps only these outputs, in this order.
   void select(std::span<const std::int32_t> outputs);
 
-  // The batch is this rank's, and `labels` name the truth if the files are to have it.
+  // The batch is this rank's.
   void start(const DeviceOptions& device, std::optional<int> workers, int batch,
-             std::int64_t samples, std::vector<std::string> labels);
+             std::int64_t samples);
 
   // `own` sees this rank's samples. If there is an `all`, it sees everybody's, on rank 0.
   using UseRows = std::function<void(const ResultRows&)>;

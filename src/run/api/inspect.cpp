@@ -61,7 +61,12 @@ ShardsInfo inspect_shards(const Path& folder, const InspectSpec& spec, Logger& l
   ShardsInfo info{header, describe_images(header), data.train().is_plain(), data.normalisation()};
   for (const Split& split : data.splits()) {
     info.splits.emplace_back(split.name(), split.size(), split.bytes(), split.files().size(),
-                             split.class_counts(), split.target_scale(), split.fold_sizes());
+                             split.class_counts(), split.target_scale());
+  }
+  for (int fold = 0; fold < header.folds; ++fold) {
+    const Split own = data.train().of_fold(fold, true);
+    info.folds.emplace_back(fmt::format("fold {}", fold), own.size(), 0, 0, own.class_counts(),
+                            own.target_scale());
   }
   return info;
 }

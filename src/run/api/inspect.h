@@ -18,7 +18,6 @@ struct SplitInfo {
   std::size_t shards = 0;
   std::vector<std::int64_t> class_counts;  // or of tags
   TargetScale scale;
-  std::vector<std::int64_t> folds;  // their sizes
 };
 
 struct ShardsInfo {
@@ -27,6 +26,7 @@ struct ShardsInfo {
   bool holds_pixels = false;  // or else image files
   Normalisation normalisation;
   std::vector<SplitInfo> splits;
+  std::vector<SplitInfo> folds;  // without bytes and shards
 };
 
 struct WeightsInfo {

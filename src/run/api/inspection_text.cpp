@@ -1,27 +1,29 @@
 // What `inspect` has found, for people.
 #include "base/text.h"
+
+#include <algorithm>
 #include "run/api/inspect.h"
 
 namespace convoy {
 namespace {
 
-std::string table_of_outputs(const ShardsInfo& info) {
-  const Task task = info.header.task;
+std::string table_of_outputs(const DatasetHeader& header, std::span<const SplitInfo> splits) {
+  const Task task = header.task;
   const bool are_targets = task == Task::regression;
   std::string text = "\n index";
-  for (const SplitInfo& split : info.splits) {
-    text += are_targets ? fmt::format("{:>12}{:>10}", split.name + " mean", "sd")
+  for (const SplitInfo& split : splits) {
+    text += are_targets ? fmt::format("{:>13}{:>10}", split.name + " mean", "sd")
                         : fmt::format("{:>10}", split.name);
   }
   text += are_targets ? "  target\n" : task == Task::classes ? "  class\n" : "  tag\n";
-  for (std::size_t i = 0; i < info.header.classes.size(); ++i) {
+  for (std::size_t i = 0; i < header.classes.size(); ++i) {
     text += fmt::format("{:>6}", i);
-    for (const SplitInfo& split : info.splits) {
+    for (const SplitInfo& split : splits) {
       text += are_targets
-                  ? fmt::format("{:>12.5g}{:>10.4g}", split.scale.mean[i], split.scale.std[i])
+                  ? fmt::format("{:>13.5g}{:>10.4g}", split.scale.mean[i], split.scale.std[i])
                   : fmt::format("{:>10}", split.class_counts[i]);
     }
-    text += fmt::format("  {}\n", printable(info.header.classes[i]));
+    text += fmt::format("  {}\n", printable(header.classes[i]));
   }
   return text;
 }
@@ -61,13 +63,14 @@ std::string describe(const ShardsInfo& info) {
         "{:<8}{} samples, {} in {} shard(s){}\n", split.name, with_commas(split.samples),
         human_bytes(split.bytes), split.shards,
         split.name == "val" && info.header.val_is_test ? "; this is the source's test split" : "");
-    text += split.folds.empty()
-                ? ""
-                : fmt::format("folds   of {} samples\n", fmt::join(split.folds, ", "));
   }
   text +=
       info.header.groups > 0 ? fmt::format("groups  {}\n", with_commas(info.header.groups)) : "";
-  return text + table_of_outputs(info);
+  std::vector<std::int64_t> sizes(info.folds.size());
+  std::ranges::transform(info.folds, sizes.begin(), &SplitInfo::samples);
+  text += sizes.empty() ? "" : fmt::format("folds   of {} samples\n", fmt::join(sizes, ", "));
+  return text + table_of_outputs(info.header, info.splits) +
+         (sizes.empty() ? "" : table_of_outputs(info.header, info.folds));
 }
 
 std::string describe(const RunInfo& info) {

@@ -87,7 +87,7 @@ void predict(const Session& session, const PredictSpec& spec,
     }
     inference.start(spec.device, spec.input.workers.get(),
                     std::min(*spec.batch_size, kLargestBatch / world.size()),
-                    inference.split().size(), {});
+                    inference.split().size());
     or_abort(world, [&] { inference.run_split([](const EvaluatedBatch& /*own*/) {}, use); });
   } else {
     predict_files(session, spec, places, inference, use);

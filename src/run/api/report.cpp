@@ -47,10 +47,15 @@ std::string sum_up(const CrossValidation& folds, const Path& path) {
   }
   const std::vector<Path> parts = folds.predictions();
   if (parts.empty()) {
-    return text + "There is no file of out-of-fold predictions, since not all folds have theirs.\n";
+    return text +
+           fmt::format(
+               "No out-of-fold predictions were written, since not all folds have theirs{}.\n",
+               path_exists(path) ? fmt::format("; {} is from before", printable(path.string()))
+                                 : "");
   }
-  join_predictions(parts, claim_for_writing(path, parts, PredictionTable::is_in,
-                                            "move it, or give --html a file in another folder"));
+  join_predictions(
+      parts, claim_for_writing(path, parts, starting_with(PredictionTable::start(true, true) + ","),
+                               "move it, or give --html a file in another folder"));
   return text + printable(path.string()) + "\n";
 }
 

@@ -31,14 +31,16 @@ Path claim_result(const Option<Path>& option, std::span<const Path> inputs,
 
 }  // namespace
 
-ResultFiles::ResultFiles(const ResultOptions& options, std::span<const Path> inputs) {
+ResultFiles::ResultFiles(const ResultOptions& options, std::span<const Path> inputs,
+                         bool has_truth) {
   if (options.csv.given() && options.save.given() &&
       real_path(*options.csv) == real_path(*options.save)) {
     throw InputError("--csv and --save are both {}; give each its own file", options.csv.text());
   }
   if (options.csv.given()) {
-    csv_target_ = std::make_unique<Target>(
-        claim_result(options.csv, inputs, PredictionTable::is_in, "predictions.csv"));
+    csv_target_ = std::make_unique<Target>(claim_result(
+        options.csv, inputs, starting_with(PredictionTable::start(false, has_truth) + ","),
+        "predictions.csv"));
   }
   if (options.save.given()) {
     saved_target_ = std::make_unique<Target>(

@@ -33,7 +33,7 @@ struct ResultRows {
 class ResultFiles {
  public:
   // Throws unless they may be written.
-  ResultFiles(const ResultOptions& options, std::span<const Path> inputs);
+  ResultFiles(const ResultOptions& options, std::span<const Path> inputs, bool has_truth);
 
   // They are no more readable than this.
   void narrow(const std::function<void(Audience&)>& by);

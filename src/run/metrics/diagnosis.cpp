@@ -31,13 +31,18 @@ std::string doubt_about_classes(const Diagnosis& diagnosis) {
   const auto commonest = std::ranges::max_element(samples);
   const double right = std::reduce(correct.begin(), correct.end());
   const double percent = 100 / static_cast<double>(diagnosis.samples);
-  return right > *commonest
-             ? ""
-             : fmt::format(
-                   "The model's accuracy, {:.2f}%, is no better than that of always saying "
-                   "'{}', the commonest class: {:.2f}%.",
-                   right * percent, printable(diagnosis.classes[commonest - samples.begin()]),
-                   *commonest * percent);
+  if (right > *commonest) {
+    return "";
+  }
+  std::vector<double> recalls(samples.size());
+  std::ranges::transform(correct, samples, recalls.begin(), std::divides{});
+  return fmt::format(
+      "The model's accuracy, {:.2f}%, is no better than that of always saying '{}', the commonest "
+      "class: {:.2f}%. "
+      "Its balanced accuracy is {:.2f}%, where that would get {:.2f}%.",
+      right * percent, printable(diagnosis.classes[commonest - samples.begin()]),
+      *commonest * percent, 100 * mean_of_defined(recalls),
+      100 / static_cast<double>(std::ssize(samples) - std::ranges::count(samples, 0)));
 }
 
 std::string doubt_about_tags(const Diagnosis& diagnosis) {
@@ -88,6 +93,10 @@ std::vector<Metric> Diagnosis::metrics() const {
   std::vector<Metric> own;
   std::ranges::copy_if(metrics_of(task), std::back_inserter(own),
                        [&](const Metric& metric) { return outputs.contains(metric.key); });
+  for (Metric& metric : own) {
+    metric.title =
+        metric.key == std::string_view("map") ? "AP" : metric.title;  // of one, it is no mean
+  }
   return own;
 }
 

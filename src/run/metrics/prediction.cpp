@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/overwriting.h"
 #include "base/text.h"
 #include "base/unicode.h"
 
@@ -53,8 +52,7 @@ std::vector<double> values_of(Task task, std::span<const double> outputs) {
 }
 
 std::string PredictionTable::header() const {
-  std::string line =
-      fmt::format("name,{}{}prediction", fold < 0 ? "" : "fold,", labels.empty() ? "" : "truth,");
+  std::string line = start(fold >= 0, !labels.empty());
   for (const std::string& name : outputs) {
     line.append(1, ',') += csv_cell(name);
   }
@@ -79,10 +77,8 @@ std::string PredictionTable::row(const std::string& name, const Truth& truth,
   return line + fmt::format(",{}\n", fmt::join(values_of(task, own), ","));
 }
 
-bool PredictionTable::is_in(const Path& path) {
-  return std::ranges::any_of(
-      std::array{"name,prediction,", "name,truth,prediction,", "name,fold,truth,prediction,"},
-      [&](const char* start) { return starting_with(start)(path); });
+std::string PredictionTable::start(bool has_fold, bool has_truth) {
+  return fmt::format("name,{}{}prediction", has_fold ? "fold," : "", has_truth ? "truth," : "");
 }
 
 }  // namespace convoy

@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 
-#include "base/file.h"
 #include "base/task.h"
 
 namespace convoy {
@@ -40,8 +39,8 @@ struct PredictionTable {
   std::string header() const;
   std::string row(const std::string& name, const Truth& truth, std::span<const double> own) const;
 
-  // Whether the file starts as such a table does.
-  static bool is_in(const Path& path);
+  // What all tables with a fold or without, and with the truth or without, start with.
+  static std::string start(bool has_fold, bool has_truth);
 };
 
 }  // namespace convoy

@@ -115,10 +115,11 @@ class Plot {
         return {std::min(left.x, low.y), std::max(right.x, high.y), from, to};
       case logarithmic:
         return {std::max(low.y, 1e-8 * high.y), high.y, from, to, true};
-      case score:
-        return {std::max(low.y, -1.0), std::max(high.y, low.y < -1 ? 0.0 : high.y), from, to};
+      case score:  // a small difference must look small
+        return {std::max(std::min(low.y, high.y - std::abs(high.y) / 10), -1.0),
+                low.y < -1 ? std::max(high.y, 0.0) : high.y, from, to};
       default:
-        return {scale == fitted ? low.y : 0, high.y, from, to};
+        return {0, high.y, from, to};
     }
   }
 

@@ -14,7 +14,6 @@ struct Curve {
 
 struct Chart {
   enum class Scale : std::uint8_t {
-    fitted,
     from_zero,
     error,        // from zero, and what has blown up runs off the top
     score,        // what lies below -1 runs off the bottom
@@ -25,7 +24,7 @@ struct Chart {
 
   std::string title;
   std::vector<Curve> curves;
-  Scale scale = Scale::fitted;
+  Scale scale = Scale::from_zero;
   std::optional<double> mark;  // an epoch
   std::string across = "epochs";
   std::string up;

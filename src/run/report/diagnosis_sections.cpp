@@ -110,7 +110,9 @@ std::string trace_charts(const Diagnosis& diagnosis) {
       outputs.push_back(trace.output);
     }
   }
-  const std::string which = diagnosis.classes.size() > kMostTraces ? " of the worst" : "";
+  const std::string which =
+      std::string(diagnosis.classes.size() > kMostTraces ? " of the worst" : "") +
+      (diagnosis.traces.size() > outputs.size() ? ", for each fold" : "");
   Chart roc{"ROC curves" + which, {},  Chart::Scale::unit, {}, "false positive rate",
             "true positive rate", true};
   Chart precision{

@@ -27,6 +27,9 @@ section, .card { margin-top: 14px; padding: 14px 18px; background: var(--card); 
 .notice.alarm { border-left-color: #d63b3b; background: rgb(214 59 59 / .09); font-size: 15px }
 .notice div + div { margin-top: 4px } .n { text-align: right; white-space: nowrap }
 .square { max-width: 440px; margin: 0 auto } .scatter circle { opacity: .55 } svg .guide { stroke: var(--soft); stroke-dasharray: 3 4 }
+.pair { display: flex; flex-wrap: wrap; gap: 0 14px } .pair > * { flex: 1 1 360px; min-width: 0 }
+.pair > div { flex: 2 1 640px; display: flex; flex-direction: column } .pair > div > :last-child { flex: 1 }
+.pair .matrix td { padding: 12px 18px; font-size: 14px } .pair .matrix th span { writing-mode: initial; rotate: none }
 .few { grid-template-columns: repeat(auto-fit, minmax(min(330px, 100%), 1fr)) }
 table { border-collapse: collapse; margin-top: 8px }
 th, td { padding: 4px 18px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--line) }

@@ -103,11 +103,15 @@ std::string scores_section(const History& run, const Evaluation& best) {
   for (std::vector<std::string>& row : rows) {
     row.resize(&best == &run.evaluations.back() ? 3 : 4);
   }
-  return html::section("The best weights",
-                       fmt::format("best.safetensors, of epoch {:.4g}. Training images are a fixed "
-                                   "sample, without augmentation.",
-                                   best.epoch),
-                       html::table(rows, 1));
+  return html::section(
+      "The best weights",
+      fmt::format("best.safetensors, of epoch {:.4g}. Training images are a fixed "
+                  "sample, without augmentation.{}",
+                  best.epoch,
+                  best.scores.task == Task::classes
+                      ? " AUC, F1, precision and recall are means over the classes."
+                      : ""),
+      html::table(rows, 1));
 }
 
 // `beside` stands next to the table by class.
@@ -115,8 +119,8 @@ std::string findings(const Diagnosis& diagnosis, const std::string& when,
                      const std::string& beside) {
   const std::string confusion = confusion_section(diagnosis, when);
   const bool is_narrow = diagnosis.classes.size() <= 4;
-  return html::grid(beside + fmt::format("<div>{}{}</div>", outputs_section(diagnosis, when),
-                                         is_narrow ? confusion : "")) +
+  return fmt::format(R"(<div class="pair">{}<div>{}{}</div></div>)", beside,
+                     outputs_section(diagnosis, when), is_narrow ? confusion : "") +
          trace_charts(diagnosis) + (is_narrow ? "" : confusion);
 }
 
@@ -185,7 +189,10 @@ std::vector<std::string> legends_of(const std::vector<History>& runs) {
   const std::vector<std::string> keys = telling_settings(runs);
   std::vector<std::string> legends = names_of(runs);
   for (std::size_t i = 0; i < runs.size() && !keys.empty(); ++i) {
-    legends[i] += ": " + describe_settings(runs[i], keys);
+    const bool repeats = std::ranges::any_of(
+        keys, [&](const std::string& key) { return runs[i].setting(key) == legends[i]; });
+    legends[i] =
+        describe_settings(runs[i], keys) + (repeats ? "" : fmt::format(" (run {})", legends[i]));
   }
   return legends;
 }
@@ -230,7 +237,7 @@ std::string doubts_among(const std::vector<History>& runs) {
     const std::string own =
         runs[i].jobs.back().diverged() ? "The run diverged." : join(runs[i].doubts(), " ");
     if (!own.empty()) {
-      lines.push_back(fmt::format("{}. {}", legends[i], own));
+      lines.push_back(fmt::format("{}: {}", legends[i], own));
     }
   }
   if (const std::size_t count = lines.size(); count > kMostDoubts) {
@@ -274,7 +281,8 @@ std::string comparison_of(const std::vector<History>& runs) {
   const History& first = runs.front();
   const std::optional<Diagnosis>& shown = all ? all : first.diagnosis;
   return html::document(
-      fmt::format("{} runs", runs.size()),
+      all ? fmt::format("{} folds of {}", validations.front().runs.size(), first.setting("model"))
+          : fmt::format("{} runs", runs.size()),
       doubts_among(runs) + test_data_notice(runs) + (all ? folds : html::grid(folds)) +
           html::section(
               "Runs",
@@ -287,7 +295,7 @@ std::string comparison_of(const std::vector<History>& runs) {
                                            "that model with the fewest ranks.",
                                            html::table(scaling))) +
           (all ? gallery_section(*all) : "") +
-          fmt::format("<br><h1>{}</h1>", html::escaped(first.name())) +
+          fmt::format("<br><h1>Run {}</h1>", html::escaped(first.name())) +
           (all || !shown ? "" : findings_of(first) + gallery_section(*shown)) +
           job_sections(first));
 }

@@ -81,6 +81,12 @@ PackOptions pack_options(const PackSpec& spec) {
 
 ImportOptions import_options(const PackSpec& spec) {
   const AmbiguityOptions& options = spec.ambiguity;
+  if (spec.splits.group_key.given() && spec.splits.group_key.text() == options.label_key.text()) {
+    throw InputError(
+        "--group-key and --label-key are both {}; the groups are what images share, such as their "
+        "patient",
+        printable(options.label_key.text()));
+  }
   const std::vector<double> sides = options.image_shape.value_or({});
   return {.format = *options.format,
           .ignore = options.ignore.value_or({}),

@@ -30,7 +30,7 @@ std::vector<std::string> changes(const ResumePoint& point, const RunRecord& now)
                                key == "global-batch" ? " (the ranks' --batch-size together)" : ""));
     }
   }
-  if (point.checkpoint.record.data != now.data) {
+  if (point.checkpoint.record.data != now.data && earlier.at("fold") == now.settings.at("fold")) {
     found.insert(found.begin(), fmt::format("--data {} holds another dataset than {} did",
                                             now.settings.at("data"), earlier.at("data")));
   }

@@ -38,7 +38,8 @@ struct SplitOptions final : OptionGroup {
   Option<int> folds{this, "--folds K", "", syntax::integer(2, kMostFolds),
       "divide train into stratified folds, for `convoy train --fold`"};
   Option<std::string> group_key{this, "--group-key NAME", "", syntax::text(),
-      "the column or array of groups, such as patients, each of which stays on one side"};
+      "the column or array of groups, such as patients, each of which stays on one side; folder "
+      "for the images' folders"};
   Option<std::int64_t> seed{this, "--split-seed N", "0", syntax::long_integer(0, INT64_MAX),
       "for another division"};
 };

@@ -40,7 +40,7 @@ struct TrainedModelOptions final : OptionGroup {
 struct InferenceInputOptions final : OptionGroup {
   using OptionGroup::OptionGroup;
   Option<Path> data{this, "--data DIR", "", syntax::path(),
-      "a folder of shards, or a source for it", {.alias = "data-path,data-dir"}};
+      "a folder of shards; for eval also a source for it", {.alias = "data-path,data-dir"}};
   Option<std::string> split{this, "--split NAME", "", syntax::text(),
       "of the shards: train, val or test (default: val, or else test)"};
   Option<int> fold = fold_option(this);

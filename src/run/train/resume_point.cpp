@@ -117,6 +117,9 @@ std::vector<std::byte> ResumePoint::state_for(const Engine& engine,
 NamedTensors first_weights(const Graph& network, const Dataset& data, const TrainConfig& config,
                            const WeightsFile* init, const World& world) {
   NamedTensors weights = initial_weights(network, config.sampling.seed, config.zero_gamma);
+  if (init != nullptr || data.header().task != Task::classes) {
+    shrink_classifier(network, weights);
+  }
   if (init != nullptr) {
     const std::vector<std::string> lines =
         adopt_weights(*init, network, data.header(), config.class_matching, weights);

@@ -54,7 +54,11 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     checkpointer_.emplace(
         *folder_, engine_, activity_,
         ModelCard{config_.model, data_.classes(), config_.transforms.evaluation,
-                  config_.normalisation, data_.header().pixels, config_.step.objective}
+                  config_.normalisation, data_.header().pixels, config_.step.objective,
+                  config_.fold               ? std::to_string(*config_.fold)
+                  : data_.header().folds > 0 ? "all"
+                                             : "",
+                  data_.folds_checksum()}
             .as_metadata(),
         CheckpointSchedule(config_.checkpoints, length_.steps_per_epoch, progress_.step));
     announce(network_, data_, engine_, backend_.traits().description, observer);
@@ -83,7 +87,7 @@ void Trainer::complete(JobRecord& job) {
   job.task = name_of(data_.header().task);
   job.outputs = network_.classes();
   job.folds = data_.header().folds;
-  job.folds_checksum = fmt::format("{:016x}", data_.folded_fingerprint());
+  job.folds_checksum = data_.folds_checksum();
   monitor_.open_log(config_.out,
                     fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
                                 job.started, world_.rank(), world_.size(), job.step, host_name(),

@@ -114,6 +114,8 @@ ModelCard ModelCard::from_metadata(const Metadata& metadata) {
                        ? PixelFormat::from_json(text("pixels"))
                        : PixelFormat{Viewing::of_format_1(text("exif") == "apply")},
          .objective = objective_in(metadata, json("classes").size()),
+         .fold = text("fold"),
+         .folds_checksum = text("folds_checksum"),
          .knows_pixels = true});
   } catch (const nlohmann::json::exception&) {
     throw Damage("its metadata cannot be read");
@@ -149,6 +151,10 @@ Metadata ModelCard::as_metadata() const {
   }
   if (transform.fit != ResizeMode::crop) {
     metadata["resize"] = kResizeNames[static_cast<int>(transform.fit)];
+  }
+  if (!fold.empty()) {
+    metadata["fold"] = fold;
+    metadata["folds_checksum"] = folds_checksum;
   }
   add_objective(objective.value_or(Objective()), metadata);
   if (!model.description.empty()) {

@@ -15,9 +15,11 @@ struct ModelCard {
   Normalisation normalisation;
   PixelFormat pixels;
   std::optional<Objective> objective;  // unless the weights come from elsewhere
-  bool knows_pixels = false;           // whether that is how its training images were read
-  bool assumed = false;                // nothing said how to preprocess, and this is ImageNet's way
-  std::string unfollowed;  // a config file's setting that `transform` does not reproduce, if any
+  // If it was trained on folds: the one held out, or `all`, and which division it was.
+  std::string fold, folds_checksum;
+  bool knows_pixels = false;  // whether that is how its training images were read
+  bool assumed = false;       // nothing said how to preprocess, and this is ImageNet's way
+  std::string unfollowed;     // a config file's setting that `transform` does not reproduce, if any
   bool knows_channels = true;  // or else the image's are a guess
 
   static ModelCard imagenet(int channels);
