@@ -89,6 +89,7 @@ class ListReader {
     const std::string key = lower_case(options_.image_key);
     const std::string heading = column < header_.size() ? header_[column] : "";
     bool chosen = key.empty() || key == std::to_string(column + 1) || key == lower_case(heading);
+    const bool by_position = parse_number<std::size_t>(key).value_or(width_ + 1) <= width_;
     bool headed = heads_paths(heading);
     bool masks = has_word(heading, {"mask", "masks"});
     std::set<ImageId> images;
@@ -103,7 +104,7 @@ class ListReader {
       headed = headed || (image == kNoImage && row < kTrialRows / 20 && heads_paths(cell));
       masks = masks || (image == kNoImage && row == 0 && has_word(cell, {"mask", "masks"}) &&
                         !has_picture_extension(cell));
-      chosen = chosen || lower_case(std::string(cell)) == key;
+      chosen = chosen || (!by_position && lower_case(std::string(cell)) == key);
     }
     images.erase(kNoImage);
     // Prose may mention a file, and any table may count its rows.
