@@ -37,9 +37,9 @@ def main() -> None:
     config = tomllib.loads(arguments.config.read_text())
     torch.manual_seed(config["seed"])
     train, val = (loader_for(arguments.images / s, config, s == "train") for s in ("train", "val"))
-    model = timm.create_model(
-        f"hf-hub:{config['init']}", pretrained=True, num_classes=len(train.dataset.classes)
-    ).to(memory_format=torch.channels_last)
+    model = timm.create_model(f"hf-hub:{config['init']}", pretrained=True)
+    model.reset_classifier(len(train.dataset.classes))  # which is drawn as Convoy draws its own
+    model.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(
         model.parameters(), config["lr"], weight_decay=config["weight-decay"]
     )

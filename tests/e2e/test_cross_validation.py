@@ -157,6 +157,13 @@ def test_the_report_gives_mean_and_deviation_and_every_images_prediction(clinic,
         assert found == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_shells_star_may_name_what_a_report_wrote(runs, tmp_path):
+    expected = succeed(convoy("report", runs, "--csv")).stdout
+    names = sorted(runs.iterdir())
+    assert runs / "report.html" in names
+    assert succeed(convoy("report", *names, "--csv", "--html", tmp_path / "page.html")).stdout == expected
+
+
 def test_a_missing_fold_is_named_and_gives_no_partial_file(runs, tmp_path):
     some = [runs / name for name in "0134"]
     result = succeed(convoy("report", *some, "--html", tmp_path / "page.html"))

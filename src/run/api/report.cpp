@@ -62,18 +62,24 @@ std::string sum_up(const CrossValidation& folds, const Path& path) {
 }  // namespace
 
 ReportResult report(const ReportSpec& spec) {
-  if (spec.runs.empty()) {
+  // A shell's `runs/*` also names what an earlier report wrote there.
+  std::vector<Path> folders(spec.runs.begin(), spec.runs.end());
+  std::erase_if(folders, [&](const Path& path) {
+    return spec.runs.size() > 1 && path_exists(path) && !is_folder(path) &&
+           (path.extension() == ".html" || path.extension() == ".csv");
+  });
+  if (folders.empty()) {
     throw InputError("there is no run to report on; name at least one");
   }
   std::vector<History> runs;
-  for (const Path folder : spec.runs) {
+  for (const Path& folder : folders) {
     const std::vector<Path> inner =
         is_run_folder(folder) ? std::vector<Path>() : runs_under(folder);
     std::ranges::transform(inner.empty() ? std::vector{folder} : inner, std::back_inserter(runs),
                            read_history);
   }
   constexpr const char* kRemedy = "give --html another place for the page";
-  const Path page = spec.html.value_or(Path(spec.runs.front()) / kPageFile);
+  const Path page = spec.html.value_or(folders.front() / kPageFile);
   Audience audience(page);
   std::vector<Path> inputs;
   for (const History& run : runs) {
