@@ -57,12 +57,16 @@ def peer_rate(files: list[torch.Tensor], seconds: float, decode: Decode, every_p
     return count / (time.monotonic() - start)
 
 
-def our_rate(shards: Path, cores: list[int], seconds: float, parts: str, slow: bool = False) -> float:
+def our_rate(
+    shards: Path, cores: list[int], seconds: float, parts: str, slow: bool = False
+) -> float:
     env = dict(os.environ)
     if slow:
         env["LD_PRELOAD"] = str(BUILD / "bench/libslow_reads.so")
     command = ["taskset", "-c", ",".join(map(str, cores)), str(BUILD / "convoy"), "bench", "loader"]
-    command += f"--augment imagenet {parts} --workers {len(cores)} --seconds {seconds} --json".split()
+    command += (
+        f"--augment imagenet {parts} --workers {len(cores)} --seconds {seconds} --json".split()
+    )
     output = subprocess.check_output([*command, "--data", str(shards)], env=env)
     return float(json.loads(output)["images_per_s"])
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time and memory of scoring many classes or tags, and of predicting for many files. Needs NumPy."""
+"""Time and memory of scoring many classes, and of predicting for many files. Needs NumPy."""
 
 import multiprocessing
 import os
@@ -42,7 +42,9 @@ def predict(folder: Path) -> None:
     """All files lie in one folder, which is the hardest to list."""
     images = np.random.default_rng(0).integers(0, 256, (128, 8, 8), np.uint8)
     np.savez(folder / "all.npz", images=images, labels=np.arange(128) % 10)
-    quietly(*f"train --data {folder}/all.npz --data-cache {folder} --out {folder}/run {MODEL}".split())
+    quietly(
+        *f"train --data {folder}/all.npz --data-cache {folder} --out {folder}/run {MODEL}".split()
+    )
     (folder / "images").mkdir()
     for first, count in ((0, 100_000), (100_000, 1_000_000)):
         for index in range(first, count):

@@ -38,13 +38,17 @@ def write_clinic(folder, patients=40, shape=(16, 20), seed=0):
         ill, age = patient % 8 == 3, round(generator.uniform(20, 90), 1)
         for _ in range(1 + patient % 5):
             tags, size = generator.random(3) < [0.15, 0.3, 0.5], round(generator.uniform(-2, 2), 3)
-            pixels = generator.integers(0, 50, (*shape, 3)) + np.array([age, 70 * ill, 50 + 20 * size])
+            pixels = generator.integers(0, 50, (*shape, 3)) + np.array(
+                [age, 70 * ill, 50 + 20 * size]
+            )
             for band, has in zip(np.array_split(pixels, 4), tags, strict=False):
                 band += 70 * has
             name = f"images/{len(rows):04}.png"
             Image.fromarray(pixels.astype(np.uint8)).save(folder / name)
             findings = "|".join(np.array(TAGS)[tags])
-            rows.append([name, f"P{patient}", "malignant" if ill else "benign", findings, age, size])
+            rows.append(
+                [name, f"P{patient}", "malignant" if ill else "benign", findings, age, size]
+            )
     write_table(folder / "labels.csv", [COLUMNS, *rows])
     return rows
 

@@ -37,11 +37,14 @@ void Audience::narrow_to_mode_of(const Path& file) {
 
 void Audience::narrow_to_folder(const Path& folder) {
   constexpr std::size_t kMostRemembered = 1 << 12;
-  if (const std::scoped_lock lock(mutex_); !folders_.insert(folder).second) {
-    return;
-  } else if (folders_.size() >
-             kMostRemembered) {  // NOLINT(readability-else-after-return): under the lock
-    folders_.clear();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!folders_.insert(folder).second) {
+      return;
+    }
+    if (folders_.size() > kMostRemembered) {
+      folders_.clear();
+    }
   }
   const auto holds_destination = [&](const Path& place) {
     return std::ranges::mismatch(place, destination_).in1 == place.end();

@@ -160,7 +160,7 @@ std::map<std::string, std::string> parse_command_line(const Command& command, co
       }
       std::string& text = options[option->key()];
       text = option->info().rules.accumulates && !text.empty()
-                 ? text + option->info().separator() + value
+                 ? fmt::format("{}{}{}", text, option->info().separator(), value)
                  : value;
       open_list =
           option->info().kind == ValueKind::numbers &&

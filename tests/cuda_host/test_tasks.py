@@ -23,6 +23,19 @@ def test_a_fold_and_an_ensemble_follow_the_cpu(tmp_path, task, options):
     assert gpu.losses == pytest.approx(cpu.losses, abs=1e-4)
     for key in ("loss", "train_loss"):
         assert gpu.evals[0][key] == pytest.approx(cpu.evals[0][key], abs=1e-4)
-    scoring = ["eval", "--data", data, "--fold", 0, "--weights", tmp_path / "runs", "--tta", "--batch-size", 3]
-    on_gpu = as_json(*scoring, "--precision", "fp32", "--device", "cuda", program=PROGRAM, env=ALL_GPUS)
+    scoring = [
+        "eval",
+        "--data",
+        data,
+        "--fold",
+        0,
+        "--weights",
+        tmp_path / "runs",
+        "--tta",
+        "--batch-size",
+        3,
+    ]
+    on_gpu = as_json(
+        *scoring, "--precision", "fp32", "--device", "cuda", program=PROGRAM, env=ALL_GPUS
+    )
     assert on_gpu["loss"] == pytest.approx(as_json(*scoring)["loss"], abs=1e-4)

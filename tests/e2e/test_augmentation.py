@@ -45,7 +45,9 @@ def shown(copies, tmp_path):
 def nearest(ours, candidates):
     """The key of one that it equals, but for rounding, and for pixels that are equally near."""
     keys = list(candidates)
-    misses = ((torch.stack(list(candidates.values())).float() - ours).abs() > 1).float().mean((1, 2, 3))
+    misses = (
+        ((torch.stack(list(candidates.values())).float() - ours).abs() > 1).float().mean((1, 2, 3))
+    )
     assert misses.min() < 0.02
     return keys[misses.argmin()]
 
@@ -82,7 +84,10 @@ def test_crops_are_random_resized_crops(image, shown, tmp_path, size, aspect):
     boxes = [[int(row[key]) for key in keys] for row in read_table(tmp_path / "out/crops.csv")]
     for own, box in zip(images, boxes, strict=True):
         assert (F.resized_crop(image, *box, own.shape[1:]).float() - own).abs().max() <= 1
-    theirs = [v2.RandomResizedCrop.get_params(image, (0.2, 0.7), (aspect * 3 / 4, aspect * 4 / 3)) for _ in boxes]
+    theirs = [
+        v2.RandomResizedCrop.get_params(image, (0.2, 0.7), (aspect * 3 / 4, aspect * 4 / 3))
+        for _ in boxes
+    ]
     for key, ours, peer in zip(keys, torch.tensor(boxes).T, torch.tensor(theirs).T, strict=True):
         assert_same_distribution(ours, peer, key)
 
@@ -94,9 +99,13 @@ def test_colour_jitter_is_torchvisions_in_some_order(image, shown):
     basis = torch.stack([x - grey, grey - grey.mean(), grey.mean().expand_as(x)]).flatten(1).T
     factors = []
     for own in shown("--color-jitter 0.3"):
-        colour, light, mean = torch.linalg.lstsq(basis, own.float().flatten()[:, None] + 1).solution[:, 0].tolist()
+        colour, light, mean = (
+            torch.linalg.lstsq(basis, own.float().flatten()[:, None] + 1).solution[:, 0].tolist()
+        )
         factors.append([mean, light / mean, colour / light])
-        theirs = F.adjust_saturation(F.adjust_contrast(F.adjust_brightness(image, mean), light / mean), colour / light)
+        theirs = F.adjust_saturation(
+            F.adjust_contrast(F.adjust_brightness(image, mean), light / mean), colour / light
+        )
         assert (theirs.float() - own).abs().max() <= 4  # each of three steps rounds down
     for ours in torch.tensor(factors).T:
         assert_same_distribution(ours, torch.linspace(0.7, 1.3, COUNT), "factor")
@@ -110,16 +119,30 @@ def effects(image, magnitude):
         level = 0.0 if all_levels is None else float(all_levels[magnitude])
         for sign in (1, -1)[: 1 + signed]:
             apply = transform._apply_image_or_video_transform
-            yield (name, sign), apply(image, name, sign * level, transform.interpolation, transform._fill)
+            yield (
+                (name, sign),
+                apply(image, name, sign * level, transform.interpolation, transform._fill),
+            )
 
 
 @pytest.mark.parametrize("magnitude", [17, 29])
 def test_rand_augment_has_torchvisions_effects_and_magnitudes(image, tmp_path, magnitude):
     torch.manual_seed(1)
     grainy = image + torch.randint(0, 40, image.shape, dtype=torch.uint8)
-    succeed(convoy("unpack", shards_of(grainy, tmp_path), tmp_path / "out", "--rand-augment", f"1,{magnitude}"))
+    succeed(
+        convoy(
+            "unpack",
+            shards_of(grainy, tmp_path),
+            tmp_path / "out",
+            "--rand-augment",
+            f"1,{magnitude}",
+        )
+    )
     candidates = dict(effects(grainy, magnitude))
-    drawn = {nearest(F.pil_to_tensor(Image.open(path)), candidates) for path in tmp_path.glob("out/train/*/*")}
+    drawn = {
+        nearest(F.pil_to_tensor(Image.open(path)), candidates)
+        for path in tmp_path.glob("out/train/*/*")
+    }
     assert drawn == set(candidates)
 
 
@@ -151,10 +174,14 @@ def test_resizing_and_the_weights_remember_it(image, copies, shown, tmp_path, op
     run = train(copies, tmp_path / "run", f"--image-size {options} --max-steps 1")
     F.to_pil_image(image).save(tmp_path / "whole.png")
     F.to_pil_image(ours).save(tmp_path / "ready.png")
-    whole, ready = as_json("predict", "--weights", run.folder, tmp_path / "whole.png", tmp_path / "ready.png")
+    whole, ready = as_json(
+        "predict", "--weights", run.folder, tmp_path / "whole.png", tmp_path / "ready.png"
+    )
     assert whole["top"] == ready["top"]
     succeed(convoy("train", "--config", run.folder / "config.toml", "--out", tmp_path / "again"))
-    cards = [read_safetensors(tmp_path / name / "model.safetensors")[1] for name in ("run", "again")]
+    cards = [
+        read_safetensors(tmp_path / name / "model.safetensors")[1] for name in ("run", "again")
+    ]
     assert cards[0] == cards[1]
 
 
@@ -162,7 +189,9 @@ EVERYTHING = "--augment crop-flip --crop-scale 0.5,1 --vflip 0.5 --rotate90 --ro
 EVERYTHING += " --color-jitter 0.4 --rand-augment 2,9"
 
 
-@pytest.mark.parametrize(("bands", "kind"), [(2, torch.uint8), (13, torch.uint8), (5, torch.float32)])
+@pytest.mark.parametrize(
+    ("bands", "kind"), [(2, torch.uint8), (13, torch.uint8), (5, torch.float32)]
+)
 def test_equal_bands_are_augmented_as_a_grey_image_is(image, tmp_path, bands, kind):
     """So no part treats some of them as red, green and blue, or leaves any out."""
     shown = []
@@ -175,7 +204,9 @@ def test_equal_bands_are_augmented_as_a_grey_image_is(image, tmp_path, bands, ki
         (folder / "model.toml").write_text('layers = [{ type = "linear" }]')
         zeros = {"fc1.weight": torch.zeros(2, count * 768), "fc1.bias": torch.zeros(2)}
         save_file(zeros, folder / "zeros.safetensors")
-        options = f"{EVERYTHING} --trivial-augment --init {folder}/zeros.safetensors --lr {1e-3 / count}"
+        options = (
+            f"{EVERYTHING} --trivial-augment --init {folder}/zeros.safetensors --lr {1e-3 / count}"
+        )
         options += " --mean 0.4 --std 1 --max-steps 1 --batch-size 40"
         weights = train(data, folder / "run", options, folder / "model.toml").weights["fc1.weight"]
         shown.append(weights.reshape(2, count, -1) * count)

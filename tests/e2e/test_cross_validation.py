@@ -44,13 +44,17 @@ def test_folds_are_stratified_and_keep_patients_together(large, tmp_path, task):
     rest, val = (arrays(shards / f"{split}-00000.h5") for split in ("train", "val"))
     assert sorted(rest["names"] + val["names"]) == [row["image"] for row in read_table(large)]
     patients = patients_of(large, rest)
-    parts = [set(patients[rest["folds"] == fold]) for fold in range(5)] + [set(patients_of(large, val))]
+    parts = [set(patients[rest["folds"] == fold]) for fold in range(5)] + [
+        set(patients_of(large, val))
+    ]
     assert sum(map(len, parts)) == 200
     assert len(set(zip(patients, rest["groups"], strict=True))) == len(set(patients))
     assert len(val["names"]) == pytest.approx(120, abs=6)
     assert np.bincount(rest["folds"]) == pytest.approx(96, abs=6)
     truth = rest.get("targets", rest["labels"])
-    for own in [truth[rest["folds"] == fold] for fold in range(5)] + [val.get("targets", val["labels"])]:
+    for own in [truth[rest["folds"] == fold] for fold in range(5)] + [
+        val.get("targets", val["labels"])
+    ]:
         # By chance, a mean of 32 patients would be off by 0.18 deviations.
         assert (abs(own.mean(0) - truth.mean(0)) < 0.1 * truth.std(0)).all()
 
@@ -84,12 +88,18 @@ def test_groups_from_an_array_and_from_patients_folders(tmp_path):
     for i, image in enumerate(images):
         (tmp_path / f"scans/p{patients[i]}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(tmp_path / f"scans/p{patients[i]}/scan{i % 3}.png")
-    write_table(tmp_path / "scans/labels.csv", [["patient", "label"], *([f"p{i}", i % 2] for i in range(8))])
+    write_table(
+        tmp_path / "scans/labels.csv", [["patient", "label"], *([f"p{i}", i % 2] for i in range(8))]
+    )
     for source in ("all.npz", "scans"):
-        shards = pack(tmp_path / source, tmp_path / f"{source}-shards", "--folds 4 --group-key patient")
+        shards = pack(
+            tmp_path / source, tmp_path / f"{source}-shards", "--folds 4 --group-key patient"
+        )
         shard = arrays(shards / "train-00000.h5")
         assert shard["groups"].tolist() == patients.tolist()
-        assert sorted(zip(shard["folds"][::3], shard["labels"][::3], strict=True)) == [(i // 2, i % 2) for i in range(8)]
+        assert sorted(zip(shard["folds"][::3], shard["labels"][::3], strict=True)) == [
+            (i // 2, i % 2) for i in range(8)
+        ]
 
 
 @pytest.mark.parametrize(
@@ -112,9 +122,20 @@ def test_a_missing_group_is_bad_and_a_patient_in_the_sources_val_is_told(tmp_pat
     rows[0][1] = nobody
     rows = [[*row, "val" if i in (2, 7) else "train"] for i, row in enumerate(rows)]
     table = write_table(tmp_path / "labels.csv", [[*COLUMNS, "split"], *rows])
-    line = ["pack", table, tmp_path / "shards", "--label-key", "diagnosis", "--group-key", "patient"]
+    line = [
+        "pack",
+        table,
+        tmp_path / "shards",
+        "--label-key",
+        "diagnosis",
+        "--group-key",
+        "patient",
+    ]
     assert "0000.png: it has no group" in convoy(*line).stderr
-    assert "2 of the source's val image(s) are in groups" in succeed(convoy(*line, "--skip-bad")).stderr
+    assert (
+        "2 of the source's val image(s) are in groups"
+        in succeed(convoy(*line, "--skip-bad")).stderr
+    )
 
 
 def test_a_fold_trains_as_its_own_dataset_would(clinic, folded, tmp_path):
@@ -123,7 +144,9 @@ def test_a_fold_trains_as_its_own_dataset_would(clinic, folded, tmp_path):
         [clinic.parent / row["image"], row["diagnosis"], "val" if fold == 2 else "train"]
         for row, fold in zip(read_table(clinic), folds, strict=True)
     ]
-    apart = pack(write_table(tmp_path / "t.csv", [["image", "label", "split"], *rows]), tmp_path / "apart")
+    apart = pack(
+        write_table(tmp_path / "t.csv", [["image", "label", "split"], *rows]), tmp_path / "apart"
+    )
     options = "--epochs 2 --mean 0.4 --std 0.2 --class-weights balanced --augment crop-flip"
     theirs = train(apart, tmp_path / "theirs", options)
     ours = train(folded, tmp_path / "ours", f"{options} --fold 2 --stage-to {tmp_path}/stage")
@@ -137,7 +160,9 @@ def test_a_fold_trains_as_its_own_dataset_would(clinic, folded, tmp_path):
     assert "was trained on" not in succeed(convoy(*scoring, "--fold", 2)).stderr
 
 
-def test_the_report_gives_mean_and_deviation_and_every_images_prediction(clinic, folded, runs, tmp_path):
+def test_the_report_gives_mean_and_deviation_and_every_images_prediction(
+    clinic, folded, runs, tmp_path
+):
     result = succeed(convoy("report", runs, "--csv"))
     *folds, mean, deviation = read_table(result.stdout)
     losses = [as_json("inspect", runs / str(fold))["best"]["loss"] for fold in range(5)]
@@ -151,8 +176,22 @@ def test_the_report_gives_mean_and_deviation_and_every_images_prediction(clinic,
     assert sorted((row["name"], row["truth"]) for row in rows) == sorted(truth.items())
     for fold in (1, 4):
         weights = runs / f"{fold}/best.safetensors"
-        succeed(convoy("eval", "--data", folded, "--fold", fold, "--weights", weights, "--csv", tmp_path / "own.csv"))
-        expected = {row["name"]: float(row["malignant"]) for row in read_table(tmp_path / "own.csv")}
+        succeed(
+            convoy(
+                "eval",
+                "--data",
+                folded,
+                "--fold",
+                fold,
+                "--weights",
+                weights,
+                "--csv",
+                tmp_path / "own.csv",
+            )
+        )
+        expected = {
+            row["name"]: float(row["malignant"]) for row in read_table(tmp_path / "own.csv")
+        }
         found = {row["name"]: float(row["malignant"]) for row in rows if row["fold"] == str(fold)}
         assert found == pytest.approx(expected, abs=1e-5)
 
@@ -161,7 +200,10 @@ def test_a_shells_star_may_name_what_a_report_wrote(runs, tmp_path):
     expected = succeed(convoy("report", runs, "--csv")).stdout
     names = sorted(runs.iterdir())
     assert runs / "report.html" in names
-    assert succeed(convoy("report", *names, "--csv", "--html", tmp_path / "page.html")).stdout == expected
+    assert (
+        succeed(convoy("report", *names, "--csv", "--html", tmp_path / "page.html")).stdout
+        == expected
+    )
 
 
 def test_a_missing_fold_is_named_and_gives_no_partial_file(runs, tmp_path):
@@ -177,15 +219,21 @@ def test_folds_of_other_settings_are_summed_up_apart(clinic, tmp_path):
         train(data, tmp_path / "runs" / name, f"--epochs 1 --lr {lr} --fold {fold}")
     rows = read_table(succeed(convoy("report", tmp_path / "runs", "--csv")).stdout)
     errors = [float(row["best_mae"]) for row in rows]
-    assert [row["state"] for row in rows[4::2]] == [f"2 of 2 folds with lr={lr}" for lr in (0.01, 0.02)]
-    assert errors[4::2] == pytest.approx([(errors[0] + errors[3]) / 2, (errors[1] + errors[2]) / 2], rel=1e-5)
+    assert [row["state"] for row in rows[4::2]] == [
+        f"2 of 2 folds with lr={lr}" for lr in (0.01, 0.02)
+    ]
+    assert errors[4::2] == pytest.approx(
+        [(errors[0] + errors[3]) / 2, (errors[1] + errors[2]) / 2], rel=1e-5
+    )
     assert len(list(tmp_path.glob("runs/out-of-fold-predictions-?.csv"))) == 2
 
 
 def test_an_ensemble_of_folds_needs_them_all(clinic, runs, tmp_path):
     for name in "0134":
         (tmp_path / name).symlink_to(runs / name)
-    assert_refused(convoy("predict", "--weights", tmp_path, clinic.parent / "images"), "lacks fold 2")
+    assert_refused(
+        convoy("predict", "--weights", tmp_path, clinic.parent / "images"), "lacks fold 2"
+    )
 
 
 def test_a_patient_is_one_group_in_any_class_folder_and_spelling(clinic, tmp_path):
@@ -193,7 +241,9 @@ def test_a_patient_is_one_group_in_any_class_folder_and_spelling(clinic, tmp_pat
         folder = tmp_path / "photos" / "ab"[i % 2] / ("0" * (i % 2) + str(i // 4))
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(clinic.parent / f"images/{i:04}.png", folder)
-    shards = pack(tmp_path / "photos", tmp_path / "shards", "--class-level 1 --folds 3 --group-key folder")
+    shards = pack(
+        tmp_path / "photos", tmp_path / "shards", "--class-level 1 --folds 3 --group-key folder"
+    )
     shard = arrays(shards / "train-00000.h5")
     patients = [int(name.split("/")[1]) for name in shard["names"]]
     assert len(set(zip(patients, shard["folds"], strict=True))) == 6

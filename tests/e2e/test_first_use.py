@@ -64,7 +64,9 @@ def test_a_run_without_a_validation_split_says_so(tmp_path):
 @pytest.mark.parametrize("nothing", ["none", ""])
 def test_a_fork_thaws_what_its_parent_froze(carved, tmp_path, nothing):
     start = train(carved, tmp_path / "start", "--epochs 1")
-    frozen = train(carved, tmp_path / "frozen", f"--epochs 1 --init {start.folder} --freeze backbone")
+    frozen = train(
+        carved, tmp_path / "frozen", f"--epochs 1 --init {start.folder} --freeze backbone"
+    )
     line = ["train", "--resume-from", frozen.folder, "--out", tmp_path / "thawed", "--epochs", 2]
     succeed(convoy(*line, "--freeze", nothing))
     stems = [run.weights["conv1.weight"] for run in (start, frozen, Run(tmp_path / "thawed"))]

@@ -39,7 +39,11 @@ LOSSES = [
     ),
     ("regression", "", lambda x, y, _: functional.mse_loss(x, y)),
     ("regression", "--loss l1", lambda x, y, _: functional.l1_loss(x, y)),
-    ("regression", "--loss huber --huber-delta 0.7", lambda x, y, _: functional.huber_loss(x, y, delta=0.7)),
+    (
+        "regression",
+        "--loss huber --huber-delta 0.7",
+        lambda x, y, _: functional.huber_loss(x, y, delta=0.7),
+    ),
 ]
 
 
@@ -84,12 +88,20 @@ def test_steps_follow_pytorch(tasks, tmp_path, task, options, loss):
 
 @pytest.mark.parametrize(
     ("task", "options", "loss"),
-    [("classes", "--loss bce", bce), ("multi-label", "", bce), ("regression", "", functional.mse_loss)],
+    [
+        ("classes", "--loss bce", bce),
+        ("multi-label", "", bce),
+        ("regression", "", functional.mse_loss),
+    ],
 )
 def test_mixup_blends_the_targets_as_it_does_the_images(tasks, tmp_path, task, options, loss):
     images, targets = tensors(tasks[task], task)
     model, line = start(tmp_path, targets.shape[1])
-    run = train(tasks[task], tmp_path / "run", f"{line} {options} --max-steps 1 --mixup 8 --device reference")
+    run = train(
+        tasks[task],
+        tmp_path / "run",
+        f"{line} {options} --max-steps 1 --mixup 8 --device reference",
+    )
 
     def mixed(share):
         x, y = (own[1 : BATCH + 1].lerp(own[:BATCH], share) for own in (images, targets))
@@ -99,7 +111,8 @@ def test_mixup_blends_the_targets_as_it_does_the_images(tasks, tmp_path, task, o
     bias = (model.fc2.bias - weights_of(run)["fc2.bias"]) / 0.01
     grid = np.linspace(0.1, 0.9, 801)
     misses = [
-        (torch.autograd.grad(value, model.fc2.bias)[0] - bias).abs().sum().item() + abs(value.item() - run.losses[0])
+        (torch.autograd.grad(value, model.fc2.bias)[0] - bias).abs().sum().item()
+        + abs(value.item() - run.losses[0])
         for value in map(mixed, grid)
     ]
     assert min(misses) < 2e-3 * max(misses)
@@ -112,11 +125,15 @@ def test_a_regression_learns_and_pytorch_gets_its_units_from_the_metadata(tasks,
     assert run.evals[-1]["r2"] > 0.9
     card = read_safetensors(run.folder / "model.safetensors")[1]
     mean, std = (torch.tensor(json.loads(card[f"target_{key}"])) for key in ("mean", "std"))
-    assert mean.tolist() == pytest.approx(arrays(data / "train-00000.h5")["targets"].mean(0), rel=1e-5)
+    assert mean.tolist() == pytest.approx(
+        arrays(data / "train-00000.h5")["targets"].mean(0), rel=1e-5
+    )
     model = peer_models.build("simple-cnn", 3, 16, 20, 2).double()
     model.load_state_dict(weights_of(run), strict=True)
     theirs = model(tensors(data, "regression", "val")[0]) * std + mean
-    ours = [list(own["values"].values()) for own in as_json("predict", "--weights", run.folder, data)]
+    ours = [
+        list(own["values"].values()) for own in as_json("predict", "--weights", run.folder, data)
+    ]
     assert np.allclose(ours, theirs.detach(), atol=1e-3)
 
 
@@ -125,7 +142,9 @@ def test_a_kept_classifier_keeps_its_units_and_another_tasks_is_replaced(clinic,
     whole = pack(clinic, tmp_path / "whole", "--task regression --label-key size,age")
     second = train(whole, tmp_path / "second", f"--epochs 1 --lr 0 --init {first.folder}")
     image = clinic.parent / "images/0000.png"
-    before, after = (as_json("predict", "--weights", run.folder, image)[0] for run in (first, second))
+    before, after = (
+        as_json("predict", "--weights", run.folder, image)[0] for run in (first, second)
+    )
     assert after["values"] == pytest.approx(before["values"])
     line = f"--epochs 1 --init {first.folder}"
     result = succeed(convoy(*train_line(tasks["classes"], tmp_path / "third", line)))

@@ -19,7 +19,9 @@ from harness import (
     train_line,
 )
 
-metrics = pytest.importorskip("sklearn.metrics", reason="needs scikit-learn: scripts/install-pytorch")
+metrics = pytest.importorskip(
+    "sklearn.metrics", reason="needs scikit-learn: scripts/install-pytorch"
+)
 
 from scipy.special import expit, log_expit, log_softmax  # noqa: E402
 
@@ -56,7 +58,18 @@ def by_scikit_learn(task, saved):
 
 def assert_equals_scikit_learn(task, data, weights, folder, ranks=1):
     saved = folder / "saved.h5"
-    ours = as_json("eval", "--data", data, "--weights", weights, "--save", saved, "--batch-size", 7, ranks=ranks)
+    ours = as_json(
+        "eval",
+        "--data",
+        data,
+        "--weights",
+        weights,
+        "--save",
+        saved,
+        "--batch-size",
+        7,
+        ranks=ranks,
+    )
     with warnings.catch_warnings(action="ignore"):
         theirs = by_scikit_learn(task, arrays(saved))
     assert {key: ours[key] for key in theirs} == pytest.approx(theirs, abs=1e-9)
@@ -131,12 +144,16 @@ def best_step(run):
         ("regression", "--best-by mae", "mae", 1),
     ],
 )
-def test_the_best_weights_are_by_the_metric_and_then_the_loss(tasks, tmp_path, task, option, key, sign):
+def test_the_best_weights_are_by_the_metric_and_then_the_loss(
+    tasks, tmp_path, task, option, key, sign
+):
     run = train(tasks[task], tmp_path, f"--epochs 8 --lr 0.03 {option}")
     best = min(run.evals, key=lambda record: (sign * record[key], record["loss"]))
     assert best_step(run) == best["step"]
     assert as_json("inspect", tmp_path)["best"][key] == best[key]
-    assert [path.name for path in (tmp_path / "evaluations").iterdir()] == [f"best-{best['step']}.json"]
+    assert [path.name for path in (tmp_path / "evaluations").iterdir()] == [
+        f"best-{best['step']}.json"
+    ]
     if task == "classes":
         assert next(own for own in run.evals if own[key] == best[key]) != best, "no tie was broken"
 
@@ -151,7 +168,9 @@ def test_patience_ends_a_run_at_the_same_step_however_often_it_is_killed(tasks, 
 
     line = train_line(tasks["regression"], tmp_path / "cut", options)
     kills = 0
-    while convoy(*line, env=fault("fsync", "checkpoints/.", skip=2, signal=signal.SIGKILL)).returncode:
+    while convoy(
+        *line, env=fault("fsync", "checkpoints/.", skip=2, signal=signal.SIGKILL)
+    ).returncode:
         kills += 1
         assert kills < 60
     assert kills > 1
@@ -182,8 +201,13 @@ def test_balanced_sampling_shows_the_network_both_classes_equally(tasks, tmp_pat
     (tmp_path / "blind.toml").write_text('layers = [{ type = "linear" }]')
     shares = []
     for name, option in (("plain", ""), ("even", "--balanced-sampling")):
-        options = f"--epochs 40 --batch-size 39 --image-size 1 --channels 1 --std 1 --lr 0.1 --schedule cosine {option}"
-        bias = train(tasks["classes"], tmp_path / name, options, tmp_path / "blind.toml").weights["fc1.bias"]
+        options = f"--epochs 40 --batch-size 39 --image-size 1 --channels 1 {option}"
+        options += " --std 1 --lr 0.1 --schedule cosine"
+        bias = train(tasks["classes"], tmp_path / name, options, tmp_path / "blind.toml").weights[
+            "fc1.bias"
+        ]
         shares.append(expit(bias[1] - bias[0]))
-    counts = json.loads(succeed(convoy("inspect", tasks["classes"], "--json")).stdout)["class_counts"]["train"]
+    counts = json.loads(succeed(convoy("inspect", tasks["classes"], "--json")).stdout)[
+        "class_counts"
+    ]["train"]
     assert shares == pytest.approx([counts[1] / sum(counts), 0.5], abs=0.08)

@@ -25,7 +25,9 @@ def models(tasks, tmp_path_factory):
 def values(folder, task, *arguments, command="predict", **how):
     succeed(convoy(command, *arguments, "--csv", folder / "out.csv", **how))
     rows = read_table(folder / "out.csv")
-    return {row["name"].split("/")[-1]: [float(row[name]) for name in OUTPUTS[task]] for row in rows}
+    return {
+        row["name"].split("/")[-1]: [float(row[name]) for name in OUTPUTS[task]] for row in rows
+    }
 
 
 def assert_close(ours, theirs):
@@ -34,7 +36,9 @@ def assert_close(ours, theirs):
 
 
 @pytest.mark.parametrize("task", PACKINGS)
-def test_the_table_has_the_truth_the_prediction_and_each_output(clinic, tasks, models, tmp_path, task):
+def test_the_table_has_the_truth_the_prediction_and_each_output(
+    clinic, tasks, models, tmp_path, task
+):
     line = ["--data", tasks[task], "--weights", models / task / "a", "--save", tmp_path / "out.h5"]
     found = np.array(list(values(tmp_path, task, *line, command="eval", ranks=2).values()))
     rows, logits = read_table(tmp_path / "out.csv"), arrays(tmp_path / "out.h5")["logits"]
@@ -43,10 +47,16 @@ def test_the_table_has_the_truth_the_prediction_and_each_output(clinic, tasks, m
     for row, own, logit in zip(rows, found, logits, strict=True):
         known = source[row["name"]]
         if task == "classes":
-            assert (row["truth"], row["prediction"]) == (known["diagnosis"], OUTPUTS[task][own.argmax()])
+            assert (row["truth"], row["prediction"]) == (
+                known["diagnosis"],
+                OUTPUTS[task][own.argmax()],
+            )
             assert own == pytest.approx(np.exp(logit) / np.exp(logit).sum(), rel=1e-5)
         elif task == "multi-label":
-            assert (row["truth"], row["prediction"]) == (known["findings"], "|".join(np.array(TAGS)[own > 0.5]))
+            assert (row["truth"], row["prediction"]) == (
+                known["findings"],
+                "|".join(np.array(TAGS)[own > 0.5]),
+            )
             assert own == pytest.approx(1 / (1 + np.exp(-logit)), rel=1e-5)
         else:
             assert json.loads(row["truth"]) == [float(known["age"]), float(known["size"])]
@@ -60,7 +70,11 @@ def test_an_ensemble_and_a_mirror_image_are_averaged(clinic, models, tmp_path, t
     for path in images.iterdir():
         ImageOps.mirror(Image.open(path)).save(tmp_path / "mirrored" / path.name)
     a, b = (["--weights", models / task / f"{name}/best.safetensors"] for name in "ab")
-    each = [values(tmp_path, task, *own, folder) for own in (a, b) for folder in (images, tmp_path / "mirrored")]
+    each = [
+        values(tmp_path, task, *own, folder)
+        for own in (a, b)
+        for folder in (images, tmp_path / "mirrored")
+    ]
 
     def mean(parts):
         return {name: np.mean([part[name] for part in parts], 0) for name in parts[0]}
@@ -89,7 +103,9 @@ def test_training_can_score_with_the_mirror_image_too(tasks, tmp_path):
 
 def test_the_output_says_which_weights_it_used(clinic, tasks, models):
     run = models / "classes/a"
-    result = succeed(convoy("predict", "--weights", run, clinic.parent / "images/0000.png", "--json"))
+    result = succeed(
+        convoy("predict", "--weights", run, clinic.parent / "images/0000.png", "--json")
+    )
     assert f"{run}/model.safetensors, of step" in result.stderr
     assert "the run's last; its best are in best.safetensors" in result.stderr
     assert json.loads(result.stdout)[0]["weights"] == [f"{run}/model.safetensors"]
@@ -119,7 +135,15 @@ def test_an_ensemble_matches_its_members_classes_by_name(tmp_path):
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_bad_file_is_named_and_costs_no_other_prediction(clinic, models, tmp_path, ranks):
     images = shutil.copytree(clinic.parent / "images", tmp_path / "images")
-    line = ["--weights", models / "classes/a", images, "--batch-size", 2, "--save", tmp_path / "out.h5"]
+    line = [
+        "--weights",
+        models / "classes/a",
+        images,
+        "--batch-size",
+        2,
+        "--save",
+        tmp_path / "out.h5",
+    ]
     expected = values(tmp_path, "classes", *line)
     (images / "0050b.jpg").touch()
     (images / "0119b.png").symlink_to("nowhere")
@@ -128,7 +152,11 @@ def test_a_bad_file_is_named_and_costs_no_other_prediction(clinic, models, tmp_p
     assert (result.returncode, "0050b.jpg" in message, "--skip-bad" in message) == (2, True, True)
     assert len(read_table(tmp_path / "out.csv")) == 120
     assert_close(values(tmp_path, "classes", *line, "--skip-bad", ranks=ranks), expected)
-    assert {len(own) for name, own in arrays(tmp_path / "out.h5").items() if name in ("names", "logits", "features")} == {120}
+    assert {
+        len(own)
+        for name, own in arrays(tmp_path / "out.h5").items()
+        if name in ("names", "logits", "features")
+    } == {120}
     assert not list(tmp_path.glob(".*"))
 
 
@@ -147,5 +175,9 @@ def test_names_stay_text_and_a_users_table_is_not_overwritten(clinic, tmp_path, 
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 5
     for header in ("name,label", "name,fold,truth,prediction,a", "name,truth,prediction,a"):
         (tmp_path / "other.csv").write_text(f"{header}\n")
-        assert_refused(convoy("predict", "--weights", "run", names[0], "--csv", "other.csv"), "another file")
-    assert_refused(convoy("predict", "--weights", "run", "other.csv"), "the folder that holds the images")
+        assert_refused(
+            convoy("predict", "--weights", "run", names[0], "--csv", "other.csv"), "another file"
+        )
+    assert_refused(
+        convoy("predict", "--weights", "run", "other.csv"), "the folder that holds the images"
+    )

@@ -150,7 +150,10 @@ def test_a_long_run_gives_a_small_page_and_a_torn_line_is_passed_over(small, tmp
 @pytest.mark.parametrize(
     ("task", "doubts"),
     [
-        ("classes", ["no better than that of always saying 'benign'", "never predicts 'malignant'"]),
+        (
+            "classes",
+            ["no better than that of always saying 'benign'", "never predicts 'malignant'"],
+        ),
         ("multi-label", ["no better than always giving each tag's commonest answer"]),
         ("regression", ["'age', 'size' the model is no better than always saying the mean"]),
     ],
@@ -160,22 +163,39 @@ def test_a_model_that_sees_nothing_is_called_what_it_is(tasks, tmp_path, task, d
     labels = source.get("targets", source["labels"])
     blank = np.zeros((len(labels), 4, 4), np.uint8)
     names = np.array(source["classes"])
-    np.savez(tmp_path / "blank.npz", x_train=blank, y_train=labels, x_val=blank, y_val=labels, classes=names)
+    np.savez(
+        tmp_path / "blank.npz",
+        x_train=blank,
+        y_train=labels,
+        x_val=blank,
+        y_val=labels,
+        classes=names,
+    )
     data = pack(tmp_path / "blank.npz", tmp_path / "shards", f"--task {task}")
     result = succeed(convoy(*train_line(data, tmp_path / "run", "--epochs 6")))
     page = Page(tmp_path / "run/report.html").text
-    said = [result.stderr, page[: page.index("State")], succeed(convoy("inspect", tmp_path / "run")).stdout]
+    said = [
+        result.stderr,
+        page[: page.index("State")],
+        succeed(convoy("inspect", tmp_path / "run")).stdout,
+    ]
     said.append(succeed(convoy("eval", "--data", data, "--weights", tmp_path / "run")).stdout)
     assert all(doubt in text for doubt in doubts for text in said)
 
 
 @pytest.mark.parametrize(
     ("task", "key", "chart"),
-    [("classes", "f1", "ROC curves"), ("multi-label", "f1", "Precision-recall"), ("regression", "r2", "against true")],
+    [
+        ("classes", "f1", "ROC curves"),
+        ("multi-label", "f1", "Precision-recall"),
+        ("regression", "r2", "against true"),
+    ],
 )
 def test_the_page_is_of_the_best_weights_and_not_the_last(tasks, tmp_path, task, key, chart):
     """The rate grows until it ruins what was learned."""
-    options = "--epochs 16 --batch-size 8 --optimizer adam --schedule step --milestones 15 --gamma 3000"
+    options = (
+        "--epochs 16 --batch-size 8 --optimizer adam --schedule step --milestones 15 --gamma 3000"
+    )
     run = train(tasks[task], tmp_path, options)
     best = [record for record in run.evals if record["best"]][-1]
     assert best[key] != run.evals[-1][key]

@@ -34,7 +34,9 @@ def tags_of(row, names=TAGS):
     return [name for name, on in zip(names, row, strict=True) if on]
 
 
-@pytest.mark.parametrize("spell", ["|".join, "; ".join, ", ".join, str, json.dumps, tuple, set, np.array])
+@pytest.mark.parametrize(
+    "spell", ["|".join, "; ".join, ", ".join, str, json.dumps, tuple, set, np.array]
+)
 def test_tags_in_a_cell(table, tmp_path, spell):
     source = table(["labels"], [[spell(tags_of(row))] for row in HOT])
     assert packed(source, tmp_path, "--task multi-label") == (TAGS, HOT.tolist())
@@ -113,7 +115,11 @@ def test_a_sample_that_lacks_one_target_is_bad(table, tmp_path):
 
 @pytest.mark.parametrize(
     ("task", "targets"),
-    [("multi-label", HOT * [1, 1, 0]), ("regression", HOT * 1e6 + 0.3125), ("regression", np.arange(6) / 7)],
+    [
+        ("multi-label", HOT * [1, 1, 0]),
+        ("regression", HOT * 1e6 + 0.3125),
+        ("regression", np.arange(6) / 7),
+    ],
 )
 def test_arrays(tmp_path, task, targets):
     images = np.random.default_rng(0).integers(0, 256, (6, 8, 8), np.uint8)
@@ -162,10 +168,14 @@ def test_other_targets_for_the_same_images_are_another_dataset(table, tmp_path):
 def test_unpacking_and_packing_again_keeps_the_targets(tasks, tmp_path, task):
     succeed(convoy("unpack", tasks[task], tmp_path / "out"))
     keys = ",".join(list(read_table(tmp_path / "out/labels.csv")[0])[2:])
-    succeed(convoy("pack", tmp_path / "out", tmp_path / "again", "--task", task, "--label-key", keys))
+    succeed(
+        convoy("pack", tmp_path / "out", tmp_path / "again", "--task", task, "--label-key", keys)
+    )
     for name in ("train-00000.h5", "val-00000.h5"):
         before, after = arrays(tasks[task] / name), arrays(tmp_path / "again" / name)
-        assert all(np.array_equal(before[key], after[key]) for key in ("classes", "targets", "images"))
+        assert all(
+            np.array_equal(before[key], after[key]) for key in ("classes", "targets", "images")
+        )
 
 
 @pytest.mark.parametrize(

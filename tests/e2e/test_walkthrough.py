@@ -33,14 +33,17 @@ def test_a_table_becomes_folds_a_report_and_an_ensembles_predictions(slurm, tmp_
     page = (ROOT / "docs/walkthrough.md").read_text().replace("\\\n", " ")
     lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     # `sbatch --wait` looks ever more seldom.
-    wait = "while [ -n \"$(squeue -h)\" ]; do sleep 0.2; done"
+    wait = 'while [ -n "$(squeue -h)" ]; do sleep 0.2; done'
     script = re.sub("(?m)^sbatch .*", lambda line: f"{line[0]} {SMALL}; {wait}", lines)
     variables = f"HF_HUB_CACHE={tmp_path}/hub HF_HUB_OFFLINE=1"
     result = succeed(slurm(f"env -C {tmp_path} {variables} bash -ec", script))
 
     assert result.stdout.count("5 of 5 folds\n") == 2
     assert (tmp_path / "sheet.png").exists()
-    for name, metric, columns in [("diagnosis", "f1", ["benign", "malignant"]), ("age", "mae", ["age"])]:
+    for name, metric, columns in [
+        ("diagnosis", "f1", ["benign", "malignant"]),
+        ("age", "mae", ["age"]),
+    ]:
         runs = tmp_path / "runs" / name
         assert all(Run(runs / str(fold)).evals[0][metric] >= 0 for fold in range(5))
         assert "Cross-validation" in (runs / "report.html").read_text()

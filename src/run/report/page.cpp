@@ -126,7 +126,7 @@ std::string findings(const Diagnosis& diagnosis, const std::string& when,
 
 std::string findings_of(const History& run) {
   const Evaluation* best = run.best();
-  const std::string scores = best != nullptr ? scores_section(run, *best) : "";
+  std::string scores = best != nullptr ? scores_section(run, *best) : "";
   if (!run.diagnosis) {
     return scores;
   }
