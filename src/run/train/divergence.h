@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/safetensors.h"
+#include "base/step_data.h"
 #include "run/report/records.h"
 
 namespace convoy {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/file.h"
+#include "base/step_data.h"
 #include "base/world.h"
 #include "run/train/system_metrics.h"
 
