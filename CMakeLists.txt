@@ -3,7 +3,8 @@ project(convoy VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C
 
 set(CONVOY_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(CONVOY_ONEDNN AUTO CACHE STRING "Build the CPU back end: AUTO, ON or OFF")
-set(CONVOY_GLOO AUTO CACHE STRING "Build launching without PMIx or mpirun: AUTO, ON or OFF")
+set(CONVOY_SODIUM AUTO CACHE STRING "Build launching without PMIx or mpirun: AUTO, ON or OFF")
+set(CONVOY_GLOO AUTO CACHE STRING "Sum CPUs' gradients through Gloo in such a launch: AUTO, ON or OFF")
 foreach(library WEBP TIFF STB ARCHIVE MSGPACK CSV UTF8PROC PROTOBUF CURL)
   set(CONVOY_${library} AUTO CACHE STRING "Handle the files that need this library: AUTO, ON or OFF")
 endforeach()

@@ -1,6 +1,5 @@
 # What Convoy needs to build without root: scripts/quickstart --with conda.
-# conda-forge has no Gloo, so this build starts several ranks only with PMIx or mpirun.
-# It has no stb either, so this build reads no BMP or GIF. scripts/quickstart adds libcsv.
+# conda-forge has no stb, so this build reads no BMP or GIF. scripts/quickstart adds libcsv.
 name: convoy
 channels:
   - conda-forge
@@ -15,6 +14,7 @@ dependencies:
   - openmpi=5
   - onednn=3.*=omp_*
   - libhwy
+  - libsodium
   - hdf5=1.14.*=nompi_*
   - cxxopts
   - tomlplusplus

@@ -71,11 +71,14 @@ endif()
 
 convoy_find_library(GLOO HEADER gloo/allgatherv.h NAMES gloo)
 convoy_find_library(SODIUM HEADER sodium.h NAMES sodium)
-convoy_feature(GLOO "the TCP rendezvous" "Gloo and libsodium (set GLOO_ROOT and SODIUM_ROOT)"
+convoy_feature(SODIUM "the TCP rendezvous" "libsodium (set SODIUM_ROOT)" SODIUM::SODIUM)
+convoy_feature(GLOO "faster sums between CPUs over TCP" "Gloo and libsodium (set GLOO_ROOT and SODIUM_ROOT)"
   GLOO::GLOO SODIUM::SODIUM)
 set(CONVOY_TRANSPORTS MPI)
-if(CONVOY_HAS_GLOO)
+if(CONVOY_HAS_SODIUM AND CONVOY_HAS_GLOO)
   string(APPEND CONVOY_TRANSPORTS ", TCP and Gloo")
+elseif(CONVOY_HAS_SODIUM)
+  string(APPEND CONVOY_TRANSPORTS " and TCP")
 endif()
 
 function(convoy_find_headers name header)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/image/codec.h"
+#include "data/shards/manifest.h"
 #include "datasets/sorted_names.h"
 
 namespace convoy {
@@ -76,7 +77,7 @@ std::string pattern_for(const std::string& path) {
 bool is_litter(const std::string& name) {
   const std::string lower = lower_case(name);
   return name.starts_with('.') || name == "__MACOSX" || name == "__pycache__" || name == "@eaDir" ||
-         lower == "thumbs.db" || lower == "desktop.ini";
+         lower == "thumbs.db" || lower == "desktop.ini" || name == kPartsFolder;
 }
 
 Tree::Tree(std::string name, std::vector<Member> members) : name_(std::move(name)) {

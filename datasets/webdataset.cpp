@@ -217,16 +217,20 @@ Source import_webdataset(const Found& found) {
       "{} tar(s), with labels from each sample's .{}{}, and splits from {}", tars.size(),
       printable(rule.suffix), rule.field.empty() ? "" : " under " + printable(rule.field),
       rule.split_field.empty() ? "their names" : printable(rule.split_field)));
-  source.scan = [=](const Emit& emit) {
+  source.archives = tars;
+  source.scan_archives = [=](const std::function<bool(std::size_t)>& takes, const Emit& emit) {
     for (std::size_t i = 0; i < tars.size(); ++i) {
-      const Blob tar = found->tree.blob(tars[i]);
-      if (sides[i] != Side::none) {
+      if (sides[i] != Side::none && takes(i)) {
+        const Blob tar = found->tree.blob(tars[i]);
         scan_tar(tar.name(),
                  i == 0 && !first->empty() ? std::exchange(*first, {})
                                            : read_archive(tar, found->options),
                  sides[i], rule, found->options, emit);
       }
     }
+  };
+  source.scan = [scan = source.scan_archives](const Emit& emit) {
+    scan([](std::size_t /*archive*/) { return true; }, emit);
   };
   return source;
 }

@@ -28,6 +28,7 @@ except ImportError:
 Record = dict[str, Any]
 # W&B advises at most 10,000 keys, and a rank has nine. Beyond these, only the spread is sent.
 MOST_RANKS = 8
+SPREAD = ("_min", "_mean", "_max")
 
 
 def parse(line: bytes) -> Record:
@@ -109,6 +110,10 @@ class Follower:
                     break
                 self.offset += len(line)
                 record = parse(line)
+                if record.get("event") == "ranks" and self.is_new("ranks", record["step"]):
+                    figures = {k: v for k, v in record.items() if k.endswith(SPREAD)}
+                    spread = {f"ranks/{k}": v for k, v in figures.items() if v is not None}
+                    self.log(record["step"], {"epoch": record["epoch"]} | spread)
                 if record.get("event") == "system":
                     earlier = [job for job in jobs if job["step"] < record["step"]] or jobs
                     if (ranks := len(earlier[-1]["hosts"])) > MOST_RANKS:

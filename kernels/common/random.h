@@ -21,7 +21,8 @@ enum class Purpose : std::uint8_t {
   jitter,
   effects,
   balance,
-  split
+  split,
+  blocks
 };
 
 class Random {

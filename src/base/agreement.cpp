@@ -8,6 +8,16 @@
 #include <thread>
 
 namespace convoy {
+namespace {
+
+void share(World& world, auto& bytes) {
+  std::size_t size = bytes.size();
+  world.broadcast(std::as_writable_bytes(std::span(&size, 1)));
+  bytes.resize(size);
+  world.broadcast(std::as_writable_bytes(std::span(bytes)));
+}
+
+}  // namespace
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -34,7 +44,7 @@ void together(World& world, const std::function<void()>& work) {
   if (std::ranges::count(outcomes, *first) < world.size()) {
     const auto rank = first - outcomes.begin();
     const auto others = world.size() - std::ranges::count(outcomes, std::string()) - 1;
-    message = fmt::format("rank {} ({}): {}{}", rank, world.gather(host_name())[rank], message,
+    message = fmt::format("rank {} ({}): {}{}", rank, world.nodes().hosts()[rank], message,
                           others > 0 ? fmt::format(" ({} more failed)", others) : "");
   }
   throw SharedError(first->front(), message);
@@ -60,19 +70,17 @@ void or_abort(World& world, const std::function<void()>& work) {
   }
 }
 
-void share_bytes(World& world, std::vector<std::byte>& bytes) {
-  std::size_t size = bytes.size();
-  world.broadcast(std::as_writable_bytes(std::span(&size, 1)));
-  bytes.resize(size);
-  world.broadcast(bytes);
+void share_bytes(World& world, std::vector<std::byte>& bytes) { share(world, bytes); }
+
+std::string shared_text(World& world, std::string text) {
+  share(world, text);
+  return text;
 }
 
 void require_same(World& world, const std::string& text, const std::string& complaint) {
-  const std::vector<std::string> texts = world.gather(text);
-  for (int rank = 1; rank < world.size(); ++rank) {
-    if (texts[rank] != texts[0]) {
-      throw SharedError(kExitBadInput, fmt::format("ranks 0 and {} {}", rank, complaint));
-    }
+  const std::vector<std::string> odd = world.gather(text == shared_text(world, text) ? "" : "x");
+  if (const auto rank = std::ranges::find(odd, "x") - odd.begin(); rank < world.size()) {
+    throw SharedError(kExitBadInput, fmt::format("ranks 0 and {} {}", rank, complaint));
   }
 }
 

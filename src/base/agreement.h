@@ -23,6 +23,8 @@ void or_abort(World& world, const std::function<void()>& work);
 
 // Gives every rank the bytes of rank 0, however many they are.
 void share_bytes(World& world, std::vector<std::byte>& bytes);
+// Likewise, and returns it.
+std::string shared_text(World& world, std::string text);
 
 // Throws a SharedError with `complaint` unless all ranks give the same text.
 void require_same(World& world, const std::string& text, const std::string& complaint);

@@ -80,7 +80,7 @@ File File::create(const Path& path) { return for_writing(path, O_WRONLY | O_CREA
 
 File File::append(const Path& path) { return for_writing(path, O_RDWR | O_CREAT | O_APPEND); }
 
-File File::update(const Path& path) { return for_writing(path, O_WRONLY); }
+File File::update(const Path& path) { return for_writing(path, O_RDWR); }
 
 File File::create_private(const Path& path) {
   return for_writing(path, O_RDWR | O_CREAT | O_EXCL, 0600);

@@ -23,7 +23,7 @@ class File {
   // Keeps what the file holds, if it exists, and writes after it.
   static File append(const Path& path);
 
-  // Keeps what the file holds, for write_at().
+  // Keeps what the file holds, for write_at() and read_at().
   static File update(const Path& path);
   // A new one, that only this user can read.
   static File create_private(const Path& path);

@@ -31,8 +31,12 @@ void Audience::narrow_to_mode_of(const Path& file) {
   const mode_t needed = S_ISDIR(facts.st_mode) ? S_IXOTH : S_IROTH;
   const bool others = (facts.st_mode & needed) != 0;
   const bool group = facts.st_gid == group_ ? (facts.st_mode & needed << 3) != 0 : others;
+  withhold((others ? 0 : S_IRWXO) | (group ? 0 : S_IRWXG));
+}
+
+void Audience::withhold(mode_t mask) {
   const std::scoped_lock lock(mutex_);
-  mask_ |= (others ? 0 : S_IRWXO) | (group ? 0 : S_IRWXG);
+  mask_ |= mask;
 }
 
 void Audience::narrow_to_folder(const Path& folder) {

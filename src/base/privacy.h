@@ -22,6 +22,7 @@ class Audience {
   void narrow_to_mode_of(const Path& file);
   // The permissions to withhold, as for umask().
   mode_t mask() const;
+  void withhold(mode_t mask);
 
  private:
   void narrow_to_folder(const Path& folder);

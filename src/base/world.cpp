@@ -3,12 +3,14 @@
 #include <future>
 #include <thread>
 
+#include "base/agreement.h"
+
 namespace convoy {
 namespace {
 
 class SoloWorld final : public World {
  public:
-  explicit SoloWorld(Logger& logger) : World(0, 1, logger) {}
+  explicit SoloWorld(Logger& logger) : World(0, 1, logger) { find_nodes(); }
 
   std::string transport() const override { return "none"; }
   void sum(void* /*values*/, std::size_t /*count*/, DType /*type*/) override {}
@@ -17,6 +19,8 @@ class SoloWorld final : public World {
   void barrier() override {}
 
  private:
+  void send(int /*rank*/, std::span<const std::byte> /*bytes*/) override {}
+  void receive(int /*rank*/, std::span<std::byte> /*bytes*/) override {}
   void abort_ranks(int /*status*/) override {}
 };
 
@@ -26,6 +30,11 @@ Failure Failure::of(const std::exception& error, int rank) {
   const bool sick = dynamic_cast<const BlamesNode*>(&error) != nullptr;
   return {exit_status(error), error.what(), sick ? std::optional(rank) : std::nullopt,
           dynamic_cast<const FinalError*>(&error) != nullptr};
+}
+
+void World::find_nodes() {
+  nodes_ = NodeMap(gather(host_name()));
+  children_ = nodes_.children_of(rank_);
 }
 
 void World::fail(const Failure& failure) {

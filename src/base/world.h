@@ -14,6 +14,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/logger.h"
+#include "base/node_map.h"
 
 namespace convoy {
 
@@ -44,6 +45,7 @@ class World {
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_root() const { return rank_ == 0; }
+  const NodeMap& nodes() const { return nodes_; }
   Activity& activity() { return activity_; }
   Logger& logger() const { return logger_; }
 
@@ -56,6 +58,21 @@ class World {
   // Every rank's text, by rank.
   virtual std::vector<std::string> gather(const std::string& text) = 0;
   virtual void barrier() = 0;
+  // Rank 0's record comes to stand for those of all ranks, by Record::merge(). They pass up the
+  // nodes' tree, so rank 0 gets only a few. A record is plain data, and this allocates nothing.
+  template <class Record>
+  void merge_at_root(Record& record) {
+    const Waiting waiting(*this);
+    for (Record other; const int child : children_) {
+      receive(child, std::as_writable_bytes(std::span(&other, 1)));
+      record.merge(other);
+    }
+    if (!is_root()) {
+      send(nodes_.parent_of(rank_), std::as_bytes(std::span(&record, 1)));
+    }
+  }
+  // Ahead of sums as large as a model's gradients. It may change transport().
+  virtual void connect_for_gradients() {}
 
   // Gives the job up, through Logger::fatal(). Any thread may call it.
   void fail(const Failure& failure);
@@ -80,7 +97,13 @@ class World {
     Activity& activity_;
   };
 
+  // Each kind of world calls it as soon as it can gather.
+  void find_nodes();
+
  private:
+  // Between a rank and its parent or child among nodes().
+  virtual void send(int rank, std::span<const std::byte> bytes) = 0;
+  virtual void receive(int rank, std::span<std::byte> bytes) = 0;
   // Has every rank end, wherever it is. This one may be among them.
   virtual void abort_ranks(int status) = 0;
 
@@ -90,6 +113,8 @@ class World {
   std::function<void(const Failure&)> recorder_;
   int rank_;
   int size_;
+  NodeMap nodes_;
+  std::vector<int> children_;
 };
 
 // Every rank's values, by rank. They must be plain data.

@@ -1,9 +1,9 @@
 set(json nlohmann_json::nlohmann_json)
 convoy_module(run/comm LINKS MPI::MPI_CXX)
-if(CONVOY_HAS_GLOO)
-  convoy_module(run/comm/tcp LINKS GLOO::GLOO SODIUM::SODIUM)
+if(CONVOY_HAS_SODIUM)
+  convoy_module(run/comm/tcp LINKS SODIUM::SODIUM OPTIONAL GLOO mesh.cpp)
 else()
-  convoy_absent_module(run/comm/tcp without_gloo.cpp)
+  convoy_absent_module(run/comm/tcp without_sodium.cpp)
 endif()
 convoy_module(run/launch LINKS ${json} ${CMAKE_DL_LIBS})
 convoy_module(run/checkpoint LINKS ${json} XXHASH::XXHASH)
@@ -33,7 +33,7 @@ convoy_module(run/spec)
 convoy_module(run/setup LINKS ${json} convoy_commit)
 convoy_module(run/api)
 convoy_optimise_lightly(
-  run_comm_tcp run_launch run_checkpoint run_hub run_weights run_report run_spec run_setup run_api)
+  run_launch run_checkpoint run_hub run_weights run_report run_spec run_setup run_api)
 
 # It alone is compiled again for each commit.
 set_source_files_properties(setup/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -123,8 +123,8 @@ void fuzz_shard(ByteSpan input) {
   }
   const Dataset data(folder);
   const Split& split = data.train();
-  split.scan(0, split.size(),
-             [&](std::int64_t sample, ByteSpan bytes) { split.check(sample, bytes); });
+  Bytes buffer;
+  split.scan(0, split.size(), buffer, [&](const StoredSample& stored) { split.check(stored); });
 }
 
 void fuzz_text_and_images(ByteSpan input) {

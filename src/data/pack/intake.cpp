@@ -20,13 +20,36 @@ std::size_t bytes_held(const SourceSample& sample) {
 }  // namespace
 
 Intake::Intake(const Source& source, const Path& folder, const PackOptions& options,
-               const PackListener& listener)
-    : spool_(folder),
+               const PackListener& listener, std::span<const Label> known)
+    : spool_(folder, options, options.part.has_value()),
       lists_{SpooledList(folder), SpooledList(folder), SpooledList(folder)},
-      labels_(options),
+      labels_(options, known),
       pixels_(options) {
+  std::optional<Journal> journal;
+  if (options.part) {
+    journal.emplace(folder, spool_, options.audience).replay([&](Prepared& prepared) {
+      accept(prepared, listener);
+    });
+    if (seen_ > 0) {
+      listener.note(fmt::format("going on after the {} sample(s) that an earlier attempt read",
+                                with_commas(seen_)));
+    }
+  }
+  decode(source, options, listener, journal ? &*journal : nullptr);
+  if (journal) {
+    journal->commit();
+  }
+  require_good_samples(labels(), bad_, seen_, options, listener);
+}
+
+void Intake::decode(const Source& source, const PackOptions& options, const PackListener& listener,
+                    Journal* journal) {
   InOrder<std::vector<Prepared>> tasks(options.threads, [&](std::vector<Prepared> results) {
     for (Prepared& prepared : results) {
+      // The next attempt begins with the first bad sample, which may have been mended by then.
+      if (journal != nullptr && (options.skip_bad || (bad_ == 0 && prepared.fault.empty()))) {
+        journal->add(prepared);
+      }
       accept(prepared, listener);
     }
     listener.progress("reading", seen_, source.expected);
@@ -44,7 +67,11 @@ Intake::Intake(const Source& source, const Path& folder, const PackOptions& opti
     });
     bytes = 0;
   };
+  std::int64_t known = seen_;
   source.scan([&](SourceSample sample) {
+    if (known-- > 0) {
+      return;
+    }
     bytes += bytes_held(task.emplace_back(std::move(sample)));
     // A file on disk may be a large photograph, and a few hundred of them should use all cores.
     const bool on_disk = std::holds_alternative<Blob>(task.back().content);
@@ -54,7 +81,6 @@ Intake::Intake(const Source& source, const Path& folder, const PackOptions& opti
   });
   submit();
   tasks.finish();
-  require_good_samples(labels(), bad_, seen_, options, listener);
 }
 
 void Intake::accept(Prepared& prepared, const PackListener& listener) {
@@ -75,6 +101,7 @@ void Intake::accept(Prepared& prepared, const PackListener& listener) {
         groups_.try_emplace(lower_case(prepared.group), groups_.size()).first->second;
   }
   pixels_.add(prepared);
+  spool_.hold(prepared.sample.facts);
   list(prepared.split).add(prepared.sample);
 }
 
@@ -85,7 +112,8 @@ void require_good_samples(std::span<const Label> labels, std::int64_t bad, std::
         "{} of the {} samples are bad, as listed above; mend or remove them, or pass --skip-bad",
         with_commas(bad), with_commas(seen));
   }
-  if (std::ranges::none_of(labels, [](const Label& label) { return label.samples.front() > 0; })) {
+  if (!options.part &&
+      std::ranges::none_of(labels, [](const Label& label) { return label.samples.front() > 0; })) {
     throw InputError(
         "the source has no good training samples; check the path, and that one of its "
         "files or folders has 'train' in its name");

@@ -2,6 +2,7 @@
 // kept.
 #pragma once
 
+#include "data/pack/journal.h"
 #include "data/pack/labels.h"
 #include "data/pack/pixel_census.h"
 
@@ -10,8 +11,9 @@ namespace convoy {
 class Intake {
  public:
   // Throws if any file is bad and may not be skipped, once it has told of them all.
+  // A part goes on from what an earlier attempt left in the folder. Its labels begin as `known`.
   Intake(const Source& source, const Path& folder, const PackOptions& options,
-         const PackListener& listener);
+         const PackListener& listener, std::span<const Label> known = {});
 
   SpooledList& list(SplitName split) { return lists_[static_cast<int>(split)]; }
   std::int64_t size() const { return seen_ - bad_; }
@@ -21,6 +23,8 @@ class Intake {
   const PixelCensus& pixels() const { return pixels_; }
 
  private:
+  void decode(const Source& source, const PackOptions& options, const PackListener& listener,
+              Journal* journal);
   void accept(Prepared& prepared, const PackListener& listener);
 
   Spool spool_;

@@ -196,6 +196,14 @@ std::string shown_label(const Label& label) {
                                : fmt::format("'{}' (of {})", text, printable(label.example));
 }
 
+LabelCensus::LabelCensus(const PackOptions& options, std::span<const Label> known)
+    : encoding_(options.encoding), most_(options.task == Task::classes ? kMostClasses : INT32_MAX) {
+  for (const Label& label : known) {
+    places_.emplace(label.text, labels_.size());
+    labels_.push_back({label.text, {}, label.example});
+  }
+}
+
 std::int32_t LabelCensus::add(const std::string& label, SplitName split, const std::string& name) {
   auto found = places_.find(label);
   if (found == places_.end()) {

@@ -15,9 +15,8 @@ struct Label {
 
 class LabelCensus {
  public:
-  explicit LabelCensus(const PackOptions& options)
-      : encoding_(options.encoding),
-        most_(options.task == Task::classes ? kMostClasses : INT32_MAX) {}
+  // The `known` keep their places, and have no samples yet.
+  explicit LabelCensus(const PackOptions& options, std::span<const Label> known = {});
 
   // Returns the label's place in labels().
   std::int32_t add(const std::string& label, SplitName split, const std::string& name);

@@ -12,6 +12,15 @@ inline constexpr std::int64_t kDefaultShardBytes = std::int64_t{1} << 30;
 
 enum class Store : std::uint8_t { automatic, raw, jpeg };
 
+inline constexpr int kMostParts = 10'000;
+
+struct Part {
+  int number = 0;
+  int count = 1;
+
+  bool operator==(const Part&) const = default;
+};
+
 struct PackOptions {
   std::int64_t shard_bytes = kDefaultShardBytes;
   int short_side = 0;  // larger images are shrunk to it; 0 for none
@@ -27,13 +36,15 @@ struct PackOptions {
   int folds = 0;
   bool by_groups = false;
   std::uint64_t split_seed = 0;
+  bool shuffles = false;  // the training split
+  std::optional<Part> part;
   bool skip_bad = false;
   Doubts accepted;
   ClassNames classes;            // instead of the source's
   std::int64_t first_label = 0;  // the number that stands for class 0
   std::string encoding = kUtf8;  // of names that are not text yet
   int threads = 1;
-  const Audience* audience = nullptr;  // of the source, once all of it has been read
+  Audience* audience = nullptr;  // of the source, once all of it has been read
 };
 
 // All are called on the caller's thread.

@@ -130,10 +130,10 @@ class Preparation {
       } else if (stale) {
         file_ = encode_png(view_);
       }
-      facts.file = spool.put(file_);
+      facts.file = spool.put(file_, facts.lot);
     }
     if (as_pixels || (store == Store::automatic && view_.shape.rows() <= kSmallPixels)) {
-      facts.pixels = spool.put({view_.pixels, view_.bytes()});
+      facts.pixels = spool.put({view_.pixels, view_.bytes()}, facts.lot);
     }
     facts.shape = view_.shape;
     facts.type = view_.type;
@@ -166,6 +166,7 @@ Prepared prepare_sample(SourceSample sample, const Source& source, const PackOpt
   Prepared result{sample.split, std::move(sample.label),
                   blob != nullptr ? blob->name() : sample.name};
   result.group = std::move(sample.group);
+  result.sample.facts.lot = sample.lot;
   if (!sample.name.empty()) {
     result.sample.name =
         as_utf8(decode_name(sample.name, options.encoding).substr(0, kLongestName));

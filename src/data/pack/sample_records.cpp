@@ -49,9 +49,6 @@ void SampleRecords::read(const Spooled::Facts& sample, Bytes& bytes) const {
 }
 
 PixelMoments SampleRecords::moments_of(const Spooled& sample) const {
-  if (sample.facts.type == DType::u8) {
-    return sample.moments;
-  }
   const Image image = pixels_of(sample.facts);
   return PixelMoments(image.type == DType::u8
                           ? image.view()

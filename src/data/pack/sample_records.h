@@ -12,11 +12,14 @@ class SampleRecords {
                 const PackOptions& options)
       : spool_(spool), header_(header), plain_(plain), options_(options) {}
 
+  const DatasetHeader& header() const { return header_; }
+  const PackOptions& options() const { return options_; }
   // Whether they are pixels of one shape, and not image files.
   bool is_plain() const { return plain_; }
   // But for the header of a file that is yet to be made.
   std::int64_t size_of(const Spooled::Facts& sample) const;
   void read(const Spooled::Facts& sample, Bytes& bytes) const;
+  // Of one that has more than 8 bits.
   PixelMoments moments_of(const Spooled& sample) const;
 
  private:

@@ -1,41 +1,53 @@
-// The second half of packing: turns spooled samples into shards, under temporary names.
+// The second half of packing: turns spooled samples into shards, on all cores.
 #pragma once
 
+#include <future>
+
 #include "data/pack/class_table.h"
-#include "data/pack/publish.h"
 #include "data/pack/sample_records.h"
 
 namespace convoy {
 
-// Writes one split, and adds its shards to `pending`, whose header is complete.
+// Is given each shard once that is on disk, under a temporary name.
+using TakeShard = std::function<void(const ShardEntry&, PendingFile)>;
+
+// Writes one split.
 class ShardWriter {
  public:
-  ShardWriter(Path folder, const std::string& split, std::int64_t shard_bytes,
-              const SampleRecords& records, Spool& spool, PendingDataset& pending)
-      : folder_(std::move(folder)),
-        name_{split},
-        shard_bytes_(shard_bytes),
-        records_(records),
-        spool_(spool),
-        pending_(pending) {}
+  // `written` are its first shards, from an earlier attempt. Their samples are passed over.
+  ShardWriter(Path folder, const std::string& split, std::span<const ShardEntry> written,
+              const SampleRecords& records, const ClassTable& table, Spool& spool, TakeShard take);
 
-  void add(const Spooled& sample, const ClassTable& table, int fold);
-  void flush();
+  void add(const Spooled& sample);
+  void finish();
 
  private:
+  struct Syncing {
+    ShardEntry entry;
+    PendingFile file;
+    std::vector<Spooled::Facts> samples;
+    std::future<void> done;
+  };
+
+  void flush();
+  ShardIndex make_index() const;
+  // Calls use(first, end) for all of samples_, a few megabytes at a time and on several threads.
+  void in_chunks(const std::function<void(std::size_t, std::size_t)>& use) const;
+  void hand_over();
+
   Path folder_;
   ShardName name_;
-  std::int64_t shard_bytes_;
   const SampleRecords& records_;
+  const ClassTable& table_;
   Spool& spool_;
-  PendingDataset& pending_;
+  TakeShard take_;
+  std::int64_t to_pass_ = 0;
+  std::optional<Syncing> last_;
 
   // Of the shard that is being filled.
-  ShardIndex index_;
   std::int64_t bytes_ = 0;
   std::vector<Spooled::Facts> samples_;
   std::vector<std::string> names_;
-  Bytes buffer_;
 };
 
 }  // namespace convoy

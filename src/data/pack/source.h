@@ -28,6 +28,7 @@ struct SourceSample {
   std::string label;  // its class's name or number, its tags, or its values
   std::variant<Fault, Blob, Bytes, Image> content;  // the middle two are image files
   std::string group;                                // such as its patient; empty for none
+  std::uint64_t lot = 0;  // its place in a shuffled split, which `pack` draws
 };
 
 // A label from several columns has this before each of its parts: a regression's values, or the
@@ -54,6 +55,9 @@ struct Source {
   std::function<void(const Emit&)> scan;
   // The same with splits, labels and faults alone, where those come quickly. It may be empty.
   std::function<void(const Emit&)> list;
+  // For a source of many archives: their names, and the scan of those that `takes` by number.
+  std::vector<std::string> archives;
+  std::function<void(const std::function<bool(std::size_t)>& takes, const Emit&)> scan_archives;
   // Then numbers are names, and not class indices.
   bool labels_are_folders = false;
   bool has_files = true;             // or else pixels

@@ -61,9 +61,11 @@ SplitPlan::SplitPlan(Intake& intake, const ClassTable& table, const PackOptions&
                      const PackListener& listener)
     : intake_(intake),
       options_(options),
-      val_is_test_(!carves(options) && intake.list(SplitName::val).size() == 0 &&
+      val_is_test_(!carves(options) && !options.part && intake.list(SplitName::val).size() == 0 &&
                    intake.list(SplitName::test).size() > 0) {
-  foresee(intake.labels(), options);
+  if (!options.part) {
+    foresee(intake.labels(), options);
+  }
   find_copies();
   for (const Label& label : intake.labels()) {
     originals_.push_back(label.samples.front());
@@ -74,7 +76,9 @@ SplitPlan::SplitPlan(Intake& intake, const ClassTable& table, const PackOptions&
   if (options.by_groups) {
     tell_of_shared_groups(listener);
   }
-  if (carves_each_class(options)) {
+  if (options.part && carves(options)) {
+    carve_by_pixels();
+  } else if (carves_each_class(options)) {
     carve_each_class();
   } else if (carves(options)) {
     places_ = split_by_strata(grouped_samples(), table, options, listener);
@@ -160,16 +164,17 @@ void SplitPlan::tell_of_shared_groups(const PackListener& listener) {
   }
 }
 
-void SplitPlan::for_each(SplitName split, const std::function<void(const Spooled&, int)>& use) {
-  const auto all_of = [&](SplitName own) {
-    intake_.list(own).for_each([&](const Spooled& sample) { use(sample, 0); });
-  };
+void SplitPlan::for_each(SplitName split, const std::function<void(const Spooled&)>& use) {
+  const auto all_of = [&](SplitName own) { intake_.list(own).for_each(use); };
   if (!places_.empty() &&
       (split == SplitName::train || (split == SplitName::val && options_.val_fraction > 0))) {
     auto place = places_.begin();
+    Spooled placed;
     intake_.list(SplitName::train).for_each([&](const Spooled& sample) {
       if (const std::int8_t own = *place++; (own == kCarved) == (split == SplitName::val)) {
-        use(sample, std::max<int>(own, 0));
+        placed = sample;
+        placed.facts.fold = std::max<int>(own, 0);
+        use(placed);
       }
     });
   } else if (!val_is_test_ || split == SplitName::train) {
@@ -194,6 +199,14 @@ void SplitPlan::carve_each_class() {
              share_of(originals_[label], options_.val_fraction);
     }
     places_.push_back(side == true ? kCarved : 0);
+  });
+}
+
+// A part knows nothing of the others, so an image's own pixels decide, and its copies follow it.
+void SplitPlan::carve_by_pixels() {
+  const kernels::Random random(options_.split_seed, kernels::Purpose::split, 1);
+  intake_.list(SplitName::train).for_each([&](const Spooled& sample) {
+    places_.push_back(random.uniform(sample.facts.hash) < options_.val_fraction ? kCarved : 0);
   });
 }
 

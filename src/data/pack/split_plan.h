@@ -15,8 +15,8 @@ class SplitPlan {
   // The sizes of the splits, if no two images are the same or in one group.
   static SplitCounts foresee(std::span<const Label> labels, const PackOptions& options);
 
-  // The fold is 0 where there are none.
-  void for_each(SplitName split, const std::function<void(const Spooled&, int fold)>& use);
+  // In the source's order, and each with its fold.
+  void for_each(SplitName split, const std::function<void(const Spooled&)>& use);
   bool val_is_test() const { return val_is_test_; }
 
  private:
@@ -24,6 +24,7 @@ class SplitPlan {
   void tell_of_copies(const PackListener& listener);
   void tell_of_shared_groups(const PackListener& listener);
   void carve_each_class();
+  void carve_by_pixels();
   std::vector<GroupedSample> grouped_samples();
 
   Intake& intake_;

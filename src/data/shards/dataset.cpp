@@ -28,26 +28,61 @@ void require_no_strays(const Path& folder, std::span<const ShardName> found,
   }
 }
 
+std::vector<std::string> names_of(Dataset::Splits wanted) {
+  std::vector<std::string> names = {"train", "val", "test"};
+  names.resize(wanted == Dataset::Splits::all ? 3 : 2);
+  return names;
+}
+
+// By their sizes, for which no file has to be opened.
+void require_whole_files(const Path& folder, std::span<const ShardEntry> entries,
+                         const std::function<void()>& tick) {
+  for (const ShardEntry& entry : entries) {
+    const Path path = folder / entry.name.file_name();
+    if (std::error_code error; std::filesystem::file_size(path, error) != entry.bytes) {
+      open_shard(path, entry);
+    }
+    tick();
+  }
+}
+
 }  // namespace
 
 Dataset::Dataset(const Path& folder, Splits wanted, const std::function<void()>& tick) {
   const std::vector<ShardName> found = list_shards(folder);
-  std::vector<std::string> names = {"train", "val", "test"};
-  names.resize(wanted == Splits::all ? 3 : 2);
-  std::optional<Manifest> written = Manifest::read(folder);
-  if (written) {
+  const std::vector<std::string> names = names_of(wanted);
+  if (std::optional<Manifest> written = Manifest::read(folder)) {
     require_no_strays(folder, found, *written, names);
+    for (const std::string& name : names) {
+      require_whole_files(folder, written->shards_of(name), tick);
+    }
+    manifest_ = std::make_shared<Manifest>(std::move(*written));
+  } else if (path_exists(folder / kPartsFolder)) {
+    throw InputError(
+        "{0} is being packed in parts; when all are done, finish it with `convoy pack SOURCE {0} "
+        "--merge`",
+        folder.string());
+  } else {
+    manifest_ = std::make_shared<Manifest>(std::ranges::count(found, "train", &ShardName::split) > 0
+                                               ? manifest_of_format_1(folder, found, names, tick)
+                                               : Manifest());
   }
-  Manifest manifest = written ? std::move(*written)
-                      : std::ranges::count(found, "train", &ShardName::split) > 0
-                          ? manifest_of_format_1(folder, found, names, tick)
-                          : Manifest();
-  for (const std::string& name : names) {
-    const auto own = std::ranges::stable_partition(
-        manifest.shards, [&](const ShardEntry& entry) { return entry.name.split != name; });
-    if (!own.empty()) {
-      splits_.emplace_back(folder, manifest.header, own, tick);
-      manifest.shards.erase(own.begin(), own.end());
+  open_splits(folder, wanted);
+}
+
+Dataset::Dataset(const Path& folder, Splits wanted, std::string_view description)
+    : manifest_(std::make_shared<Manifest>(Manifest::parse(description, folder / kManifestFile))) {
+  open_splits(folder, wanted);
+}
+
+std::string Dataset::description() const {
+  return manifest_->shards.front().arrays.empty() ? "" : manifest_->text();
+}
+
+void Dataset::open_splits(const Path& folder, Splits wanted) {
+  for (const std::string& name : names_of(wanted)) {
+    if (!manifest_->shards_of(name).empty()) {
+      splits_.emplace_back(folder, manifest_, name);
     } else if (splits_.empty()) {
       throw InputError(
           "{0} holds no training shards (train-00000.h5); make them with `convoy pack SOURCE "
@@ -70,6 +105,7 @@ void Dataset::take_fold(int fold) {
   std::erase_if(splits_, [](const Split& split) { return split.name() == "val"; });
   splits_.insert(splits_.begin() + 1, train().of_fold(fold, true));
   splits_.front() = train().of_fold(fold, false);
+  has_fold_ = true;
 }
 
 const Split* Dataset::find(std::string_view name) const {
@@ -100,7 +136,7 @@ Normalisation Dataset::normalisation() const {
   const std::int64_t stride =
       std::max<std::int64_t>(train().size() / (train().is_plain() ? 4096 : 256), 1);
   for (std::int64_t sample = 0; sample < train().size(); sample += stride) {
-    moments.add(PixelMoments(renderer.whole(train(), sample, train().fetch(sample, bytes))));
+    moments.add(PixelMoments(renderer.whole(train(), sample, train().fetch(sample, bytes).bytes)));
   }
   return moments.normalisation();
 }
@@ -114,10 +150,10 @@ std::uint64_t Dataset::fingerprint() const {
 }
 
 void Dataset::check_if_small(int rank, int ranks) const {
-  for (const Split& split : splits_) {
+  for (Bytes buffer; const Split& split : splits_) {
     if (is_small(split)) {
-      split.scan(split.size() * rank / ranks, split.size() * (rank + 1) / ranks,
-                 [&](std::int64_t sample, ByteSpan bytes) { split.check(sample, bytes); });
+      split.scan(split.size() * rank / ranks, split.size() * (rank + 1) / ranks, buffer,
+                 [&](const StoredSample& stored) { split.check(stored); });
     }
   }
 }

@@ -9,10 +9,17 @@
 #include <thread>
 #include <vector>
 
+#include "data/shards/block_cache.h"
 #include "data/shards/renderer.h"
 #include "data/shards/sampler.h"
 
 namespace convoy {
+
+// How a loader gets its samples, if not by one read for each.
+struct Reading {
+  BlockCache* blocks = nullptr;  // of the sampler's order
+  bool in_runs = false;          // for a pass that is in order
+};
 
 // Step s goes into slot s modulo the number of slots, and no batch depends on which thread made it.
 //
@@ -23,7 +30,7 @@ class Loader {
  public:
   // Loads the sampler's first `steps` steps.
   Loader(const Split& split, const Transform& transform, Sampler sampler, std::int64_t steps,
-         std::span<const HostBatch> slots, int workers);
+         std::span<const HostBatch> slots, int workers, Reading reading = {});
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
   ~Loader();
@@ -35,8 +42,12 @@ class Loader {
 
  private:
   void work();
-  // Returns whether the read slept.
+  // These return whether a read slept.
+  bool run_task(std::int64_t step, int first, Bytes& buffer);
   bool fill(const HostBatch& batch, const Cursor& cursor, int position, Bytes& buffer);
+  void place(const HostBatch& batch, const Cursor& cursor, int position,
+             const StoredSample& stored);
+  void finish_task(std::int64_t step);
   bool has_task() const;
 
   const Split& split_;
@@ -45,6 +56,7 @@ class Loader {
   std::int64_t steps_;
   std::span<const HostBatch> slots_;
   int workers_;
+  Reading reading_;
   int batch_;
   int task_size_;  // positions that a thread takes at a time
   int tasks_per_step_;
@@ -54,6 +66,7 @@ class Loader {
   std::condition_variable freed_;
   std::condition_variable returned_;
   std::int64_t claimed_ = 0;  // tasks
+  std::int64_t loaded_ = 0;   // steps, without a gap
   std::int64_t released_ = 0;
   int busy_ = 0;                 // threads
   double spare_readers_ = 0;     // that may be busy beyond the workers

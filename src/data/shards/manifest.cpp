@@ -59,6 +59,28 @@ ShardEntry entry_from(const Json& json) {
   return entry;
 }
 
+Json json_of(const Census& census) {
+  return {{"fingerprint", as_hex(census.fingerprint)},
+          {"samples", census.samples},
+          {"class_counts", census.class_counts},
+          {"target_mean", census.scale.mean},
+          {"target_std", census.scale.std}};
+}
+
+Census census_from(const Json& json, const DatasetHeader& header) {
+  const std::vector<double> mean = json.at("target_mean");
+  Census census{from_hex(json.at("fingerprint")),
+                json.at("samples"),
+                json.at("class_counts"),
+                {mean, json.at("target_std")}};
+  const std::size_t targets = header.task == Task::regression ? header.classes.size() : 0;
+  if (census.class_counts.size() != header.classes.size() - targets || mean.size() != targets ||
+      census.scale.std.size() != targets) {
+    throw Damage("its account of a split is impossible");
+  }
+  return census;
+}
+
 // Beyond kTaskNames if it is unknown.
 std::size_t task_in(const Json& json) {
   return std::ranges::find(kTaskNames, json.at("task").get<std::string>()) - kTaskNames.begin();
@@ -76,7 +98,8 @@ DatasetHeader header_from(const Json& json) {
                        .val_is_test = json.at("val_is_test"),
                        .task = static_cast<Task>(task_in(json)),
                        .folds = json.at("folds"),
-                       .groups = json.at("groups")};
+                       .groups = json.at("groups"),
+                       .shuffled = json.at("shuffled")};
   const int channels = json.at("channels");
   const auto& [mean, std] = header.normalisation;
   if (header.classes.empty() || header.sides.size() != 4 || std::ranges::min(header.sides) < 1 ||
@@ -104,7 +127,17 @@ void require_known(const Json& json, const Path& path) {
 
 }  // namespace
 
+std::span<const ShardEntry> Manifest::shards_of(const std::string& split) const {
+  const auto is_own = [&](const ShardEntry& entry) { return entry.name.split == split; };
+  const auto first = std::ranges::find_if(shards, is_own);
+  return {first, std::find_if_not(first, shards.end(), is_own)};
+}
+
 std::string Manifest::text() const {
+  Json splits = Json::object();
+  for (const auto& [name, census] : censuses) {
+    splits[name] = json_of(census);
+  }
   const Json whole = {
       {"convoy_format", kShardFormat},
       {"task", name_of(header.task)},
@@ -114,7 +147,9 @@ std::string Manifest::text() const {
       {"groups", header.groups},
       {"part", 0},
       {"parts", 1},
-      {"shuffled", false},
+      {"origin", origin},
+      {"shuffled", header.shuffled},
+      {"splits", splits},
       {"channels", header.image.c},
       {"sides", std::vector<int>(header.sides.begin(), header.sides.end())},
       {"pixels", Json::parse(header.pixels.as_json())},
@@ -140,8 +175,10 @@ std::optional<Manifest> Manifest::read(const Path& folder) {
   if (!path_exists(path)) {
     return std::nullopt;
   }
-  const std::vector<std::byte> bytes = read_file(path);
-  const std::string_view text = as_text(bytes);
+  return parse(as_text(read_file(path)), path);
+}
+
+Manifest Manifest::parse(std::string_view text, const Path& path) {
   if (with_checksum(text.substr(text.find('\n') + 1)) != text) {
     throw DamagedShard(path, "it does not match its checksum");
   }
@@ -150,6 +187,11 @@ std::optional<Manifest> Manifest::read(const Path& folder) {
     require_known(json, path);
     Manifest manifest{header_from(json)};
     std::ranges::transform(json.at("shards"), std::back_inserter(manifest.shards), entry_from);
+    const Json splits = json.value("splits", Json::object());
+    for (const auto& [name, census] : splits.items()) {
+      manifest.censuses[name] = census_from(census, manifest.header);
+    }
+    manifest.origin = json.value("origin", "");
     return manifest;
   } catch (const Json::exception&) {
     throw DamagedShard(path, "it lacks something that a manifest has");

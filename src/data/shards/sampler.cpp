@@ -24,8 +24,13 @@ Sampler Sampler::evaluation(std::int64_t samples, Share share) {
       samples, ceil_div<std::int64_t>(samples, share.global_batch), share, {.shuffle = false}, 0};
 }
 
-Sampler Sampler::spot_check(std::int64_t samples, Share share, std::int64_t count) {
-  Sampler some{samples, ceil_div<std::int64_t>(count, share.global_batch), share, {}, 0};
+Sampler Sampler::spot_check(std::int64_t samples, Share share, std::int64_t count,
+                            bool are_shuffled) {
+  Sampler some{samples,
+               ceil_div<std::int64_t>(count, share.global_batch),
+               share,
+               {.shuffle = !are_shuffled},
+               0};
   some.places_ = count;
   return some;
 }
@@ -50,6 +55,9 @@ Cursor Sampler::cursor(std::int64_t step) const {
 }
 
 std::int64_t Sampler::sample_at(const Cursor& cursor, int position) const {
+  if (sampling_.blocks) {
+    return sampling_.blocks->sample_at(cursor.epoch, cursor.place + position);
+  }
   const std::int64_t draw = kernels::sample_at(cursor, position);
   return sampling_.balance ? sampling_.balance->sample_at(cursor, draw) : draw;
 }

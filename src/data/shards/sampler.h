@@ -7,6 +7,7 @@
 #include "base/step_data.h"
 #include "data/augment/augmentation.h"
 #include "data/shards/balanced_order.h"
+#include "data/shards/block_order.h"
 
 namespace convoy {
 
@@ -24,6 +25,7 @@ struct Sampling {
   bool shuffle = true;
   Augmentation augmentation;
   std::shared_ptr<const BalancedOrder> balance;  // null if an epoch has each sample once
+  std::shared_ptr<const BlockOrder> blocks;      // null for one shuffle over the whole split
 };
 
 // One pass over a split. It divides samples, not shards: each step takes the next global batch of
@@ -36,7 +38,9 @@ class Sampler {
   static Sampler evaluation(std::int64_t samples, Share share);
 
   // Likewise, of so many samples that are drawn at random, but always the same.
-  static Sampler spot_check(std::int64_t samples, Share share, std::int64_t count);
+  // Of samples that are shuffled already, it takes the first.
+  static Sampler spot_check(std::int64_t samples, Share share, std::int64_t count,
+                            bool are_shuffled = false);
 
   // The same pass without its first steps.
   Sampler after(std::int64_t steps) const;

@@ -62,13 +62,15 @@ TargetRows read_targets(const File& file, const ShardEntry& entry, const Dataset
 void write_attributes(Hdf5File& file, const DatasetHeader& header) {
   const ValueRange range = header.pixels.stored_range();
   file.set_attribute("convoy_format", kShardFormat);
-  file.set_attribute("channels", header.image.c);
-  file.set_attribute("sides", header.sides);
   file.set_attribute("exif_applied", header.pixels.viewing.upright ? 1 : 0);
-  file.set_attribute("val_is_test", header.val_is_test ? 1 : 0);
   file.set_attribute("value_range", std::array{range.black, range.white});
-  file.set_attribute("mean", header.normalisation.mean);
-  file.set_attribute("std", header.normalisation.std);
+  if (!header.is_part) {
+    file.set_attribute("channels", header.image.c);
+    file.set_attribute("sides", header.sides);
+    file.set_attribute("val_is_test", header.val_is_test ? 1 : 0);
+    file.set_attribute("mean", header.normalisation.mean);
+    file.set_attribute("std", header.normalisation.std);
+  }
 }
 
 }  // namespace
@@ -187,11 +189,23 @@ ShardEntry write_shard_frame(const Path& path, const DatasetHeader& header, cons
   return entry;
 }
 
-ShardIndex read_index(const File& file, const ShardEntry& entry, const DatasetHeader& header) {
-  if (file.size() != entry.bytes) {
-    throw DamagedShard(file.path(), fmt::format("it has {} bytes, and the manifest says {}",
-                                                file.size(), entry.bytes));
+File open_shard(const Path& path, const ShardEntry& entry) {
+  File file = [&] {
+    try {
+      return File::open(path);
+    } catch (const InputError&) {
+      require_shard(path);
+      throw;
+    }
+  }();
+  if (!entry.arrays.empty() && file.size() != entry.bytes) {
+    throw DamagedShard(
+        path, fmt::format("it has {} bytes, and the manifest says {}", file.size(), entry.bytes));
   }
+  return file;
+}
+
+ShardIndex read_index(const File& file, const ShardEntry& entry, const DatasetHeader& header) {
   const ArrayPlace& samples = entry.sample_bytes();
   ShardIndex index{samples.offset,
                    read_array<std::int64_t>(file, entry, "offsets"),

@@ -66,6 +66,8 @@ struct DatasetHeader {
   Task task = Task::classes;
   int folds = 0;  // of the training split
   std::int64_t groups = 0;
+  bool shuffled = false;  // any run of training samples is a fair draw from them all
+  bool is_part = false;   // then what concerns all parts is not known yet
 
   std::size_t image_bytes() const { return size_of(pixels.stored) * image.elements(); }
 };
@@ -99,6 +101,11 @@ struct ShardEntry {
   std::map<std::string, ArrayPlace> arrays;  // empty for format 1, which has instead:
   ShardIndex parsed;
 
+  // Whether its samples are pixels of one shape, and not image files.
+  bool is_plain() const {
+    return arrays.empty() ? parsed.offsets.empty() : arrays.contains("images");
+  }
+
   const ArrayPlace& sample_bytes() const {
     return arrays.at(arrays.contains("data") ? "data" : "images");
   }
@@ -110,6 +117,8 @@ std::int32_t sample_checksum(std::span<const std::uint8_t> bytes, std::int32_t l
 ShardEntry write_shard_frame(const Path& path, const DatasetHeader& header, const ShardIndex& index,
                              std::span<const std::string> names);
 
+// Throws unless the file is there, with the size that the entry has for it.
+File open_shard(const Path& path, const ShardEntry& entry);
 // These check what they read against the entry, and give none of it to HDF5.
 ShardIndex read_index(const File& file, const ShardEntry& entry, const DatasetHeader& header);
 // The samples' file names or keys; empty if they had none.

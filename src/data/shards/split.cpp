@@ -1,299 +1,233 @@
 #include "data/shards/split.h"
 
-#include <unistd.h>
-#include <xxhash.h>
-
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <utility>
+#include <numeric>
 
-#include "base/container.h"
 #include "data/shards/format_1.h"
 
 namespace convoy {
 namespace {
 
-constexpr std::uint64_t kScanBytes = std::uint64_t{4} << 20;
-
-constexpr std::int64_t kSpareFiles = 256;  // for sockets, libraries and the run's folder
-
-bool matches_checksum(const ShardIndex& index, std::int64_t row, ByteSpan bytes) {
-  return index.checksums.empty() ||
-         index.checksums[row] == sample_checksum(bytes, index.labels[row]);
-}
+constexpr std::uint64_t kScanBytes = std::uint64_t{16} << 20;
 
 }  // namespace
 
-Split::Split(const Path& folder, DatasetHeader header, std::span<ShardEntry> entries,
-             const std::function<void()>& tick)
-    : name_(entries.front().name.split), header_(std::move(header)) {
-  const std::int64_t limit = raise_open_file_limit();
-  for (ShardEntry& entry : entries) {
-    const Path path = folder / entry.name.file_name();
-    require_shard(path);
-    File file = File::open(path);
-    ShardIndex index =
-        entry.arrays.empty() ? std::exchange(entry.parsed, {}) : read_index(file, entry, header_);
-    ends_.push_back((ends_.empty() ? 0 : ends_.back()) + entry.samples);
-    Part& part = parts_->emplace_back(std::move(index), std::move(entry), path);
-    if (part.index.offsets.empty() != is_plain()) {
-      throw DamagedShard(path, "only some of the split's shards have /images");
+Split::Store::Store(const Path& folder, std::shared_ptr<Manifest> whole,
+                    std::span<const ShardEntry> entries, std::size_t index_bytes)
+    : manifest(std::move(whole)),
+      files(folder, entries),
+      indexes(files, manifest->header, index_bytes),
+      is_plain(entries.front().is_plain()) {
+  for (std::size_t shard = 0; const ShardEntry& entry : entries) {
+    if (entry.is_plain() != is_plain) {
+      throw DamagedShard(files.path(shard), "only some of the split's shards have /images");
     }
-    // Opening a file costs a round trip to a shared file system's one server for names.
-    if (file.descriptor() < limit - std::min(limit / 2, kSpareFiles)) {
-      part.file.emplace(std::move(file));
-    }
-    tick();
+    samples += entry.samples;
+    bytes += !entry.arrays.empty() ? entry.sample_bytes().bytes
+             : is_plain            ? entry.samples * manifest->header.image_bytes()
+                                   : entry.parsed.offsets.back();
+    ++shard;
   }
+}
+
+Split::Split(const Path& folder, const std::shared_ptr<Manifest>& manifest, const std::string& name,
+             std::size_t index_bytes)
+    : name_(name),
+      store_(std::make_shared<Store>(folder, manifest, manifest->shards_of(name), index_bytes)) {
+  find_census(name);
+}
+
+void Split::find_census(const std::string& key) {
+  std::map<std::string, Census>& known = store_->manifest->censuses;
+  if (!known.contains(key)) {
+    known[key] = take_census(
+        header(), shards().size(), [&](std::size_t shard) { return indexes().index(shard); },
+        choice_);
+  }
+  census_ = &known.at(key);
+  ends_.resize(shards().size());
+  for (std::size_t shard = 0; shard < ends_.size(); ++shard) {
+    ends_[shard] = choice_.fold < 0 ? shards().entry(shard).samples : census_->samples.at(shard);
+  }
+  std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
 }
 
 Split Split::of_fold(int fold, bool held_out) const {
   Split view = *this;
   view.name_ = held_out ? "val" : name_;
-  view.header_.val_is_test = false;
-  for (std::int64_t sample = 0; sample < size(); ++sample) {
-    if (const auto [part, row] = place_of(sample); (part.index.folds[row] == fold) == held_out) {
-      view.members_.push_back(sample);
-    }
-  }
-  if (view.members_.empty()) {
-    throw DamagedShard(parts_->front().path, fmt::format("fold {} has no samples, or all", fold));
+  view.choice_ = {fold, held_out};
+  view.members_ = std::make_shared<std::deque<Members>>(shards().size());
+  view.find_census(fmt::format("{}fold {}", held_out ? "" : "all but ", fold));
+  if (view.size() == 0) {
+    throw DamagedShard(shards().path(0), fmt::format("fold {} has no samples, or all", fold));
   }
   return view;
 }
 
-void Split::use_copies_in(const Path& folder) {
-  for (Part& part : *parts_) {
-    part.copy = folder / part.path.filename();
-    if (part.file) {
-      part.file.emplace(File::open(part.copy));
-    }
-  }
-}
-
-std::int64_t Split::closed_files() const {
-  return std::ranges::count_if(*parts_, [](const Part& part) { return !part.file; });
-}
-
 bool Split::has_checksums() const {
-  return std::ranges::none_of(*parts_,
-                              [](const Part& part) { return part.index.checksums.empty(); });
-}
-
-std::uint64_t Split::bytes() const {
-  std::uint64_t total = 0;
-  for (const Part& part : *parts_) {
-    total += offset_of(part, std::ssize(part.index.labels));
-  }
-  return total;
+  return std::ranges::all_of(store_->manifest->shards, [](const ShardEntry& entry) {
+    return !entry.arrays.empty() || !entry.parsed.checksums.empty();
+  });
 }
 
 std::vector<Path> Split::files() const {
-  std::vector<Path> paths(parts_->size());
-  std::ranges::transform(*parts_, paths.begin(), &Part::path);
+  std::vector<Path> paths(shards().size());
+  for (std::size_t shard = 0; shard < paths.size(); ++shard) {
+    paths[shard] = shards().path(shard);
+  }
   return paths;
 }
 
-Split::Place Split::place_of(std::int64_t sample) const {
-  sample = members_.empty() ? sample : members_[sample];
-  const auto number = std::ranges::upper_bound(ends_, sample) - ends_.begin();
-  return {(*parts_)[number], sample - (number == 0 ? 0 : ends_[number - 1])};
+std::size_t Split::shard_of(std::int64_t sample) const {
+  return std::ranges::upper_bound(ends_, sample) - ends_.begin();
 }
 
-std::uint64_t Split::offset_of(const Part& part, std::int64_t row) const {
-  return is_plain() ? row * header_.image_bytes() : part.index.offsets[row];
-}
-
-bool Split::read_from_copy(const Place& first, std::int64_t count,
-                           std::span<std::uint8_t> bytes) const try {
-  const Part& part = first.part;
-  const std::uint64_t start = offset_of(part, first.row);
-  const std::uint64_t offset = part.index.first_byte + start;
-  part.file ? part.file->read_at(offset, std::as_writable_bytes(bytes))
-            : File::open(part.copy).read_at(offset, std::as_writable_bytes(bytes));
-  for (std::int64_t row = first.row; row < first.row + count; ++row) {
-    const std::uint64_t at = offset_of(part, row);
-    if (!matches_checksum(part.index, row,
-                          bytes.subspan(at - start, offset_of(part, row + 1) - at))) {
-      return false;
-    }
+Split::Row Split::row_of(std::int64_t sample) const {
+  const std::size_t shard = shard_of(sample);
+  const std::int64_t place = sample - (shard == 0 ? 0 : ends_[shard - 1]);
+  if (!members_) {
+    return {shard, place};
   }
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
-void Split::read_rows(const Place& first, std::int64_t count, std::span<std::uint8_t> bytes) const {
-  const Part& part = first.part;
-  if (!part.copy.empty()) {
-    if (read_from_copy(first, count, bytes)) {
-      return;
+  auto& [listing, rows] = (*members_)[shard];
+  const std::scoped_lock lock(listing);
+  if (rows.empty()) {
+    const auto index = indexes().index(shard);
+    for (std::uint32_t row = 0; row < index->labels.size(); ++row) {
+      if (choice_.takes(*index, row)) {
+        rows.push_back(row);
+      }
     }
-    ::unlink(part.copy.c_str());
-    if (part.file) {
-      part.file->redirect(part.path);
-    }
+    rows.shrink_to_fit();
   }
-  const std::uint64_t offset = part.index.first_byte + offset_of(part, first.row);
-  try {
-    part.file&& part.copy.empty()
-        ? part.file->read_at(offset, std::as_writable_bytes(bytes))
-        : File::open(part.path).read_at(offset, std::as_writable_bytes(bytes));
-  } catch (const InputError&) {
-    if (disposable_) {
-      give_up_on(part, "it is cut short, or gone");
-    }
-    throw;
-  }
+  return {shard, rows.at(place)};
 }
 
 std::int32_t Split::label(std::int64_t sample) const {
-  const auto [part, row] = place_of(sample);
-  return part.index.labels[row];
+  const auto [shard, row] = row_of(sample);
+  return indexes().place(shard, row).label;
 }
 
-TargetRow Split::targets(std::int64_t sample) const {
-  const auto [part, row] = place_of(sample);
-  return part.index.targets[row];
+void Split::targets(std::int64_t sample, std::span<float> dense) const {
+  const auto [shard, row] = row_of(sample);
+  indexes().targets(shard, row, dense);
 }
 
-void Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
-  read_rows(place_of(sample), 1, pixels);
-  check(sample, pixels);
-}
-
-ByteSpan Split::fetch(std::int64_t sample, Bytes& buffer) const {
-  const auto [part, row] = place_of(sample);
-  const std::size_t size = offset_of(part, row + 1) - offset_of(part, row);
-  buffer.resize(std::max(buffer.size(), size));
-  read(sample, std::span(buffer).first(size));
-  return std::span(buffer).first(size);
-}
-
-void Split::scan(std::int64_t first, std::int64_t end,
-                 const std::function<void(std::int64_t, ByteSpan)>& use) const {
-  for (Bytes block; first < end;) {
-    const Place place = place_of(first);
-    const auto at = [&](std::int64_t i) {
-      return offset_of(place.part, place.row + i) - offset_of(place.part, place.row);
-    };
-    const std::int64_t most =
-        std::min(end - first, std::ssize(place.part.index.labels) - place.row);
-    std::int64_t count = 1;
-    while (count < most && at(count + 1) <= kScanBytes &&
-           (members_.empty() || members_[first + count] == members_[first] + count)) {
-      ++count;
-    }
-    block.resize(at(count));
-    read_rows(place, count, block);
-    for (std::int64_t i = 0; i < count; ++i) {
-      use(first++, std::span(block).subspan(at(i), at(i + 1) - at(i)));
+void Split::for_each_label(
+    const std::function<void(std::int64_t, std::int32_t, TargetRow)>& use) const {
+  std::int64_t sample = 0;
+  for (std::size_t shard = 0; shard < shards().size(); ++shard) {
+    const auto index = indexes().index(shard);
+    for (std::size_t row = 0; row < index->labels.size(); ++row) {
+      if (choice_.takes(*index, row)) {
+        use(sample++, index->labels[row], index->targets[row]);
+      }
     }
   }
 }
 
-void Split::check(std::int64_t sample, ByteSpan bytes) const {
-  if (const auto [part, row] = place_of(sample); !matches_checksum(part.index, row, bytes)) {
-    damaged(sample, "does not match its checksum");
+std::string Split::name_of(std::int64_t sample) const {
+  const Row at = row_of(sample);
+  const ShardEntry& entry = shards().entry(at.shard);
+  const std::scoped_lock lock(store_->naming);
+  std::vector<std::string>& names = store_->names;
+  if (store_->named != at.shard) {
+    names = entry.arrays.empty() ? names_of_format_1(shards().path(at.shard))
+            : entry.arrays.contains("names")
+                ? read_sample_names(File::open(shards().path(at.shard)), entry)
+                : std::vector<std::string>();
+    store_->named = at.shard;
+  }
+  if (at.row < std::ssize(names) && !names[at.row].empty()) {
+    return names[at.row];
+  }
+  for (std::size_t shard = 0; members_ && shard <= at.shard; ++shard) {
+    sample = shard == 0 ? at.row : sample + shards().entry(shard - 1).samples;  // among all folds
+  }
+  return std::to_string(sample);
+}
+
+template <class Room>
+StoredSample Split::read_into(std::int64_t sample, const Room& room) const {
+  const Row at = row_of(sample);
+  StoredSample stored{.sample = sample, .is_sound = false};
+  // The second time, its place no longer comes from a damaged copy either.
+  for (int attempt = 0; attempt < 2 && !stored.is_sound; ++attempt) {
+    const SamplePlace place = indexes().place(at.shard, at.row);
+    const std::span<std::uint8_t> bytes = room(place.size);
+    shards().with_file(at.shard, [&](const File& file) {
+      file.read_at(place.offset, std::as_writable_bytes(bytes));
+      stored = {sample, place.label, bytes, place.matches(bytes)};
+      return stored.is_sound;
+    });
+  }
+  check(stored);
+  return stored;
+}
+
+std::int32_t Split::read(std::int64_t sample, std::span<std::uint8_t> pixels) const {
+  return read_into(sample, [&](std::size_t /*size*/) { return pixels; }).label;
+}
+
+StoredSample Split::fetch(std::int64_t sample, Bytes& buffer) const {
+  return read_into(sample, [&](std::size_t size) {
+    buffer.resize(std::max(buffer.size(), size));
+    return std::span(buffer).first(size);
+  });
+}
+
+void Split::scan(std::int64_t first, std::int64_t end, Bytes& buffer,
+                 const std::function<void(const StoredSample&)>& use) const {
+  std::vector<SamplePlace> places;
+  std::vector<StoredSample> run;
+  for (; first < end; first += std::ssize(run)) {
+    const auto [shard, first_row] = row_of(first);
+    const auto index = indexes().index(shard);
+    const auto span_to = [&](const SamplePlace& last) {
+      return last.offset + last.size - places.front().offset;
+    };
+    places.clear();
+    // One read passes over other folds' samples too.
+    for (auto row = first_row; first + std::ssize(places) < std::min(end, ends_[shard]); ++row) {
+      const SamplePlace place = SamplePlace::of(*index, row, header());
+      if (!places.empty() && span_to(place) > kScanBytes) {
+        break;
+      }
+      if (choice_.takes(*index, row)) {
+        places.push_back(place);
+      }
+    }
+    buffer.resize(std::max<std::size_t>(buffer.size(), span_to(places.back())));
+    const std::span block = std::span(buffer).first(span_to(places.back()));
+    shards().with_file(shard, [&](const File& file) {
+      file.read_at(places.front().offset, std::as_writable_bytes(block));
+      run.clear();
+      for (const SamplePlace& place : places) {
+        const ByteSpan bytes = block.subspan(place.offset - places.front().offset, place.size);
+        run.push_back({first + std::ssize(run), place.label, bytes, place.matches(bytes)});
+      }
+      return std::ranges::all_of(run, &StoredSample::is_sound);
+    });
+    std::ranges::for_each(run, std::cref(use));
+  }
+}
+
+void Split::check(const StoredSample& stored) const {
+  if (!stored.is_sound) {
+    damaged(stored.sample, "does not match its checksum");
   }
 }
 
 void Split::check_frames() const {
-  for (const Part& part : *parts_) {
-    if (!part.entry.arrays.empty()) {
-      check_frame(File::open(part.path), part.entry);
+  for (std::size_t shard = 0; shard < shards().size(); ++shard) {
+    if (const ShardEntry& entry = shards().entry(shard); !entry.arrays.empty()) {
+      check_frame(File::open(shards().path(shard)), entry);
     }
   }
 }
 
 void Split::damaged(std::int64_t sample, const std::string& fault) const {
-  const auto [part, row] = place_of(sample);
-  give_up_on(part, fmt::format("sample {} {}", row, fault));
-}
-
-void Split::give_up_on(const Part& part, const std::string& fault) const {
-  if (!disposable_) {
-    throw DamagedShard(part.path, fault);
-  }
-  ::unlink(part.path.c_str());
-  throw Error("the cached {} is damaged: {}; the same command packs it again, and goes on",
-              part.path.string(), fault);
-}
-
-std::vector<std::int64_t> Split::class_counts() const {
-  std::vector<std::int64_t> counts(header_.task == Task::regression ? 0 : header_.classes.size());
-  for (std::int64_t sample = 0; sample < size() && !counts.empty(); ++sample) {
-    if (header_.task == Task::classes) {
-      ++counts[label(sample)];
-    }
-    for (const TargetEntry& tag : targets(sample)) {
-      ++counts[tag.output];
-    }
-  }
-  return counts;
-}
-
-TargetScale Split::target_scale() const {
-  if (header_.task != Task::regression) {
-    return {};
-  }
-  const std::size_t width = header_.classes.size();
-  TargetScale scale{std::vector<double>(width), std::vector<double>(width)};
-  std::vector<float> row(width);
-  for (std::int64_t sample = 0; sample < size(); ++sample) {  // after Welford
-    spread_out(targets(sample), row);
-    for (std::size_t i = 0; i < width; ++i) {
-      const double before = row[i] - scale.mean[i];
-      scale.mean[i] += before / static_cast<double>(sample + 1);
-      scale.std[i] += before * (row[i] - scale.mean[i]);
-    }
-  }
-  for (double& squares : scale.std) {
-    squares = squares > 0 ? std::sqrt(squares / static_cast<double>(size())) : 1;
-  }
-  return scale;
-}
-
-std::vector<std::string> Split::read_names() const {
-  std::vector<std::string> names;
-  std::int64_t sample = 0;  // among the files'
-  for (const Part& part : *parts_) {
-    const std::vector<std::string> own = part.entry.arrays.empty()
-                                             ? names_of_format_1(part.path)
-                                             : read_sample_names(File::open(part.path), part.entry);
-    for (std::size_t row = 0; row < part.index.labels.size(); ++row, ++sample) {
-      if (members_.empty() || std::ranges::binary_search(members_, sample)) {
-        names.push_back(row < own.size() && !own[row].empty() ? own[row] : std::to_string(sample));
-      }
-    }
-  }
-  return names;
-}
-
-// Checkpoints hold this value, so nothing that goes into it may change.
-std::uint64_t Split::fingerprint() const {
-  std::vector<std::int32_t> all;
-  all.reserve(size());
-  for (std::int64_t sample = 0; sample < size(); ++sample) {
-    const auto [part, row] = place_of(sample);
-    all.push_back((part.index.checksums.empty() ? part.index.labels : part.index.checksums)[row]);
-    if (header_.task != Task::classes) {
-      const TargetRow own = part.index.targets[row];
-      all.push_back(static_cast<std::int32_t>(
-          XXH3_64bits_withSeed(own.data(), own.size_bytes(), static_cast<int>(header_.task))));
-    }
-  }
-  const Shape& image = header_.image;
-  const std::int32_t extents[] = {image.n, image.h, image.w, image.c};
-  if (const PixelFormat& pixels = header_.pixels; pixels.stored != DType::u8) {
-    for (const double end : {pixels.range.black, pixels.range.white}) {
-      all.push_back(std::bit_cast<std::int32_t>(static_cast<float>(end)));
-    }
-  }
-  return XXH3_64bits_withSeed(
-      all.data(), all.size() * sizeof all[0],
-      XXH3_64bits_withSeed(extents, sizeof extents, header_.classes.size()));
+  const auto [shard, row] = row_of(sample);
+  shards().give_up_on(shard, fmt::format("sample {} {}", row, fault));
 }
 
 }  // namespace convoy

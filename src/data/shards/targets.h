@@ -33,6 +33,7 @@ class TargetRows {
   void end_row() { ends_.push_back(entries_.size()); }
 
   std::size_t size() const { return ends_.size(); }
+  std::size_t bytes() const { return sizeof entries_[0] * entries_.size() + 8 * ends_.size(); }
   // Where there are no rows, every one is empty.
   TargetRow operator[](std::size_t row) const {
     return ends_.empty()

@@ -2,6 +2,7 @@
 #include "data/shards/loader.h"
 #include "run/api/bench.h"
 #include "run/setup/device.h"
+#include "run/setup/shuffling.h"
 
 namespace convoy {
 namespace {
@@ -29,7 +30,7 @@ struct HostRing {
 
 LoaderBenchResult bench_loader(const LoaderBenchSpec& spec) {
   const Dataset data(*spec.data);
-  const Sampling sampling{.augmentation = spec.augmentation.parts()};
+  Sampling sampling{.augmentation = spec.augmentation.parts()};
   const Transform transform = spec.preprocessing.resizing
                                   .transforms(data.header(), sampling.augmentation,
                                               spec.augmentation.image.is_for_imagenet())
@@ -38,10 +39,21 @@ LoaderBenchResult bench_loader(const LoaderBenchSpec& spec) {
   const double duration = *spec.seconds;
   const auto batch =
       static_cast<int>(std::min<std::int64_t>(*spec.batch_size, data.train().size()));
-  const Sampler sampler =
-      Sampler::training(data.train().size(), Share::of(batch, 0, 1), sampling, 1);
+  const Split& split = data.train();
+  const Share share = Share::of(batch, 0, 1);
+  std::optional<BlockCache> blocks;
+  if (*spec.shuffle == Shuffle::blocks) {
+    require_shuffled(split, *spec.data);
+    sampling.blocks =
+        std::make_shared<BlockOrder>(BlockOrder::Request{split.size(), split.mean_bytes(), batch});
+    const BlockPlan plan(*sampling.blocks, split, {&share, 1}, false);
+    blocks.emplace(*sampling.blocks, split, plan, 0, SharedMemory::create(plan.bytes),
+                   BlockCache::Steps{0, std::int64_t{1} << 40});
+  }
+  const Sampler sampler = Sampler::training(split.size(), share, sampling, 1);
   const HostRing ring(batch, transform.bytes(), std::max(kSamplesAhead / batch, 2));
-  Loader loader(data.train(), transform, sampler, INT64_MAX, ring.slots, workers);
+  Loader loader(split, transform, sampler, INT64_MAX, ring.slots, workers,
+                {blocks ? &*blocks : nullptr});
 
   // Timing starts with the first batch, and so leaves out only the start of the threads.
   loader.await(0);

@@ -138,7 +138,7 @@ class FilePrediction {
   void run_round(std::int64_t count, const Inference::UseRows& use) {
     std::vector<std::string> paths(world_.is_root() ? count : 0);
     std::ranges::generate(paths, [&] { return paths_.read_text(offset_); });
-    paths = split(world_.gather(join(paths, kBetweenNames)).front(), kBetweenNames);
+    paths = split(shared_text(world_, join(paths, kBetweenNames)), kBetweenNames);
     const Share share = Share::of(static_cast<int>(count), world_.rank(), world_.size());
     std::vector<std::string> faults;
     ResultRows rows{.outputs = predict(std::span(paths).subspan(share.first, share.count), faults)};

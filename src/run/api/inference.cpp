@@ -80,7 +80,7 @@ Inference::Inference(const Session& session, const TrainedModelOptions& options,
     const std::vector<std::string>& given = *options.weights;
     paths = world_.is_root() ? weights_named(given) : paths;
   });
-  for (const std::string& path : convoy::split(world_.gather(join(paths, "\n")).front(), "\n")) {
+  for (const std::string& path : convoy::split(shared_text(world_, join(paths, "\n")), "\n")) {
     weights_.push_back(load_weights(session, path, path, "", options.name));
   }
   objective_ = weights_.front().card.objective.value_or(Objective());
@@ -97,6 +97,7 @@ void Inference::open_split(const Option<Path>& data, const InferenceInputOptions
                       objective_.task};
   });
   opened_ = open_data(session_, data, places, Dataset::Splits::all);
+  check_data(session_, *opened_.dataset);
   together(world_, [&] {
     choose_split(data, input);
     if (const Task task = split_->header().task; is_labelled && !weights_.front().card.objective) {
@@ -240,8 +241,7 @@ void Inference::run_split(const std::function<void(const EvaluatedBatch&)>& own,
                           const UseRows& all) {
   const Sampler sampler = Sampler::evaluation(split_->size(), share_);
   const bool gathers = all || results_.csv.given() || results_.save.given();
-  const std::vector<std::string> names =
-      gathers && world_.is_root() ? split_->read_names() : std::vector<std::string>();
+  const bool lists = gathers && world_.is_root();
   std::deque<BatchSource> sources;
   std::vector<BatchSource*> pointers(models_.size());
   for (std::size_t i = 0; i < models_.size(); ++i) {
@@ -256,8 +256,8 @@ void Inference::run_split(const std::function<void(const EvaluatedBatch&)>& own,
     own(batch);
     ResultRows rows{.outputs = batch.outputs};
     const std::int64_t end = std::min(done + share_.global_batch, split_->size());
-    for (std::int64_t sample = std::exchange(done, end); sample < end && !names.empty(); ++sample) {
-      rows.names.push_back(names[sample]);
+    for (std::int64_t sample = std::exchange(done, end); sample < end && lists; ++sample) {
+      rows.names.push_back(split_->name_of(sample));
       if (has_truth_) {
         rows.labels.push_back(truth_of(*split_, sample, targets).label);
         rows.targets.insert(rows.targets.end(), targets.begin(), targets.end());

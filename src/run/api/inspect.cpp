@@ -17,10 +17,11 @@ namespace {
 std::vector<std::string> faults_in(const Split& split, std::int64_t first, std::int64_t end) {
   std::vector<std::string> faults;
   Renderer renderer;
-  split.scan(first, end, [&](std::int64_t sample, ByteSpan bytes) {
+  Bytes buffer;
+  split.scan(first, end, buffer, [&](const StoredSample& stored) {
     try {
-      split.check(sample, bytes);
-      renderer.whole(split, sample, bytes);
+      split.check(stored);
+      renderer.whole(split, stored.sample, stored.bytes);
     } catch (const InputError& error) {
       faults.emplace_back(error.what());
     }

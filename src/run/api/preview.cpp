@@ -69,7 +69,7 @@ class SampleSheet {
   Image render(const Transform& transform, const Cursor& cursor) {
     const std::int64_t sample = cursor.place;
     Image own{transform.image, Bytes(transform.bytes()), transform.output()};
-    renderer_.render(split_, sample, split_.fetch(sample, buffer_), transform,
+    renderer_.render(split_, sample, split_.fetch(sample, buffer_).bytes, transform,
                      {cursor.seed, cursor.epoch, sample}, own.pixels.data());
     return as_on_device(own, kernels::pick_for(cursor, sample, 0),
                         draw_erasure(cursor, 0, transform.augmentation.erasing, own.shape), mean_);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/agreement.h"
+#include "base/cgroup.h"
 #include "base/overwriting.h"
 #include "base/text.h"
 #include "run/report/page.h"
@@ -16,6 +17,7 @@
 #include "run/setup/preflight.h"
 #include "run/setup/resolve.h"
 #include "run/setup/resuming.h"
+#include "run/setup/shuffling.h"
 #include "run/setup/slurm_attempt.h"
 #include "run/spec/sources.h"
 #include "run/train/announcement.h"
@@ -95,6 +97,7 @@ class TrainJob {
     together(world_, [&] { check(spec); });
     opened_ = open_data(session_, spec.data, places_, Dataset::Splits::for_training);
     data_ = opened_.dataset.get();
+    node_memory_ = std::stoull(shared_text(world_, std::to_string(memory_limit())));
     const PrivateWriting privately(*audience_of(*spec.out));
     std::unique_ptr<ResolvedRun> run;
     together(world_, [&] { run = std::make_unique<ResolvedRun>(resolve(spec, *data_, start())); });
@@ -109,7 +112,8 @@ class TrainJob {
 
  private:
   RunStart start() const {
-    return {init_ ? &*init_ : nullptr, point_ ? &*point_ : nullptr, world_.size()};
+    return {init_ ? &*init_ : nullptr, point_ ? &*point_ : nullptr, world_.size(),
+            static_cast<int>(world_.nodes().leaders().size()), node_memory_};
   }
 
   void find_start(TrainSpec& spec) {
@@ -141,7 +145,7 @@ class TrainJob {
       require_forked_from(*point_, *spec.checkpoints.resume_from);
     }
     check_without_data(spec, start());
-    places_ = {spec.loader.data_cache.value_or(""), spec.loader.stage_to.value_or("")};
+    places_ = {spec.loader.data_cache.value_or("")};
     places_.fold = spec.validation.fold.get();
     if (point_ && !point_->fork && folder_) {
       // It has been trained on, whatever its labels look like.
@@ -254,6 +258,11 @@ class TrainJob {
 
   TrainResult train(const ResolvedRun& run) {
     const TrainConfig& config = run.config;
+    stage_data(session_, *data_, run.spec.loader.stage_to.value_or(""),
+               samples_of_node(world_, config, data_->train()));
+    if (!config.sampling.blocks) {
+      check_data(session_, *data_);
+    }
     const std::optional<int>& workers = run.spec.loader.workers.get();
     const Device device = open_device(session_, run.spec.device, workers, config.out / "engines");
     require_working_sums(world_, *device.backend);
@@ -264,6 +273,8 @@ class TrainJob {
     const RankConfig rank{device.gpu ? device.gpu->pci_address : "", device.workers,
                           time_limit(session_, run.spec.checkpoints.time_limit.get()),
                           session_.clock()};
+    const std::unique_ptr<BlockCache> blocks = open_block_cache(
+        world_, config, data_->train(), {record.progress.step, RunLength(config, *data_).steps});
     std::unique_ptr<Trainer> trainer;
     together(world_, [&] {
       trainer = std::make_unique<Trainer>(config, rank, *data_, *device.backend, world_,
@@ -285,7 +296,7 @@ class TrainJob {
       }
       point_.reset();
       try {
-        outcome = trainer->run();
+        outcome = trainer->run(blocks.get());
       } catch (const SharedError&) {
         write_page();
         throw;
@@ -308,6 +319,7 @@ class TrainJob {
   DataPlaces places_;
   OpenData opened_;
   const Dataset* data_ = nullptr;
+  std::uint64_t node_memory_ = UINT64_MAX;
 };
 
 }  // namespace

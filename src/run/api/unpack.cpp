@@ -78,9 +78,11 @@ class Unpacker {
     Renderer renderer;
     Lines lines;
     std::vector<float> row;
-    split.scan(first, end, [&](std::int64_t sample, ByteSpan bytes) {
-      split.check(sample, bytes);
-      const Path folder = folder_ / split.name() / (by_class ? classes_[split.label(sample)] : "");
+    Bytes buffer;
+    split.scan(first, end, buffer, [&](const StoredSample& stored) {
+      split.check(stored);
+      const auto& [sample, label, bytes, is_sound] = stored;
+      const Path folder = folder_ / split.name() / (by_class ? classes_[label] : "");
       std::filesystem::create_directories(folder);
       const std::string name = write_image(
           folder, sample,

@@ -9,7 +9,7 @@
 
 namespace convoy {
 
-// The watchdog's own channel, between rank 0 and each other rank, for one further thread. Neither
+// The watchdog's own channel, between a rank and its contacts_of(), for one further thread. Neither
 // call waits or throws.
 class HeartbeatChannel {
  public:
@@ -17,7 +17,7 @@ class HeartbeatChannel {
 
   // False if it could not be sent just now.
   virtual bool post(int rank, const Heartbeat& beat) = 0;
-  virtual std::optional<Heartbeat> receive() = 0;
+  virtual std::optional<Heartbeat> take() = 0;
 };
 
 struct Connection {

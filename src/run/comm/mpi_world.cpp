@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <map>
 #include <numeric>
 #include <thread>
 
@@ -26,16 +27,19 @@ void check(int code, const char* call) {
 
 class MpiWorld final : public World, public HeartbeatChannel {
  public:
-  MpiWorld(int rank, int size, Logger& logger)
-      : World(rank, size, logger), outboxes_(rank == 0 ? size : 1) {
+  MpiWorld(int rank, int size, Logger& logger) : World(rank, size, logger) {
     check(MPI_Comm_dup(MPI_COMM_WORLD, &beats_), "MPI_Comm_dup");
     const auto add = [](void* in, void* sum, int* count, MPI_Datatype* /*type*/) {
       add_bf16(sum, in, sum, *count);
     };
     check(MPI_Op_create(add, 1, &bf16_sum_), "MPI_Op_create");
+    find_nodes();
+    for (const int contact : contacts_of(rank, nodes())) {
+      outboxes_[contact];
+    }
   }
   ~MpiWorld() override {
-    for (Outbox& outbox : outboxes_) {
+    for (auto& [rank, outbox] : outboxes_) {
       MPI_Wait(&outbox.request, MPI_STATUS_IGNORE);
     }
     MPI_Op_free(&bf16_sum_);
@@ -103,7 +107,7 @@ class MpiWorld final : public World, public HeartbeatChannel {
   }
 
   bool post(int rank, const Heartbeat& beat) override {
-    Outbox& outbox = outboxes_[rank];
+    Outbox& outbox = outboxes_.at(rank);
     int sent = 0;
     if (MPI_Test(&outbox.request, &sent, MPI_STATUS_IGNORE) != MPI_SUCCESS || sent == 0) {
       return false;
@@ -113,7 +117,7 @@ class MpiWorld final : public World, public HeartbeatChannel {
            MPI_SUCCESS;
   }
 
-  std::optional<Heartbeat> receive() override {
+  std::optional<Heartbeat> take() override {
     // A probe that finds nothing makes MPI look at the network, but reports that only next time.
     int found = 0;
     MPI_Message message = MPI_MESSAGE_NULL;
@@ -132,12 +136,32 @@ class MpiWorld final : public World, public HeartbeatChannel {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
+  void send(int rank, std::span<const std::byte> bytes) override {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, 0, MPI_COMM_WORLD,
+                    &request),
+          "MPI_Isend");
+    sleep_until_done(request);
+  }
+
+  void receive(int rank, std::span<std::byte> bytes) override {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(MPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, 0, MPI_COMM_WORLD,
+                    &request),
+          "MPI_Irecv");
+    sleep_until_done(request);
+  }
+
   // MPI's own waits spin, which takes the core from the very work that is waited for. So each
   // collective starts with this barrier, in which a rank that is early sleeps.
   static void meet() {
-    using namespace std::chrono_literals;
     MPI_Request request = MPI_REQUEST_NULL;
     check(MPI_Ibarrier(MPI_COMM_WORLD, &request), "MPI_Ibarrier");
+    sleep_until_done(request);
+  }
+
+  static void sleep_until_done(MPI_Request& request) {
+    using namespace std::chrono_literals;
     for (auto nap = 20us;; nap = std::min(nap + 10us, 500us)) {
       int done = 0;
       check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
@@ -150,7 +174,7 @@ class MpiWorld final : public World, public HeartbeatChannel {
 
   MPI_Op bf16_sum_ = MPI_OP_NULL;
   MPI_Comm beats_ = MPI_COMM_NULL;
-  std::vector<Outbox> outboxes_;  // by the rank that they go to
+  std::map<int, Outbox> outboxes_;  // by the rank that they go to
 };
 
 }  // namespace

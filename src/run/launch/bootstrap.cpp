@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/agreement.h"
-#include "run/comm/tcp/gloo_world.h"
+#include "run/comm/tcp/tcp_world.h"
 
 namespace convoy {
 namespace {
@@ -51,10 +51,9 @@ Connection join_world(const Identity& identity, const Environment& environment, 
   return connect_by_tcp(rendezvous, identity.rank, identity.size, timeout, logger);
 }
 
-int local_rank_in(World& world, const Identity& identity) {
-  const std::vector<std::string> hosts = world.gather(host_name());
-  return identity.local_rank.value_or(
-      std::count(hosts.begin(), hosts.begin() + world.rank(), hosts[world.rank()]));
+int local_rank_in(const World& world, const Identity& identity) {
+  const std::span mates = world.nodes().mates_of(world.rank());
+  return identity.local_rank.value_or(std::ranges::find(mates, world.rank()) - mates.begin());
 }
 
 std::optional<std::string> idle_tasks(const Identity& identity, const Environment& environment) {

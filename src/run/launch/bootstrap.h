@@ -12,8 +12,8 @@ namespace convoy {
 Connection join_world(const Identity& identity, const Environment& environment, double timeout,
                       Logger& logger);
 
-// The launcher's, or else this rank's place among those on its host. All ranks call it together.
-int local_rank_in(World& world, const Identity& identity);
+// The launcher's, or else this rank's place among those on its host.
+int local_rank_in(const World& world, const Identity& identity);
 
 // A warning, if the job has tasks that nothing has started.
 std::optional<std::string> idle_tasks(const Identity& identity, const Environment& environment);

@@ -1,9 +1,9 @@
 // Judges from the ranks' heartbeats whether a job has hung, and whose fault that is.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/world.h"
 #include "run/comm/heartbeat.h"
@@ -15,13 +15,20 @@ struct WatchdogConfig {
   bool expects_progress = true;  // whether the command reports any
 };
 
-// Rank 0 judges all ranks. The others judge only whether rank 0 is still there.
+// Rank 0 judges all ranks: its own node's by their beats, and the others by their leaders'. Any
+// other rank judges only whether its superior is still there.
 class Health {
  public:
   // A file system may stall for this much longer than the timeout while a checkpoint is under way.
   static constexpr double kStorageSeconds = 600;
 
-  Health(int rank, std::vector<std::string> hosts, WatchdogConfig config);
+  // `nodes` must outlive it.
+  Health(int rank, const NodeMap& nodes, WatchdogConfig config);
+
+  // Seconds between the beats of a leader and rank 0, which grow with the nodes.
+  double pace() const;
+  // This rank's beat, speaking for its subordinates too.
+  Heartbeat summary() const;
 
   // This rank's own beats too.
   void hear(const Heartbeat& beat);
@@ -40,16 +47,17 @@ class Health {
   };
 
   std::optional<Failure> silent_rank(double seconds) const;
-  const Heartbeat& most_suspect() const;
-  double patience() const;
-  Failure stalled_rank() const;
-  std::string describe(const Heartbeat& beat, const std::string& symptom) const;
+  double brief_silence() const;
+  double patience(const Heartbeat& all) const;
+  Failure stalled_rank(const Heartbeat& all) const;
+  std::string describe(const Whereabouts& where, const std::string& symptom) const;
 
   int rank_;
-  std::vector<std::string> hosts_;
+  const NodeMap& nodes_;
   WatchdogConfig config_;
-  std::vector<Peer> peers_;
-  double stillness_ = 0;  // since any rank made progress
+  int superior_;
+  std::map<int, Peer> peers_;  // by rank: this one and its contacts
+  double stillness_ = 0;       // since any rank made progress
 };
 
 }  // namespace convoy

@@ -104,12 +104,23 @@ bool mates_are_hidden(std::span<const Placement> by_rank) {
 
 std::string describe_placements(std::span<const Placement> by_rank) {
   std::string text;
+  const bool lists_all = by_rank.size() <= kMostListedRanks;
+  std::set<std::string> hosts;
+  std::set<std::pair<std::string, int>> kinds;
   for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
     const Placement& own = by_rank[rank];
+    hosts.insert(own.host);
+    if (!kinds.emplace(own.gpu_name, own.cores).second && !lists_all) {
+      continue;
+    }
     text += fmt::format("rank {} of {} on {}: {}{} core(s) among CPUs {}\n", rank, by_rank.size(),
                         own.host,
                         own.gpu.empty() ? "" : fmt::format("{} at {}, ", own.gpu_name, own.gpu),
                         own.cores, own.cpus);
+  }
+  if (!lists_all) {
+    text += fmt::format("the other {} ranks are alike, on {} host(s) in all\n",
+                        by_rank.size() - kinds.size(), hosts.size());
   }
   return text;
 }

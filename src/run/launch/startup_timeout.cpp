@@ -1,8 +1,7 @@
 #include "run/launch/startup_timeout.h"
 
-#include <fmt/ranges.h>
-
 #include <chrono>
+#include <set>
 
 #include "base/agreement.h"
 
@@ -12,8 +11,9 @@ StartupTimeout::StartupTimeout(const Identity& identity, const Environment& envi
                                const Path& folder, double timeout, Logger& logger)
     : logger_(logger),
       identity_(identity),
-      folder_(folder / fmt::format(".waiting-{:x}",
-                                   std::hash<std::string>{}(environment.text("PMIX_NAMESPACE")))),
+      folder_(folder / fmt::format(".waiting-{:x}", std::hash<std::string>{}(
+                                                        environment.text("PMIX_NAMESPACE") +
+                                                        environment.text("SLURM_RESTART_COUNT")))),
       timeout_(timeout),
       half_time_(std::in_place, timeout / 2,
                  [this](bool stopped) {
@@ -35,35 +35,55 @@ Path StartupTimeout::signature(int rank) const { return folder_ / std::to_string
 void StartupTimeout::sign_in() {
   std::error_code ignored;
   signed_in_ = std::filesystem::create_directories(signature(identity_.rank), ignored);
+  if (identity_.rank == 0) {
+    take_the_floor();
+  }
+}
+
+// The first to ask gets it, and so does a rank that has no folder to ask in.
+bool StartupTimeout::take_the_floor() {
+  has_floor_ = has_floor_ || ::mkdir((folder_ / kFloor).c_str(), S_IRWXU) == 0 || errno != EEXIST ||
+               identity_.rank == 0;
+  return has_floor_;
 }
 
 void StartupTimeout::sign_out() const {
-  std::error_code ignored;
-  std::filesystem::remove(signature(identity_.rank), ignored);
-  std::filesystem::remove(folder_, ignored);
+  if (has_floor_) {
+    ::rmdir((folder_ / kFloor).c_str());
+  }
+  ::rmdir(signature(identity_.rank).c_str());
+  ::rmdir(folder_.c_str());
+}
+
+std::vector<int> StartupTimeout::missing_ranks() const {
+  std::set<Path> present;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder_, error), end; entry != end;
+       entry.increment(error)) {
+    present.insert(entry->path());
+  }
+  std::vector<int> missing;
+  for (int rank = 0; rank < identity_.size; ++rank) {
+    if (rank != identity_.rank && !present.contains(signature(rank))) {
+      missing.push_back(rank);
+    }
+  }
+  return missing;
 }
 
 void StartupTimeout::leave() const {
   logger_.fatal(kExitStopped, StoppedEarly().what(), [this] { sign_out(); });
 }
 
-void StartupTimeout::give_up() const {
-  std::vector<int> missing;
-  int speaker = identity_.rank;
-  for (int rank = 0; rank < identity_.size; ++rank) {
-    if (std::error_code ignored; std::filesystem::exists(signature(rank), ignored)) {
-      speaker = std::min(speaker, rank);
-    } else if (rank != identity_.rank) {
-      missing.push_back(rank);
-    }
-  }
+void StartupTimeout::give_up() {
   std::string message;
-  if (speaker == identity_.rank) {
+  if (take_the_floor()) {
+    const std::vector<int> missing = missing_ranks();
     const std::string finding =
         missing.empty()
             ? "all have started, but cannot reach each other; check the network and its firewall"
-            : fmt::format("there is no sign of rank {}; look at its node and its messages",
-                          fmt::join(missing, ", rank "));
+            : fmt::format("there is no sign of {}; look at its node and its messages",
+                          list_ranks(missing));
     message = fmt::format(
         "{}: waited {:.0f} s for the others, at step 0, in the phase 'start-up': {}, "
         "or raise --timeout",

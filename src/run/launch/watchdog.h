@@ -4,15 +4,14 @@
 #include <functional>
 #include <thread>
 
-#include "run/comm/connection.h"
-#include "run/launch/health.h"
+#include "run/launch/relay.h"
 
 namespace convoy {
 
 // Exchanges beats outside the training collectives, and passes stop signals on to all ranks.
 class Watchdog {
  public:
-  // All ranks construct it together, and destroy it after their last collective.
+  // All ranks destroy it after their last collective.
   Watchdog(const Connection& connection, WatchdogConfig config);
 
  private:
@@ -21,11 +20,8 @@ class Watchdog {
   void exchange_last_heartbeats();
 
   World& world_;
-  HeartbeatChannel* channel_;
-  std::vector<int> contacts_;  // the ranks that this one exchanges beats with
   double timeout_;
-  std::size_t peers_done_ = 0;
-  Health health_;
+  Relay relay_;
   std::jthread thread_;
 };
 

@@ -14,8 +14,6 @@ namespace {
 
 constexpr double kNoticeable = 0.15;  // of the time
 
-}  // namespace
-
 void accumulate(RankMetrics& total, const RankMetrics& next) {
   const double weight = next.seconds / (total.seconds + next.seconds);
   for (const auto& [name, field, is_time] : kRankMetrics) {
@@ -28,17 +26,59 @@ void accumulate(RankMetrics& total, const RankMetrics& next) {
   }
 }
 
+}  // namespace
+
+void RankTotals::add(int rank, const RankMetrics& figures) {
+  ranks_.resize(std::max<std::size_t>(ranks_.size(), rank + 1));
+  accumulate(ranks_[rank], figures);
+}
+
+void RankTotals::add_mean(const RankMetrics& mean) {
+  accumulate(mean_ ? *mean_ : mean_.emplace(), mean);
+}
+
+void RankTotals::add(const RankFigures& figures) {
+  for (const auto& [rank, own] : figures.rows()) {
+    add(rank, own);
+  }
+  if (!figures.lists_all()) {
+    add_mean(figures.mean());
+  }
+}
+
+void RankTotals::clear() {
+  std::ranges::fill(ranks_, RankMetrics{});
+  mean_.reset();
+}
+
+std::vector<RankFigures::Row> RankTotals::rows() const {
+  std::vector<RankFigures::Row> rows;
+  for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
+    if (ranks_[rank].seconds > (mean_ ? mean_->seconds / 2 : 0)) {
+      rows.push_back({rank, ranks_[rank]});
+    }
+  }
+  return rows;
+}
+
+double RankTotals::seconds() const {
+  return mean_ ? mean_->seconds : ranks_.empty() ? 0 : ranks_.front().seconds;
+}
+
 // Ranks move in step, so a slow one shows as the one that does not wait for the others, and what
 // even that one waits is the network's doing.
-Bottleneck find_bottleneck(std::span<const RankMetrics> ranks, std::span<const std::string> hosts) {
-  if (ranks.empty() ||
-      !std::ranges::all_of(ranks, [](const RankMetrics& own) { return own.seconds > 0; })) {
+Bottleneck find_bottleneck(const RankTotals& totals, std::span<const std::string> hosts) {
+  std::vector<RankFigures::Row> ranks = totals.rows();
+  if (const std::optional<RankMetrics>& mean = totals.mean()) {
+    ranks.resize(2 * ranks.size() + 1, {-1, *mean});  // so many that it is every median
+  }
+  if (ranks.empty() || !(totals.seconds() > 0)) {
     return {};
   }
   const auto shares = [&](auto part) {
     std::vector<double> all;
-    std::ranges::transform(ranks, std::back_inserter(all), [&](const RankMetrics& own) {
-      return std::invoke(part, own) / own.seconds;
+    std::ranges::transform(ranks, std::back_inserter(all), [&](const RankFigures::Row& own) {
+      return std::invoke(part, own.figures) / own.figures.seconds;
     });
     return all;
   };
@@ -80,12 +120,13 @@ Bottleneck find_bottleneck(std::span<const RankMetrics> ranks, std::span<const s
                 : "run `convoy bench allreduce --tune --model NAME` with the same launch line")};
   }
   const bool hungry = data[slowest] - starved > lag / 2;
+  const int rank = ranks[slowest].rank;
   return {
       Bottleneck::Kind::rank,
       fmt::format(
           "Rank {} on {} holds the run back: the others wait for it {:.0f}% of the time, because "
           "{}, or leave it out with sbatch --exclude.",
-          slowest, printable(slowest < std::ssize(hosts) ? hosts[slowest] : "its host"), 100 * lag,
+          rank, printable(rank < std::ssize(hosts) ? hosts[rank] : "its host"), 100 * lag,
           hungry ? "its loader is slow; check that node's cores and its way to the data, try "
                    "--stage-to"
                  : "it computes more slowly; look for other processes or throttling on that node")};

@@ -38,6 +38,14 @@ std::string_view event_of(std::string_view line) {
   return line.substr(0, line.find('"'));
 }
 
+RankMetrics figures_in(std::string_view line, std::string_view suffix) {
+  RankMetrics figures;
+  for (const RankMetric& figure : kRankMetrics) {
+    figures.*figure.field = number_after(line, fmt::format(R"("{}{}":)", figure.name, suffix));
+  }
+  return figures;
+}
+
 void add_point(Series& series, double x, double y) {
   if (std::isfinite(y)) {
     series.push_back({x, y});
@@ -95,13 +103,9 @@ class MetricsReader {
       }
     } else if (const double rank = number_after(line, R"("rank":)");
                event == "system" && rank >= 0 && rank < kMostRanks) {
-      RankMetrics figures;
-      for (const RankMetric& figure : kRankMetrics) {
-        figures.*figure.field = number_after(line, fmt::format(R"("{}":)", figure.name));
-      }
-      const auto index = static_cast<std::size_t>(rank);
-      history_.ranks.resize(std::max(history_.ranks.size(), index + 1));
-      accumulate(history_.ranks[index], figures);
+      history_.ranks.add(static_cast<int>(rank), figures_in(line, ""));
+    } else if (event == "ranks") {
+      history_.ranks.add_mean(figures_in(line, "_mean"));
     } else if (event == "eval") {
       read_evaluation(line, static_cast<std::int64_t>(step), epochs);
     }

@@ -32,7 +32,7 @@ struct History {
   Series loss, lr, images_per_s;
   std::vector<Evaluation> evaluations;
   double rate = 0;                     // the median images a second of the last job that made steps
-  std::vector<RankMetrics> ranks;      // over that job
+  RankTotals ranks;                    // over that job
   std::vector<std::string> hosts;      // likewise
   std::optional<Diagnosis> diagnosis;  // of the best weights, or else of the last evaluation
 

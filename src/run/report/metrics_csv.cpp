@@ -38,18 +38,10 @@ MetricsCsv::MetricsCsv(const Path& path, const Resumption& from)
   elapsed_ = last.empty() ? 0 : cell(last, kTimeColumn).value_or(0);
 }
 
-void MetricsCsv::write(const StepRecord& record, std::span<const RankMetrics> ranks) {
-  const auto mean = [&](double RankMetrics::* field) {
-    double sum = ranks.empty() ? kUnmeasured : 0;
-    for (const RankMetrics& own : ranks) {
-      sum += own.*field / static_cast<double>(ranks.size());
-    }
-    return sum;
-  };
+void MetricsCsv::write(const StepRecord& record, const RankMetrics& mean) {
   elapsed_ += record.seconds;
-  write_row(record.step, {record.loss, elapsed_, record.lr, kUnmeasured,
-                          mean(&RankMetrics::gpu_utilization), mean(&RankMetrics::gpu_memory_usage),
-                          mean(&RankMetrics::cpu_usage), mean(&RankMetrics::mem_usage)});
+  write_row(record.step, {record.loss, elapsed_, record.lr, kUnmeasured, mean.gpu_utilization,
+                          mean.gpu_memory_usage, mean.cpu_usage, mean.mem_usage});
 }
 
 void MetricsCsv::write(const EvalRecord& record) {

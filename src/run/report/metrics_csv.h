@@ -1,8 +1,6 @@
 // metrics.csv: a row for each step, and one more for each evaluation of classes.
 #pragma once
 
-#include <span>
-
 #include "run/report/log_file.h"
 #include "run/report/records.h"
 
@@ -17,8 +15,8 @@ class MetricsCsv {
   // Goes on from there, and drops the rows beyond it.
   MetricsCsv(const Path& path, const Resumption& from);
 
-  // `ranks` is empty unless they were measured at this step.
-  void write(const StepRecord& record, std::span<const RankMetrics> ranks);
+  // With the ranks' mean, if they were measured at this step.
+  void write(const StepRecord& record, const RankMetrics& mean);
   void write(const EvalRecord& record);
   void flush() { file_.flush(); }
 

@@ -67,13 +67,25 @@ void MetricsLog::write(const StepRecord& record) {
   file_.write(line.finish());
 }
 
-void MetricsLog::write(const StepRecord& last, int rank, const RankMetrics& figures) {
-  Line line("system", last.step, last.epoch);
-  line.add("rank", rank);
-  for (const auto& [name, field, is_time] : kRankMetrics) {
-    line.add(name, static_cast<float>(figures.*field));
+void MetricsLog::write(const StepRecord& last, const RankFigures& figures) {
+  if (!figures.lists_all()) {
+    Line line("ranks", last.step, last.epoch);
+    line.add("ranks", figures.ranks());
+    for (const auto& [kind, values] : figures.spread()) {
+      for (const auto& [name, field, is_time] : kRankMetrics) {
+        line.add(fmt::format("{}_{}", name, kind).c_str(), static_cast<float>(values.*field));
+      }
+    }
+    file_.write(line.finish());
   }
-  file_.write(line.finish());
+  for (const auto& [rank, own] : figures.rows()) {
+    Line line("system", last.step, last.epoch);
+    line.add("rank", rank);
+    for (const auto& [name, field, is_time] : kRankMetrics) {
+      line.add(name, static_cast<float>(own.*field));
+    }
+    file_.write(line.finish());
+  }
 }
 
 void MetricsLog::write(const EvalRecord& record) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "run/report/records.h"
+#include "run/report/rank_figures.h"
 
 namespace convoy {
 
@@ -14,10 +14,11 @@ class MetricsLog {
   // and that step's evaluation unless it is `evaluated`.
   MetricsLog(const Path& path, std::int64_t step, bool evaluated);
 
-  // Only an evaluation allocates. JSON has no NaN: a figure that is not finite is null.
+  // Only an evaluation, or a large job's figures, allocate. JSON has no NaN: a figure that is not
+  // finite is null.
   void write(const StepRecord& record);
   void write(const EvalRecord& record);
-  void write(const StepRecord& last, int rank, const RankMetrics& figures);
+  void write(const StepRecord& last, const RankFigures& figures);
   // Safe beside a write from another thread.
   void sync() const { file_.sync(); }
 

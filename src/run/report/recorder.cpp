@@ -28,46 +28,58 @@ Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluat
   observer_.on_start(job_, log_every);
 }
 
-void Recorder::record(const StepRecord& record, std::span<const RankMetrics> ranks) {
+void Recorder::record(const StepRecord& record, const RankFigures* ranks) {
   if (since_confirming_.seconds() >=
       1) {  // far less than another job needs to take the folder over
     confirm_();
     since_confirming_.lap();
   }
   log_.write(record);
-  csv_.write(record, ranks);
+  csv_.write(record, ranks != nullptr ? ranks->mean() : RankMetrics());
   events_.write_scalar(record.step, "train/loss", record.loss);
   events_.write_scalar(record.step, "train/lr", record.lr);
   events_.write_scalar(record.step, "train/images_per_s", record.images_per_s);
   observer_.on_step(record);
-  if (!ranks.empty()) {
-    record_ranks(record, ranks);
+  if (ranks != nullptr) {
+    record_ranks(record, *ranks);
   }
 }
 
-void Recorder::record_ranks(const StepRecord& record, std::span<const RankMetrics> ranks) {
+void Recorder::record_ranks(const StepRecord& record, const RankFigures& ranks) {
   constexpr double kJudgedSeconds = 30;
-  for (int rank = 0; rank < std::ssize(ranks); ++rank) {
-    const RankMetrics& own = ranks[rank];
-    log_.write(record, rank, own);
-    accumulate(totals_[rank], own);
-    accumulate(recent_[rank], own);
+  log_.write(record, ranks);
+  totals_.add(ranks);
+  recent_.add(ranks);
+  const auto plot = [&](const RankMetrics& own, double seconds, const char* word, auto whose) {
     for (const auto& [name, field, is_time] : std::span(kRankMetrics).subspan(1)) {
       if (std::isfinite(own.*field)) {
         fmt::memory_buffer tag;
-        fmt::format_to(fmt::appender(tag), "{}{}/rank {}", name, is_time ? "_percent" : "", rank);
+        fmt::format_to(fmt::appender(tag), "{}{}/{}{}", name, is_time ? "_percent" : "", word,
+                       whose);
         events_.write_scalar(record.step, {tag.data(), tag.size()},
-                             own.*field * (is_time ? 100 / own.seconds : 1));
+                             own.*field * (is_time ? 100 / seconds : 1));
       }
     }
+  };
+  if (ranks.lists_all()) {
+    for (const auto& [rank, own] : ranks.rows()) {
+      plot(own, own.seconds, "rank ", rank);
+    }
+  } else {
+    for (const auto& [kind, values] : ranks.spread()) {
+      plot(values, ranks.mean().seconds, "", kind);
+    }
+    const auto& [rank, own] = ranks.rows().front();
+    plot(own, own.seconds, "", "busiest rank");
+    events_.write_scalar(record.step, "ranks/busiest", rank);
   }
   flush();
-  if (recent_.front().seconds >= kJudgedSeconds) {
+  if (recent_.seconds() >= kJudgedSeconds) {
     if (const Bottleneck found = find_bottleneck(recent_, job_.hosts);
         found.kind != std::exchange(announced_, found.kind)) {
       observer_.info(found.sentence);
     }
-    std::ranges::fill(recent_, RankMetrics{});
+    recent_.clear();
   }
 }
 

@@ -18,8 +18,8 @@ class Recorder {
   Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated, std::int64_t log_every,
            Observer& observer, std::function<void()> confirm);
 
-  // `ranks` is empty unless they were measured at this step. Only a verdict allocates.
-  void record(const StepRecord& record, std::span<const RankMetrics> ranks);
+  // `ranks` is null unless they were measured at this step. Only a verdict allocates.
+  void record(const StepRecord& record, const RankFigures* ranks);
   void record(const EvalRecord& record);
   // With `keep`, TensorBoard gets the images too.
   void record(const Diagnosis& diagnosis, bool is_best, bool keep);
@@ -30,7 +30,7 @@ class Recorder {
   void end(const std::string& outcome, const std::string& message);
 
  private:
-  void record_ranks(const StepRecord& record, std::span<const RankMetrics> ranks);
+  void record_ranks(const StepRecord& record, const RankFigures& ranks);
 
   Path run_;
   MetricsLog& log_;
@@ -41,8 +41,8 @@ class Recorder {
   Observer& observer_;
   std::function<void()> confirm_;
   Stopwatch since_confirming_;
-  std::vector<RankMetrics> totals_;  // over the job
-  std::vector<RankMetrics> recent_;  // since the bottleneck was last looked for
+  RankTotals totals_;  // over the job
+  RankTotals recent_;  // since the bottleneck was last looked for
   Bottleneck::Kind announced_ = Bottleneck::Kind::none;
 };
 

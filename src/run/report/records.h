@@ -45,7 +45,7 @@ struct Resumption {
   int global_batch = 1;
 };
 
-// One rank over some steps. All fields are doubles, so that ranks can sum a table of them.
+// One rank over some steps.
 struct RankMetrics {
   double seconds = 0;    // of those steps, which include the next three
   double data_wait = 0;  // while the device had nothing to do

@@ -92,9 +92,10 @@ Path cache_folder(const Environment& environment) {
 
 bool is_unpacked_source(const Path& data) {
   std::error_code ignored;
-  return is_folder(data) ? list_shards(data).empty() && !path_exists(data / kManifestFile) &&
-                               !std::filesystem::is_empty(data, ignored)
-                         : path_exists(data);
+  return is_folder(data)
+             ? list_shards(data).empty() && !path_exists(data / kManifestFile) &&
+                   !path_exists(data / kPartsFolder) && !std::filesystem::is_empty(data, ignored)
+             : path_exists(data);
 }
 
 bool is_whole_cache(const Path& folder, const std::function<void()>& tick) try {

@@ -175,6 +175,7 @@ Device open_device(const Session& session, const DeviceOptions& options, std::op
     }
     device.backend = make_cuda_backend(world, *gpu, cuda);
   } else {
+    or_abort(world, [&] { world.connect_for_gradients(); });
     device.backend = device.kind == DeviceKind::reference ? make_reference_backend(world)
                                                           : make_cpu_backend(world, threads);
   }

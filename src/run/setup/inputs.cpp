@@ -68,36 +68,82 @@ OpenData open_data(const Session& session, const Option<Path>& folder, const Dat
                                     world.logger(), tick);
     }
   });
-  const Path& cached = data.cached = world.gather(data.cached).front();
+  const Path& cached = data.cached = shared_text(world, data.cached);
+  const Path& own = cached.empty() ? data.given : cached;
+  const auto take = [&](std::unique_ptr<Dataset> dataset) {
+    data.dataset = std::move(dataset);
+    for (const Split& split : data.dataset->splits()) {
+      if (!cached.empty()) {
+        split.shards().make_disposable();
+      }
+    }
+    if (places.fold) {
+      data.dataset->take_fold(*places.fold);
+    }
+  };
   together_on_nodes(session, [&] {
     if (!cached.empty() && !path_exists(cached)) {
       throw InputError("this node cannot see {}; give --data-cache a folder that all nodes share{}",
                        cached.string(), mount_hint(cached));
     }
-    data.dataset = std::make_unique<Dataset>(cached.empty() ? data.given : cached, wanted, tick);
-    std::int64_t closed = 0;
-    for (Split& split : data.dataset->splits()) {
-      closed += split.closed_files();
-      if (!cached.empty()) {
-        split.make_disposable();
-      }
+    if (world.is_root()) {
+      take(std::make_unique<Dataset>(own, wanted, tick));
     }
-    if (closed > 0 && world.is_root()) {
-      world.logger().warning(fmt::format(
-          "{} shard(s) are opened for each read, since no more than {} files may be open; raise "
-          "`ulimit -Hn`, or pack with a larger --shard-mb",
-          closed, raise_open_file_limit()));
-    }
-    if (!places.staging.empty()) {
-      stage_shards(*data.dataset, places.staging,
-                   session.local_rank() == 0 ? world.logger() : silent_logger(), tick);
-    }
-    data.dataset->check_if_small(world.rank(), world.size());
-    if (places.fold) {
-      data.dataset->take_fold(*places.fold);
+  });
+  const bool has_roots_data = shared_text(world, own) == own;
+  const std::string description =
+      shared_text(world, world.is_root() && world.size() > 1 ? data.dataset->description() : "");
+  together_on_nodes(session, [&] {
+    if (!world.is_root()) {
+      const bool is_told =
+          has_roots_data && !description.empty() && path_exists(own / kManifestFile);
+      take(is_told ? std::make_unique<Dataset>(own, wanted, description)
+                   : std::make_unique<Dataset>(own, wanted, tick));
     }
   });
   return data;
+}
+
+void stage_data(const Session& session, const Dataset& data, const Path& place,
+                std::vector<BlockOrder::Run> runs) {
+  World& world = session.world();
+  const NodeMap& nodes = world.nodes();
+  const StagingRequest request{
+      place, std::move(runs),
+      nodes.node_of(world.rank()) / static_cast<double>(nodes.leaders().size())};
+  const int leader = nodes.leader_of(world.rank());
+  Path folder;
+  const auto stage = [&](Logger& logger) {
+    folder = place.empty() ? "" : stage_shards(data, request, logger, ticker(world.activity()));
+  };
+  together_on_nodes(session, [&] {
+    if (world.rank() == leader) {
+      stage(world.logger());
+    }
+  });
+  folder = world.gather(folder)[leader];
+  together_on_nodes(session, [&] {
+    // One name may stand for several hosts, or a rank have a disk of its own.
+    if (!folder.empty() && (folder.parent_path() / "" != place / "" || !is_own(folder))) {
+      stage(silent_logger());
+    }
+    if (!folder.empty()) {
+      use_staged_shards(data, request, folder);
+    }
+  });
+}
+
+void check_data(const Session& session, const Dataset& data) {
+  World& world = session.world();
+  if (const std::int64_t closed = std::ssize(data.files()) - ShardFiles::most_open();
+      closed > 0 && world.is_root()) {
+    world.logger().warning(
+        fmt::format("{} or more shard(s) are opened for each read, since no more than {} files may "
+                    "be open; raise "
+                    "`ulimit -Hn`, or pack with a larger --shard-mb",
+                    closed, raise_open_file_limit()));
+  }
+  together_on_nodes(session, [&] { data.check_if_small(world.rank(), world.size()); });
 }
 
 WeightsFile load_weights(const Session& session, const Option<Path>& file,
@@ -122,9 +168,9 @@ WeightsFile load_weights(const Session& session, Path path, const std::string& n
     }
     source = WeightsSource::read(path);
   });
-  source.path = world.gather(source.path).front();
-  source.config = world.gather(source.config).front();
-  source.preprocessor = world.gather(source.preprocessor).front();
+  source.path = shared_text(world, source.path);
+  source.config = shared_text(world, source.config);
+  source.preprocessor = shared_text(world, source.preprocessor);
   share_bytes(world, source.bytes);
   WeightsFile weights;
   together(world, [&] { weights = WeightsFile::parse(source, chosen); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/privacy.h"
+#include "data/shards/block_order.h"
 #include "data/shards/dataset.h"
 #include "run/setup/data_cache.h"
 #include "run/setup/session.h"
@@ -13,7 +14,6 @@ namespace convoy {
 // Each folder may be empty.
 struct DataPlaces {
   Path cache;
-  Path staging;
   Path packed;  // where a run that goes on knows its source to be packed; rank 0's counts
   CacheReading reading;
   std::optional<int> fold;
@@ -29,9 +29,15 @@ struct OpenData {
   std::vector<Path> files() const;
 };
 
-// It packs a source that is not shards yet, and stages the shards.
+// It packs a source that is not shards yet. Rank 0 reads the manifest for all.
 OpenData open_data(const Session& session, const Option<Path>& folder, const DataPlaces& places,
                    Dataset::Splits wanted);
+
+// Has each node's leader copy the shards with these training samples, or else all, into `place`.
+void stage_data(const Session& session, const Dataset& data, const Path& place,
+                std::vector<BlockOrder::Run> runs);
+// For data that is not read in blocks. Small data is checked whole, each rank taking a part.
+void check_data(const Session& session, const Dataset& data);
 
 // Rank 0 reads the file, after fetching it if it is on the hub. `model` need not be given.
 WeightsFile load_weights(const Session& session, const Option<Path>& file,

@@ -37,7 +37,51 @@ bool asks_for_something(const OptionBase& option) {
   return option.given() && option.text() != option.info().fallback;
 }
 
+std::optional<Part> part_of(const PackSpec& spec) {
+  if (!spec.part.given()) {
+    return std::nullopt;
+  }
+  const std::string_view text = *spec.part;
+  const std::size_t slash = std::min(text.find('/'), text.size() - 1);
+  const Part part{parse_number<int>(text.substr(0, slash)).value_or(-1),
+                  parse_number<int>(text.substr(slash + 1)).value_or(0)};
+  if (text[slash] != '/' || part.number < 0 || part.number >= part.count ||
+      part.count > kMostParts) {
+    throw InputError("--part is '{}'; give I/N, with I from 0 to N - 1, and N up to {}",
+                     printable(text), with_commas(kMostParts));
+  }
+  for (const OptionBase* option :
+       std::initializer_list<const OptionBase*>{&spec.splits.folds, &spec.splits.group_key}) {
+    if (option->given()) {
+      throw InputError(
+          "{} has to see all samples at once, and a part does not; leave it out, or --part",
+          option->setting().where);
+    }
+  }
+  return part;
+}
+
 }  // namespace
+
+PartOrigin origin_of(const PackSpec& spec) {
+  PartOrigin origin{real_path(spec.source)};
+  const std::array<const OptionBase*, 5> free = {&spec.part, &spec.merge, &spec.threads,
+                                                 &spec.skip_bad, &spec.dry_run};
+  for (const OptionBase* option : spec.options()) {
+    if (std::ranges::count(free, option) == 0 && (!*spec.merge || option->given())) {
+      const bool is_file = option->info().is_path && option->given();
+      origin.settings[option->key()] =
+          is_file ? real_path(option->text()).string() : option->text();
+    }
+  }
+  // A file of arrays has no names to tell a change by.
+  if (struct stat facts{};
+      !*spec.merge && ::stat(spec.source.c_str(), &facts) == 0 && S_ISREG(facts.st_mode)) {
+    origin.contents =
+        fmt::format("{} {}.{}", facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+  }
+  return origin;
+}
 
 PackOptions pack_options(const PackSpec& spec) {
   const std::string& encoding = *spec.ambiguity.encoding;
@@ -69,6 +113,8 @@ PackOptions pack_options(const PackSpec& spec) {
           .folds = spec.splits.folds.value_or(0),
           .by_groups = spec.splits.group_key.given(),
           .split_seed = static_cast<std::uint64_t>(*spec.splits.seed),
+          .shuffles = *spec.shuffle,
+          .part = part_of(spec),
           .skip_bad = *spec.skip_bad,
           .accepted = accepted_by(spec),
           .classes = spec.classes.list.given()

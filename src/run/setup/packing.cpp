@@ -3,6 +3,8 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "compiler/graph/graph.h"
+#include "data/pack/parts.h"
+#include "run/setup/build_info.h"
 #include "run/setup/pack_choices.h"
 #include "run/setup/pack_settings.h"
 
@@ -41,6 +43,27 @@ std::vector<std::string> lines_of_reading(const Source& source, bool is_all) {
   return lines;
 }
 
+std::string describe_contents(const PackOutcome& outcome) {
+  const DatasetHeader& header = outcome.header;
+  if (outcome.samples == SplitCounts{}) {
+    return "has no samples";
+  }
+  return fmt::format(
+      "{} {} images of {}, {}{}{}{}", outcome.written ? "now holds" : "already holds",
+      describe_counts(outcome.samples), describe_images(header),
+      header.task == Task::classes ? fmt::format("in {} classes", header.classes.size())
+                                   : "with " + describe_classes(header.classes, header.task),
+      header.groups > 0 ? fmt::format(", {} groups", with_commas(header.groups)) : "",
+      header.folds > 0 ? fmt::format(", {} folds", header.folds) : "",
+      header.shuffled ? ", shuffled" : "");
+}
+
+PackResult result_of(const Path& folder, const PackOutcome& outcome, const std::string& subject,
+                     const std::string& source) {
+  return {folder, outcome.written, outcome.samples, outcome.header.classes,
+          printable(fmt::format("{} {}, from {}", subject, describe_contents(outcome), source))};
+}
+
 PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cache) {
   const Path& folder = cache.folder.empty() ? spec.folder : cache.folder;
   ImportOptions import = import_options(spec);
@@ -68,6 +91,12 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
                         },
                         [&](const std::string& text) { say("note", text); },
                         [&](const std::string& text) { say("bad file", text); }};
+  if (*spec.merge && (options.part || *spec.dry_run)) {
+    throw InputError("--merge finishes the parts, and goes without --part and --dry-run; keep one");
+  }
+  if (*spec.merge) {
+    return result_of(folder, merge_parts(folder, origin_of(spec), listener), folder, "its parts");
+  }
   const Source source = import_source(spec.source, import);
   looking = false;
   require_effects(spec, source);
@@ -79,6 +108,7 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
                               source.likely_groups, shell_quoted(source.likely_groups))));
   }
   if (*spec.dry_run) {
+    options.part.reset();
     listener.note = [&](const std::string& text) { lines.push_back("note: " + text); };
     const PackOutcome outcome = foresee(source, options, listener);
     lines.push_back(fmt::format("{} would hold {} images, in {}, from {}", folder.string(),
@@ -88,20 +118,20 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
     std::ranges::transform(lines, lines.begin(), printable);
     return {folder, false, outcome.samples, outcome.header.classes, join(lines, "\n")};
   }
-  check_labels_early(source, options, listener);
+  if (!options.part) {
+    check_labels_early(source, options, listener);
+  }
   std::ranges::for_each(lines, [&](const std::string& line) { logger.info(line); });
-  const PackOutcome outcome = pack(source, folder, options, listener);
-  const DatasetHeader& header = outcome.header;
-  return {
-      folder, outcome.written, outcome.samples, header.classes,
-      printable(fmt::format(
-          "{} {} {} images of {}, {}{}{}, from {}", folder.string(),
-          outcome.written ? "now holds" : "already holds", describe_counts(outcome.samples),
-          describe_images(header),
-          header.task == Task::classes ? fmt::format("in {} classes", header.classes.size())
-                                       : "with " + describe_classes(header.classes, header.task),
-          header.groups > 0 ? fmt::format(", {} groups", with_commas(header.groups)) : "",
-          header.folds > 0 ? fmt::format(", {} folds", header.folds) : "", source.kind))};
+  if (const std::optional<Part> part = options.part) {
+    const PackOutcome outcome =
+        pack_part(source, folder, *part, origin_of(spec), build_info().commit, options, listener);
+    return result_of(folder, outcome,
+                     path_exists(folder / kManifestFile)
+                         ? folder.string()
+                         : fmt::format("part {} of {}", name_of(*part), folder.string()),
+                     source.kind);
+  }
+  return result_of(folder, pack(source, folder, options, listener), folder, source.kind);
 }
 
 }  // namespace

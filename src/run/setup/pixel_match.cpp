@@ -25,7 +25,7 @@ Affected affected_in(const Split& split) {
   Image image;
   const std::int64_t stride = ceil_div(split.size(), kLookedAt);
   for (std::int64_t sample = 0; !split.is_plain() && sample < split.size(); sample += stride) {
-    const ByteSpan file = split.fetch(sample, buffer);
+    const ByteSpan file = split.fetch(sample, buffer).bytes;
     found.rotated += exif_orientation(file) != 1 ? 1 : 0;
     if (image_format(file) != ImageFormat::jpeg) {
       found.transparent +=
@@ -73,8 +73,7 @@ void require_same_viewing(const Viewing& weights, const Split& split, Logger& lo
     refuse("alpha", "transparent", kAlphaNames[static_cast<int>(weights.alpha)],
            kAlphaNames[static_cast<int>(data.alpha)]);
   }
-  if (weights.upright != data.upright && !affected.known &&
-      has_image_extension(split.read_names().front())) {
+  if (weights.upright != data.upright && !affected.known && has_image_extension(split.name_of(0))) {
     logger.warning(fmt::format(
         "the weights saw their images with --exif {}, and these shards of format 1 do not say "
         "whether any was rotated; pack them again to be sure",

@@ -11,18 +11,20 @@
 namespace convoy {
 
 void require_same_settings(World& world, const Metadata& settings) {
-  const std::vector<std::string> texts = world.gather(as_json(settings));
-  const auto first = nlohmann::json::parse(texts.front()).get<Metadata>();
-  for (int rank = 1; rank < world.size(); ++rank) {
-    auto theirs = nlohmann::json::parse(texts[rank]).get<Metadata>();
-    for (const auto& [name, value] : first) {
-      if (theirs[name] != value) {
-        throw SharedError(
-            kExitBadInput,
-            fmt::format("ranks 0 and {} differ in --{}: '{}' and '{}'; give every rank "
-                        "the same options, variables and --config",
-                        rank, name, value, theirs[name]));
-      }
+  const auto first = nlohmann::json::parse(shared_text(world, as_json(settings))).get<Metadata>();
+  auto own = nlohmann::json::parse(as_json(settings)).get<Metadata>();
+  std::string complaint;
+  for (const auto& [name, value] : first) {
+    if (complaint.empty() && own[name] != value) {
+      complaint = fmt::format(
+          "ranks 0 and {} differ in --{}: '{}' and '{}'; give every rank the same options, "
+          "variables and --config",
+          world.rank(), name, value, own[name]);
+    }
+  }
+  for (const std::string& theirs : world.gather(complaint)) {
+    if (!theirs.empty()) {
+      throw SharedError(kExitBadInput, theirs);
     }
   }
 }

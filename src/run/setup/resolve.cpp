@@ -5,6 +5,7 @@
 #include "run/setup/objective.h"
 #include "run/setup/plausibility.h"
 #include "run/setup/resuming.h"
+#include "run/setup/shuffling.h"
 #include "run/spec/effects.h"
 
 namespace convoy {
@@ -219,6 +220,7 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
     inherit_from_weights(spec, *start.init, data.image());
   }
   resolve_with_data(spec, data, config);
+  resolve_shuffle(spec, data.train(), start, config);
   resolve_objective(spec, data, start, config);
 
   RunRecord record{.data = data.fingerprint()};

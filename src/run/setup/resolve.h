@@ -11,6 +11,8 @@ struct RunStart {
   const WeightsFile* init = nullptr;
   const ResumePoint* resume = nullptr;
   int ranks = 1;
+  int nodes = 1;
+  std::uint64_t node_memory = UINT64_MAX;  // as rank 0 finds it
 };
 
 struct ResolvedRun {

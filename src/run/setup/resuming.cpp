@@ -76,6 +76,7 @@ Metadata recorded_settings(const ResumePoint& point) {
   TrainSpec defaults;
   defaults.loss.kind = usual_loss(Task::classes);  // which was then the only task
   defaults.validation.best_by = metrics_of(Task::classes).front().key;
+  defaults.loader.shuffle = Shuffle::global;
   Metadata settings = defaults.settings();
   for (const auto& [key, value] : point.checkpoint.record.settings) {
     if (const OptionBase* option = defaults.find(key)) {

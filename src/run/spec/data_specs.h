@@ -116,6 +116,11 @@ struct PackSpec final : OptionGroup {
       "leave out samples that cannot be decoded or have no label, instead of failing"};
   Option<int> shard_mb{this, "--shard-mb N", std::to_string(kDefaultShardBytes >> 20).c_str(),
       syntax::integer(1, 1 << 16), "MiB of images in one shard"};
+  Flag shuffle{this, "--shuffle", "false", syntax::flag(),
+      "mix the training samples, so that `convoy train` can read them in blocks"};
+  Option<std::string> part{this, "--part I/N", "", syntax::text(),
+      "pack only this part, counting from 0; the same command goes on after an interruption"};
+  Flag merge{this, "--merge", "false", syntax::flag(), "make one dataset of the parts in DIR"};
   Option<int> threads{this, "--threads N", "", syntax::integer(1, kMostThreads),
       "(default: one for each CPU)"};
   SplitOptions splits{this};

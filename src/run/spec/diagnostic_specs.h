@@ -71,6 +71,8 @@ struct LoaderBenchSpec final : OptionGroup {
   Option<int> batch_size{this, "--batch-size N", "128", syntax::integer(1, 1 << 16),
       "samples at a time"};
   Option<double> seconds{this, "--seconds TIME", "3", syntax::seconds(), "how long to go on"};
+  Option<Shuffle> shuffle = shuffle_option(this, "global",
+      "global or blocks, as for `convoy train`; auto is global");
   AugmentationOptions augmentation{this};
   PreprocessingOptions preprocessing{this};
 };

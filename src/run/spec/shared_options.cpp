@@ -76,6 +76,14 @@ Flag tta_option(OptionGroup* group) {
           "average the predictions for each image and its mirror image"};
 }
 
+Option<Shuffle> shuffle_option(OptionGroup* group, const char* fallback, std::string help) {
+  return {
+      group, "--shuffle NAME", fallback,
+      syntax::one_of<Shuffle>(
+          {{"auto", Shuffle::automatic}, {"global", Shuffle::global}, {"blocks", Shuffle::blocks}}),
+      std::move(help)};
+}
+
 Option<int> workers_option(OptionGroup* group) {
   return {group,
           "--workers N",

@@ -35,6 +35,8 @@ Option<int> workers_option(OptionGroup* group);
 Option<std::string> launcher_option(OptionGroup* group);
 Option<ClassMatching> class_matching_option(OptionGroup* group, OptionRules rules = {});
 Option<int> fold_option(OptionGroup* group);
+enum class Shuffle : std::uint8_t { automatic, global, blocks };
+Option<Shuffle> shuffle_option(OptionGroup* group, const char* fallback, std::string help);
 Flag tta_option(OptionGroup* group);
 // Of --classes and tables.
 Option<std::string> encoding_option(OptionGroup* group);

@@ -128,13 +128,22 @@ struct LoaderOptions final : OptionGroup {
   explicit LoaderOptions(OptionGroup* parent) : OptionGroup(parent, "Data") {}
   Flag no_shuffle{this, "--no-shuffle", "false", syntax::flag(),
       "take samples in the shards' order"};
+  Option<Shuffle> shuffle = shuffle_option(this, "auto",
+      "global (over all samples), blocks (few large reads, of shards from `pack --shuffle`), or "
+      "auto (blocks where such shards do not fit in a node's memory)");
+  Option<int> virtual_nodes{this, "--virtual-nodes N", "", syntax::integer(1, kLargestBatch),
+      "the streams of blocks that fill a batch (default: one for 16 samples of it, and at least 32)",
+      {.needs = "shuffle=blocks,auto"}};
+  Option<int> shuffle_window{this, "--shuffle-window N", "", syntax::integer(1, 1 << 24),
+      "how many samples of each are shuffled together (default: about 16 MiB of them)",
+      {.needs = "shuffle=blocks,auto"}};
   Flag balanced_sampling{this, "--balanced-sampling", "false", syntax::flag(),
       "draw each class or tag equally often, repeating the samples of rare ones"};
   Flag stream_data{this, "--stream-data", "false", syntax::flag(),
       "load every batch from the host, even if the dataset fits on the GPU", kFree};
   Option<int> workers = workers_option(this);
   Option<Path> stage_to{this, "--stage-to DIR", "", syntax::path(),
-      "copy the shards to this folder on each node first", kFree};
+      "copy the shards that a node needs to this folder on it first", kFree};
   Option<Path> data_cache{this, "--data-cache DIR", "", syntax::path(),
       "where a source that is not shards is packed (default: ~/.cache/convoy/data)", kFree};
 };

@@ -32,8 +32,32 @@ void AsyncCheckpointer::start(RunRecord record, bool last) {
   engine_.state().copy_to_host(snapshot_.get());
   record.kept = schedule_.keeps(record.progress.step);
   schedule_.saved(record.progress.step);
+  takes_more_ = true;
+  since_start_.lap();
   writing_ =
-      std::async(std::launch::async, &AsyncCheckpointer::write, this, std::move(record), last);
+      std::async(std::launch::async, &AsyncCheckpointer::write_all, this, std::move(record), last);
+}
+
+void AsyncCheckpointer::offer(RunRecord record) {
+  // A write that is younger than this is waited for, so a small model has every epoch's checkpoint.
+  constexpr double kBriefWrite = 0.25;
+  const std::int64_t step = record.progress.step;
+  if (busy()) {
+    writing_.wait_for(std::chrono::duration<double>(kBriefWrite - since_start_.seconds()));
+  }
+  if (const std::scoped_lock lock(mutex_); takes_more_ && !schedule_.asks_for(step)) {
+    if (record.progress.best_step == step) {
+      if (!std::exchange(spare_, true)) {
+        queue_ = engine_.state().allocate_host_copy();
+      }
+      engine_.state().copy_to_host(queue_.get());
+      record.kept = false;
+      queued_ = std::move(record);
+      schedule_.saved(step);
+    }
+    return;
+  }
+  start(std::move(record), false);
 }
 
 bool AsyncCheckpointer::busy() {
@@ -49,6 +73,18 @@ void AsyncCheckpointer::wait() {
     activity_.enter(Phase::saving);
     writing_.get();
     activity_.enter(before);
+  }
+}
+
+void AsyncCheckpointer::write_all(RunRecord record, bool last) {
+  for (std::optional<RunRecord> next = std::move(record); next;) {
+    write(std::move(*next), last);
+    const std::scoped_lock lock(mutex_);
+    next = std::exchange(queued_, std::nullopt);
+    takes_more_ = next.has_value();
+    if (next) {
+      std::swap(snapshot_, queue_);
+    }
   }
 }
 

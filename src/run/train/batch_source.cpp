@@ -13,14 +13,15 @@ void upload_split(const Split& split, std::int64_t first_row, Engine& engine, Ac
   const BatchTensors& batch = engine.layout().batch;
   Shape chunk = split.header().image;
   const std::int64_t image_bytes = chunk.elements();
+  Bytes buffer;
   for (std::int64_t first = 0; first < split.size(); first += chunk.n) {
     chunk.n = static_cast<int>(std::min(ceil_div(kUploadBytes, image_bytes), split.size() - first));
     std::vector<std::uint8_t> pixels(chunk.elements());
     std::vector<std::int32_t> labels(chunk.n);
-    split.scan(first, first + chunk.n, [&](std::int64_t sample, ByteSpan bytes) {
-      split.check(sample, bytes);
-      std::ranges::copy(bytes, &pixels[(sample - first) * image_bytes]);
-      labels[sample - first] = split.label(sample);
+    split.scan(first, first + chunk.n, buffer, [&](const StoredSample& stored) {
+      split.check(stored);
+      std::ranges::copy(stored.bytes, &pixels[(stored.sample - first) * image_bytes]);
+      labels[stored.sample - first] = stored.label;
     });
     activity.enter(Phase::loading);
     const std::int64_t row = first_row + first;
@@ -45,7 +46,7 @@ void upload_resident_data(const Dataset& data, Engine& engine, Activity& activit
 
 BatchSource::BatchSource(Engine& engine, const Dataset& data, const Split& split,
                          const Transform& transform, const Sampler& sampler, std::int64_t steps,
-                         int workers)
+                         int workers, Reading reading)
     : slots_(engine.batches()),
       config_(engine.config()),
       split_(split),
@@ -53,7 +54,11 @@ BatchSource::BatchSource(Engine& engine, const Dataset& data, const Split& split
       sampler_(sampler),
       first_row_(&split == data.val() ? data.train().size() : 0) {
   if (!engine.holds_dataset()) {
-    loader_.emplace(split, transform, sampler, steps, slots_, workers);
+    loader_.emplace(split, transform, sampler, steps, slots_, workers, reading);
+  }
+  for (std::size_t i = 0; sampler.trains() && i < config_.class_weights.size(); ++i) {
+    usual_weight_ += config_.class_weights[i] * static_cast<double>(split.class_counts()[i]) /
+                     static_cast<double>(split.size());
   }
 }
 
@@ -80,14 +85,23 @@ void BatchSource::draw_regularisers(const HostBatch& batch) const {
   }
   *batch.terms = draw_mixing(augmentation, *batch.cursor, share.global_batch, image_);
   // As in PyTorch, the loss is a mean over the classes' weights unless the targets are mixed.
-  if (const std::vector<double>& weights = config_.class_weights;
-      !weights.empty() && config_.objective.task == Task::classes && !augmentation.mixes()) {
-    double total = 0;
-    for (int place = 0; place < share.global_batch; ++place) {
-      total += weights[split_.label(sampler_.sample_at(*batch.cursor, place - share.first))];
-    }
-    batch.terms->loss_factor = share.global_batch / total;
+  if (!config_.class_weights.empty() && config_.objective.task == Task::classes &&
+      !augmentation.mixes()) {
+    batch.terms->loss_factor = loss_factor(*batch.cursor);
   }
+}
+
+// Under blocks a rank has no labels of other nodes' samples, so the split's mean stands for theirs.
+double BatchSource::loss_factor(const Cursor& cursor) const {
+  if (sampler_.sampling().blocks) {
+    return 1 / usual_weight_;
+  }
+  const Share& share = sampler_.share();
+  double total = 0;
+  for (int place = 0; place < share.global_batch; ++place) {
+    total += config_.class_weights[split_.label(sampler_.sample_at(cursor, place - share.first))];
+  }
+  return share.global_batch / total;
 }
 
 void BatchSource::fill_targets(const HostBatch& batch) const {
@@ -95,7 +109,7 @@ void BatchSource::fill_targets(const HostBatch& batch) const {
   const std::size_t width = split_.header().classes.size();
   for (int position = 0; position * width < batch.targets.size(); ++position) {
     const std::span row = batch.targets.subspan(position * width, width);
-    spread_out(split_.targets(sampler_.sample_at(*batch.cursor, position)), row);
+    split_.targets(sampler_.sample_at(*batch.cursor, position), row);
     for (std::size_t i = 0; i < mean.size(); ++i) {
       row[i] = static_cast<float>((row[i] - mean[i]) / std[i]);
     }

@@ -20,7 +20,7 @@ void upload_resident_data(const Dataset& data, Engine& engine, Activity& activit
 class BatchSource {
  public:
   BatchSource(Engine& engine, const Dataset& data, const Split& split, const Transform& transform,
-              const Sampler& sampler, std::int64_t steps, int workers);
+              const Sampler& sampler, std::int64_t steps, int workers, Reading reading = {});
 
   int slot_of(std::int64_t step) const { return convoy::slot_of(step, slots_); }
   // Returns the step's slot, once its batch is in it.
@@ -30,6 +30,7 @@ class BatchSource {
 
  private:
   void draw_regularisers(const HostBatch& batch) const;
+  double loss_factor(const Cursor& cursor) const;
   void fill_targets(const HostBatch& batch) const;
 
   std::span<const HostBatch> slots_;
@@ -38,6 +39,7 @@ class BatchSource {
   Shape image_;
   Sampler sampler_;
   std::int64_t first_row_;
+  double usual_weight_ = 0;  // of a sample, by its class
   std::optional<Loader> loader_;
 };
 

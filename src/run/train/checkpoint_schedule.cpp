@@ -33,6 +33,8 @@ void CheckpointSchedule::saved(std::int64_t step) {
   since_last_.lap();
 }
 
+bool CheckpointSchedule::asks_for(std::int64_t step) const { return step >= next_ || keeps(step); }
+
 bool CheckpointSchedule::keeps(std::int64_t step) const {
   return keep_steps_ > 0 && step > 0 && step % keep_steps_ == 0;
 }

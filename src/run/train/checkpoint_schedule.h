@@ -18,6 +18,7 @@ class CheckpointSchedule {
   void bring_forward(std::int64_t step);
   void saved(std::int64_t step);
 
+  bool asks_for(std::int64_t step) const;
   bool keeps(std::int64_t step) const;
   int keep_last() const { return policy_.keep_last; }
 

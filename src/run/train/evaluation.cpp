@@ -36,7 +36,9 @@ void evaluate_all(Ensemble& ensemble, std::span<BatchSource* const> sources, Act
 
 Truth truth_of(const Split& split, std::int64_t sample, std::vector<float>& row) {
   row.resize(split.header().task == Task::classes ? 0 : split.header().classes.size());
-  spread_out(split.targets(sample), row);
+  if (!row.empty()) {
+    split.targets(sample, row);
+  }
   return {split.label(sample), row};
 }
 

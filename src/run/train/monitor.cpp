@@ -5,12 +5,14 @@
 
 namespace convoy {
 
-Monitor::Monitor(World& world, const std::string& gpu)
-    : world_(world), system_(gpu), all_(world.size()) {}
+Monitor::Monitor(World& world, const std::string& gpu) : world_(world), system_(gpu) {}
 
 Monitor::~Monitor() { world_.activity().log = -1; }
 
 void Monitor::open_log(const Path& run, const std::string& heading) {
+  if (world_.size() > kMostListedRanks && !world_.is_root()) {
+    return;
+  }
   std::error_code error;
   std::filesystem::create_directory(run / "ranks", error);
   try {
@@ -28,21 +30,22 @@ void Monitor::resume() {
   system_.read(discarded);
 }
 
-std::span<const RankMetrics> Monitor::finish_step(const StepRecord& record, const StepClock& clock,
-                                                  bool last) {
+const RankFigures* Monitor::finish_step(const StepRecord& record, const StepClock& clock,
+                                        bool last) {
   own_.seconds += record.seconds;
   if (++steps_ < interval_ && !last) {
-    return {};
+    return nullptr;
   }
   gather(record, clock);
   // Often at first, and then seldom enough to keep the files of a long run small.
-  const double elapsed = all_.front().seconds;
+  double elapsed = own_.seconds;
+  world_.broadcast(std::as_writable_bytes(std::span(&elapsed, 1)));
   seconds_ += elapsed;
   interval_ = std::llround(
       std::ceil(std::clamp(seconds_ / 20, 2.0, 60.0) * static_cast<double>(steps_) / elapsed));
   steps_ = 0;
   own_ = {};
-  return all_;
+  return &all_;
 }
 
 void Monitor::gather(const StepRecord& record, const StepClock& clock) {
@@ -60,9 +63,8 @@ void Monitor::gather(const StepRecord& record, const StepClock& clock) {
                  record.step, own_.seconds, own_.compute, own_.data_wait, own_.comm_wait,
                  own_.cpu_usage, own_.mem_usage);
   world_.activity().note({line.data(), line.size()});
-  std::ranges::fill(all_, RankMetrics{0, 0, 0, 0, 0, 0, 0, 0, 0});
-  all_[world_.rank()] = own_;
-  world_.sum(all_.data(), all_.size() * std::size(kRankMetrics), DType::f64);
+  all_ = {world_.rank(), world_.size(), own_};
+  world_.merge_at_root(all_);
 }
 
 }  // namespace convoy

@@ -44,7 +44,7 @@ std::optional<ResumePoint> find_resume_point(World& world, RunFolder* folder, co
   std::optional<ResumePoint> point;
   if (!file.bytes.empty()) {
     world.broadcast(std::as_writable_bytes(std::span(&fork, 1)));
-    const Path path = world.gather(file.path).front();
+    const Path path = shared_text(world, file.path);
     point = {parse_checkpoint(file.bytes, path), path, fork};
   }
   world.activity().enter(Phase::starting);

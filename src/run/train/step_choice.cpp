@@ -51,7 +51,8 @@ StepPlan step_for(const TrainConfig& config, StepConfig step, const Dataset& dat
   }
   const bool passes =
       training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
-  if (passes && !config.stream_data && !config.sampling.balance && !step.evaluation_image) {
+  if (passes && !config.stream_data && !config.sampling.balance && !config.sampling.blocks &&
+      !step.evaluation_image) {
     step = with_resident_data(step, data, network, backend);
   }
   return {backend, network, step};

@@ -24,11 +24,11 @@ Image for_the_eye(const ImageView& view) {
   return converted(shown.view(), own.span() > 0 ? own : ValueRange(), DType::u8);
 }
 
-// They are not worth a job.
-std::vector<std::string> names_if_whole(const Split& split) try {
-  return split.read_names();
+// It is not worth a job.
+std::string name_if_whole(const Split& split, std::int64_t sample) try {
+  return split.name_of(sample);
 } catch (const DamagedShard&) {
-  return {};
+  return std::to_string(sample);
 }
 
 // As the network saw it, but small.
@@ -41,7 +41,7 @@ std::string thumbnail(const Split& split, std::int64_t sample, Transform transfo
   }
   Bytes stored;
   Bytes pixels(transform.bytes());
-  Renderer().render(split, sample, split.fetch(sample, stored), transform, {}, pixels.data());
+  Renderer().render(split, sample, split.fetch(sample, stored).bytes, transform, {}, pixels.data());
   const Image shown = for_the_eye(ImageView::of(pixels.data(), image, transform.output()));
   return std::string(as_text(encode_png(shown.view())));
 }
@@ -49,9 +49,8 @@ std::string thumbnail(const Split& split, std::int64_t sample, Transform transfo
 }  // namespace
 
 void illustrate(std::span<Mistake> mistakes, const Split& split, const Transform& transform) {
-  const std::vector<std::string> names = names_if_whole(split);
   for (Mistake& mistake : mistakes) {
-    mistake.name = names.empty() ? std::to_string(mistake.sample) : names[mistake.sample];
+    mistake.name = name_if_whole(split, mistake.sample);
     mistake.png = thumbnail(split, mistake.sample, transform);
   }
 }

@@ -82,7 +82,7 @@ void Trainer::complete(JobRecord& job) {
   job.driver = monitor_.driver_version();
   job.libraries = backend_.libraries() + (world_.size() > 1 ? ", " + world_.transport() : "");
   job.dataset_checksum = fmt::format("{:016x}", record_.data);
-  job.hosts = world_.gather(host_name());
+  job.hosts = world_.nodes().hosts();
   job.val_is_test = data_.val_is_test();
   job.task = name_of(data_.header().task);
   job.outputs = network_.classes();
@@ -108,7 +108,8 @@ void Trainer::begin_records(JobRecord job, Observer& observer) {
   });
 }
 
-Outcome Trainer::run() {
+Outcome Trainer::run(BlockCache* blocks) {
+  blocks_ = blocks;
   try {
     return train();
   } catch (const std::exception& error) {
@@ -135,8 +136,9 @@ Outcome Trainer::train() {
     length_.evaluation_due(progress_) ? evaluate() : train_epoch();
     if (progress_.step % length_.steps_per_epoch == 0 && !length_.is_finished(progress_) &&
         !length_.evaluation_due(progress_) &&
-        (!guard_.alarmed() || progress_.best_step == progress_.step)) {
-      save(false);
+        (!guard_.alarmed() || progress_.best_step == progress_.step) && checkpointer_) {
+      recorder_->flush();
+      checkpointer_->offer(record_);
     }
   }
   guard_.finish(val_loss_);
@@ -160,7 +162,7 @@ void Trainer::train_epoch() {
     return config_.schedule.at(first + i, length_.steps_per_epoch, length_.schedule_steps);
   };
   BatchSource batches(engine_, data_, data_.train(), config_.transforms.training, sampler, steps,
-                      rank_.workers);
+                      rank_.workers, {blocks_});
   monitor_.resume();
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
@@ -193,7 +195,7 @@ void Trainer::train_epoch() {
                             .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
                             .skipped = state.skipped != 0};
-    const auto ranks =
+    const RankFigures* ranks =
         monitor_.finish_step(record, engine_.clock(batches.slot_of(i)), i + 1 == steps);
     if (recorder_) {
       recorder_->record(record, ranks);
@@ -277,10 +279,10 @@ void Trainer::finish(Outcome outcome, const std::function<std::string()>& messag
   });
 }
 
-// The steps under way and one more, a save that may be under way, and the last save.
+// The steps under way and one more, and the saves.
 double Trainer::seconds_to_stop() const {
   return (engine_.steps_in_flight() + 1) * step_seconds_ +
-         (checkpointer_ ? 2 * checkpointer_->seconds() : 0);
+         (checkpointer_ ? checkpointer_->seconds_to_finish() : 0);
 }
 
 }  // namespace convoy

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "data/shards/block_cache.h"
 #include "run/report/recorder.h"
 #include "run/train/async_checkpointer.h"
 #include "run/train/divergence.h"
@@ -25,7 +26,8 @@ class Trainer {
   // null, and `job` has what the trainer cannot know.
   void start(const std::string& config_toml, const std::optional<ResumePoint>& point,
              const WeightsFile* init, JobRecord job, Observer& observer);
-  Outcome run();
+  // `blocks` is null unless the run shuffles them.
+  Outcome run(BlockCache* blocks = nullptr);
   const Progress& progress() const { return progress_; }
 
  private:
@@ -53,6 +55,7 @@ class Trainer {
   Monitor monitor_;
   RunRecord record_;
   Progress& progress_ = record_.progress;
+  BlockCache* blocks_ = nullptr;
   double step_seconds_ = 0;
   double val_loss_ = 0;
 

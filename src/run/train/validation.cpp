@@ -38,10 +38,8 @@ std::optional<Assessment> Validation::score(const Split& split, const Sampler& s
                                             std::int64_t samples,
                                             const std::function<bool()>& gives_up) {
   const bool tabulates = config_.fold && &split == data_.val();
-  const std::vector<std::string> names =
-      tabulates ? split.read_names() : std::vector<std::string>();
   BatchSource batches(engine_, data_, split, config_.transforms.evaluation, sampler,
-                      sampler.steps(), workers_);
+                      sampler.steps(), workers_, {.in_runs = config_.sampling.blocks != nullptr});
   Scorer scorer(config_.step.objective, data_.classes(), samples, config_.best_by);
   std::vector<float> targets;
   const auto take = [&](const EvaluatedBatch& batch) {
@@ -49,7 +47,7 @@ std::optional<Assessment> Validation::score(const Split& split, const Sampler& s
     for (std::size_t i = 0; i < batch.samples.size(); ++i) {
       const Truth truth = truth_of(split, batch.samples[i], targets);
       scorer.add(batch.samples[i], batch.logits(i), truth);
-      rows += tabulates ? table_.row(names[batch.samples[i]], truth, batch.logits(i)) : "";
+      rows += tabulates ? table_.row(split.name_of(batch.samples[i]), truth, batch.logits(i)) : "";
     }
     if (tabulates) {
       rows_.append_text(rows);
@@ -68,8 +66,10 @@ bool Validation::run(std::int64_t step, std::int64_t epoch, const std::function<
       score(split, Sampler::evaluation(split.size(), share), split.size(), gives_up);
   const std::int64_t some = training_samples_to_score(data_);
   const std::optional<Assessment> seen =
-      held_out ? score(data_.train(), Sampler::spot_check(data_.train().size(), share, some), some,
-                       gives_up)
+      held_out ? score(data_.train(),
+                       Sampler::spot_check(data_.train().size(), share, some,
+                                           config_.sampling.blocks != nullptr),
+                       some, gives_up)
                : std::nullopt;
   if (!held_out || !seen) {
     return false;

@@ -23,10 +23,13 @@ auto says(const char* words) {
   return Optional(testing::Field(&Failure::message, HasSubstr(words)));
 }
 
-Health judge(int rank = 0) { return {rank, {"a", "b", "c"}, {.timeout = 60}}; }
+Health judge(int rank = 0) {
+  static const NodeMap nodes({"a", "b", "c"});
+  return {rank, nodes, {.timeout = 60}};
+}
 
 Heartbeat beat(int rank, Phase phase, bool waiting) {
-  return {.step = 7, .rank = rank, .phase = phase, .waiting = waiting};
+  return {{.step = 7, .rank = rank, .phase = phase, .waiting = waiting}};
 }
 
 TEST(Health, BlamesTheRankThatWaitsForNobody) {
@@ -86,7 +89,7 @@ TEST(Health, OtherRanksLetRankOneSpeakFirstOfASilentRankZero) {
 
 TEST(Health, NamesASilentRankAtOnceWhenACollectiveHasFailed) {
   Health health = judge();
-  repeat(health, {{.rank = 0}, {.rank = 2, .cut_off = true}}, 1);
+  repeat(health, {{.sender = {.rank = 0}}, {.sender = {.rank = 2}, .cut_off = true}}, 1);
   EXPECT_THAT(health.verdict(), says("rank 1 (b) has been silent"));
 }
 

@@ -9,11 +9,11 @@ using testing::HasSubstr;
 
 // Each rank's seconds of ten: waiting for data, computing, and waiting for the others.
 std::string verdict(std::initializer_list<std::array<double, 3>> splits) {
-  std::vector<RankMetrics> ranks;
+  RankTotals ranks;
   std::vector<std::string> hosts;
   for (const auto& [data, compute, communication] : splits) {
-    hosts.push_back({static_cast<char>('a' + ranks.size())});
-    ranks.push_back({10, data, compute, communication});
+    ranks.add(static_cast<int>(hosts.size()), {10, data, compute, communication});
+    hosts.push_back({static_cast<char>('a' + hosts.size())});
   }
   return find_bottleneck(ranks, hosts).sentence;
 }
@@ -33,7 +33,9 @@ TEST(Bottleneck, IsTheNetworkWhenEveryRankWaitsForSums) {
 }
 
 TEST(Bottleneck, IsNotTheNetworkOnOneHost) {
-  const std::vector<RankMetrics> ranks(2, {10, 0, 6, 4});
+  RankTotals ranks;
+  ranks.add(0, {10, 0, 6, 4});
+  ranks.add(1, {10, 0, 6, 4});
   const std::vector<std::string> hosts(2, "a");
   EXPECT_THAT(find_bottleneck(ranks, hosts).sentence, HasSubstr("within the node"));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/agreement.h"
 #include "base/text.h"
 #include "compiler/backend/cuda/graph.h"
 
@@ -107,7 +108,7 @@ Work capture_if_right(TrialRunner& trials, const Work& work, const ReplayProof& 
   if (const Verdict* found = trials.cache().find(key); found != nullptr && world.is_root()) {
     cached[key] = *found;
   }
-  cached = parse_verdicts(world.gather(print_verdicts(cached)).front());
+  cached = parse_verdicts(shared_text(world, print_verdicts(cached)));
   const auto known = cached.contains(key) ? std::optional(cached.at(key)) : std::nullopt;
 
   GraphTrial trial(trials, proof, key, drain);

@@ -32,7 +32,7 @@ void check_nccl(ncclResult_t result, const char* call) {
 void pose_as_separate_hosts(World& world) {
   const std::string host = host_name();
   ::setenv("NCCL_HOSTID", fmt::format("{}-rank-{}", host, world.rank()).c_str(), 0);
-  if (std::ranges::count(world.gather(host), host) == world.size()) {
+  if (world.nodes().leaders().size() == 1) {
     ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     ::setenv("NCCL_IB_DISABLE", "1", 0);
   }

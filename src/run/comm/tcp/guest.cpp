@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/agreement.h"
+#include "base/file.h"
 #include "base/stopwatch.h"
 #include "run/comm/tcp/handshake.h"
 #include "run/comm/tcp/notices.h"
@@ -127,18 +128,26 @@ class Guest {
   std::string obstacle_ = "the name is unknown";
 };
 
+// A try may look into a shared folder, so a large job's ranks soon make few, and not all at once.
+void pause(double waited, int size) {
+  constexpr double kJobTries = 400;  // a second
+  const double longest = std::min(std::max(size / kJobTries, 0.2), waited);
+  const double chance = 0.5 + static_cast<double>(random_number() % 1000) / 1000;
+  std::this_thread::sleep_for(std::chrono::duration<double>(
+      chance * (waited < 1 && size <= kMostListedRanks ? 0.01 : std::max(longest, 0.2))));
+}
+
 }  // namespace
 
 Connections join_rendezvous(const RendezvousConfig& rendezvous, int rank, int size, double timeout,
                             Logger& logger) {
-  using namespace std::chrono_literals;
   Connections connections{.address = choose_address(rendezvous.interfaces, list_interfaces())};
   Guest guest(rendezvous, rank, size);
-  bool quiet = true;
+  bool quiet = rank < kMostListedRanks;
   // Among several ports, a stranger may hold one, and rank 0 come to the next a little later.
   const double doubt = std::min(rendezvous.ports.size() > 1 ? 30.0 : 2.0, timeout / 2);
   Stopwatch mistrusting;
-  for (const Stopwatch watch;; std::this_thread::sleep_for(watch.seconds() < 1 ? 10ms : 200ms)) {
+  for (const Stopwatch watch;; pause(watch.seconds(), size)) {
     // Once a guest is in, rank 0 keeps the time: it alone knows who is missing.
     Socket socket = guest.call();
     if (Start start; socket && socket.receive_record(start, timeout + kReplySeconds)) {

@@ -18,6 +18,13 @@ Digest digest_of(const std::string& text, const Digest& key = {}) {
   return digest;
 }
 
+std::string claim(const Hello& hello) {
+  return fmt::format("hello {} {} {} {} ", hello.rank, hello.size, hello.dialled.port,
+                     hello.dialled.address.text());
+}
+
+}  // namespace
+
 Digest random_digest() {
   Digest digest{};
   randombytes_buf(digest.data(), digest.size());
@@ -25,13 +32,6 @@ Digest random_digest() {
 }
 
 bool equal(const Digest& a, const Digest& b) { return crypto_verify_32(a.data(), b.data()) == 0; }
-
-std::string claim(const Hello& hello) {
-  return fmt::format("hello {} {} {} {} ", hello.rank, hello.size, hello.dialled.port,
-                     hello.dialled.address.text());
-}
-
-}  // namespace
 
 Name Name::of(const std::string& text) {
   Name name;
@@ -45,7 +45,7 @@ Credentials::Credentials(const std::string& job, const std::string& secret) {
   if (sodium_init() < 0) {
     throw Error("libsodium cannot start; check that /dev/urandom can be read");
   }
-  job_ = digest_of("convoy rendezvous 2 " + job);
+  job_ = digest_of("convoy rendezvous 3 " + job);
   key_ = digest_of(secret, job_);
 }
 

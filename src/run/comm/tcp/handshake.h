@@ -11,6 +11,10 @@ namespace convoy::tcp {
 
 using Digest = std::array<std::uint8_t, 32>;
 
+Digest random_digest();
+// In a time that tells nothing of either.
+bool equal(const Digest& a, const Digest& b);
+
 // Text in a record. A peer need not have ended it.
 struct Name {
   std::array<char, 64> letters{};

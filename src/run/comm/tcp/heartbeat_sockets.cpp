@@ -1,13 +1,12 @@
 #include "run/comm/tcp/heartbeat_sockets.h"
 
-#include <algorithm>
-
 namespace convoy::tcp {
 
-HeartbeatSockets::HeartbeatSockets(std::vector<Socket> sockets, Activity& activity)
-    : links_(sockets.size()), activity_(activity) {
-  for (std::size_t i = 0; i < sockets.size(); ++i) {
-    links_[i].socket = std::move(sockets[i]);
+HeartbeatSockets::HeartbeatSockets(std::map<int, Socket> sockets, Activity& activity)
+    : polled_(sockets.size()), activity_(activity) {
+  ready_.reserve(sockets.size());
+  for (auto& [rank, socket] : sockets) {
+    links_[rank].socket = std::move(socket);
   }
 }
 
@@ -21,7 +20,7 @@ bool HeartbeatSockets::Link::flush() {
 
 bool HeartbeatSockets::post(int rank, const Heartbeat& beat) {
   const std::scoped_lock lock(mutex_);
-  Link& link = links_[rank];
+  Link& link = links_.at(rank);
   if (!link.flush()) {
     return false;
   }
@@ -32,21 +31,35 @@ bool HeartbeatSockets::post(int rank, const Heartbeat& beat) {
 }
 
 void HeartbeatSockets::post_to_all(const Heartbeat& beat) {
-  for (int rank = 0; rank < std::ssize(links_); ++rank) {
+  for (const auto& [rank, link] : links_) {
     post(rank, beat);
   }
 }
 
-std::optional<Heartbeat> HeartbeatSockets::receive() {
-  const std::scoped_lock lock(mutex_);
-  for (int rank = 0; rank < std::ssize(links_); ++rank) {
-    Link& link = links_[rank];
-    if (!link.socket) {
-      continue;
-    }
+void HeartbeatSockets::look() {
+  for (auto entry = polled_.begin(); auto& [rank, link] : links_) {
     link.flush();
+    *entry++ = {link.socket.descriptor(), POLLIN};
+  }
+  ::poll(polled_.data(), polled_.size(), 0);
+  for (auto entry = polled_.begin(); const auto& [rank, link] : links_) {
+    if ((entry++)->revents != 0) {
+      ready_.push_back(rank);
+    }
+  }
+}
+
+std::optional<Heartbeat> HeartbeatSockets::take() {
+  const std::scoped_lock lock(mutex_);
+  if (ready_.empty()) {
+    look();
+  }
+  while (!ready_.empty()) {
+    const int rank = ready_.back();
+    ready_.pop_back();
+    Link& link = links_.at(rank);
     if (std::optional<Heartbeat> beat = link.inbox.read(link.socket)) {
-      beat->rank = rank;
+      beat->sender.rank = rank;
       link.has_left = beat->last;
       return beat;
     }
@@ -57,10 +70,9 @@ std::optional<Heartbeat> HeartbeatSockets::receive() {
   return std::nullopt;
 }
 
-bool HeartbeatSockets::is_open() {
+bool HeartbeatSockets::is_open(int rank) {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(links_,
-                             [](const Link& link) { return static_cast<bool>(link.socket); });
+  return static_cast<bool>(links_.at(rank).socket);
 }
 
 }  // namespace convoy::tcp

@@ -1,6 +1,9 @@
-// The watchdog's channel, over the connections that the rendezvous left.
+// The watchdog's channel, over connections of its own.
 #pragma once
 
+#include <poll.h>
+
+#include <map>
 #include <mutex>
 
 #include "run/comm/heartbeat.h"
@@ -12,14 +15,13 @@ namespace convoy::tcp {
 class HeartbeatSockets {
  public:
   // A connection that breaks before its rank has sent its last heartbeat sets `activity.cut_off`.
-  HeartbeatSockets(std::vector<Socket> sockets, Activity& activity);
+  HeartbeatSockets(std::map<int, Socket> sockets, Activity& activity);
 
   // False if the last beat to that rank has not left yet.
   bool post(int rank, const Heartbeat& beat);
   void post_to_all(const Heartbeat& beat);
-  std::optional<Heartbeat> receive();
-  // Whether any connection is still open.
-  bool is_open();
+  std::optional<Heartbeat> take();
+  bool is_open(int rank);
 
  private:
   struct Link {
@@ -32,8 +34,12 @@ class HeartbeatSockets {
     bool flush();
   };
 
+  void look();
+
   std::mutex mutex_;
-  std::vector<Link> links_;
+  std::map<int, Link> links_;   // by rank
+  std::vector<pollfd> polled_;  // in the same order
+  std::vector<int> ready_;      // ranks that may have sent something
   Activity& activity_;
 };
 

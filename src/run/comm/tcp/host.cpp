@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/node_map.h"
 #include "base/stopwatch.h"
 #include "run/comm/tcp/handshake.h"
 #include "run/comm/tcp/notices.h"
@@ -14,9 +15,6 @@
 
 namespace convoy::tcp {
 namespace {
-
-// Beyond these and one for each rank, the oldest unknown caller makes room for the next.
-constexpr std::size_t kSpareCallers = 64;
 
 // A host's own name may stand for a loopback address there, and for another one elsewhere.
 std::string address_to_listen_at(const RendezvousConfig& rendezvous) {
@@ -66,9 +64,9 @@ class Reception {
   int turned_away() const { return turned_away_; }
 
   void serve() {
-    await_news();
-    for (Socket& guest : guests_) {
-      if (std::byte stray{}; guest && guest.receive_some({&stray, 1}) != 0U) {
+    const std::vector<pollfd> news = await_news();
+    for (auto own = news.begin(); Socket& guest : guests_) {
+      if (guest && (own++)->revents != 0) {
         guest = {};  // it has left, and may come again
       }
     }
@@ -80,7 +78,11 @@ class Reception {
       }
     }
     std::erase_if(callers_, [](const Caller& caller) { return !caller.socket; });
-    if (Socket socket = listener_.accept()) {
+    for (std::size_t count = 0; count < kSpareCallers; ++count) {
+      Socket socket = listener_.accept();
+      if (!socket) {
+        break;
+      }
       greet(std::move(socket));
     }
   }
@@ -106,12 +108,20 @@ class Reception {
     Inbox<Hello> inbox;
   };
 
-  void await_news() const {
-    std::vector<pollfd> sockets = {{listener_.descriptor(), POLLIN}};
+  // Those of the guests that are there come first, in order.
+  std::vector<pollfd> await_news() const {
+    std::vector<pollfd> sockets;
+    for (const Socket& guest : guests_) {
+      if (guest) {
+        sockets.push_back({guest.descriptor(), POLLIN});
+      }
+    }
+    sockets.push_back({listener_.descriptor(), POLLIN});
     for (const Caller& caller : callers_) {
       sockets.push_back({caller.socket.descriptor(), POLLIN});
     }
     ::poll(sockets.data(), sockets.size(), 100);
+    return sockets;
   }
 
   void greet(Socket socket) {
@@ -165,7 +175,7 @@ Connections host_rendezvous(const RendezvousConfig& rendezvous, int size, double
   Reception reception(rendezvous, size);
   bool quiet = true;
   for (const Stopwatch watch; !reception.missing().empty(); reception.serve()) {
-    const std::string missing = fmt::format("rank {}", fmt::join(reception.missing(), ", rank "));
+    const std::string missing = list_ranks(reception.missing());
     if (watch.seconds() >= timeout) {
       reception.close(false);
       throw Error(

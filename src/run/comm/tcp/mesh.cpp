@@ -1,39 +1,32 @@
 #include "run/comm/tcp/mesh.h"
 
+#include <gloo/allreduce.h>
+#include <gloo/math.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
 
+#include <csignal>
 #include <map>
 
-#include "base/error.h"
+#include "run/comm/bf16_sum.h"
 
 namespace convoy::tcp {
 namespace {
 
-constexpr std::uint32_t kLargestEntry = 1 << 17;
+// The watchdog decides what is a hang, and can name the rank. Gloo cannot.
+constexpr std::chrono::milliseconds kForever = std::chrono::days(30);
 
 // Gloo's key-value store, for connecting. All ranks set their keys in the same order, so each set()
-// is an exchange through rank 0, and nothing has to be waited for afterwards.
+// is a gathering, and nothing has to be waited for afterwards.
 class ConnectionStore final : public gloo::rendezvous::Store {
  public:
-  ConnectionStore(const Connections& connections, int rank, int size, double timeout)
-      : star_(connections), rank_(rank), size_(size), timeout_(timeout) {}
+  explicit ConnectionStore(World& world) : world_(world) {}
 
   void set(const std::string& key, const std::vector<char>& data) override {
-    std::vector<Entry> entries = {{{key.begin(), key.end()}, data}};
-    if (rank_ != 0) {
-      send(0, entries.front());
-      entries.clear();
-    }
-    while (std::ssize(entries) < size_) {
-      const int from = rank_ == 0 ? static_cast<int>(entries.size()) : 0;
-      entries.push_back({receive(from), receive(from)});
-    }
-    for (const Entry& entry : entries) {
-      for (int to = 1; rank_ == 0 && to < size_; ++to) {
-        send(to, entry);
-      }
-      values_[{entry.key.begin(), entry.key.end()}] = entry.value;
+    const std::vector<std::string> keys = world_.gather(key);
+    const std::vector<std::string> values = world_.gather({data.begin(), data.end()});
+    for (std::size_t rank = 0; rank < keys.size(); ++rank) {
+      values_[keys[rank]].assign(values[rank].begin(), values[rank].end());
     }
   }
   std::vector<char> get(const std::string& key) override { return values_.at(key); }
@@ -42,59 +35,61 @@ class ConnectionStore final : public gloo::rendezvous::Store {
             const std::chrono::milliseconds& /*timeout*/) override {}
 
  private:
-  struct Entry {
-    std::vector<char> key;
-    std::vector<char> value;
-  };
-
-  static void require(bool moved, int peer) {
-    if (!moved) {
-      throw Error("lost rank {} in the phase 'start-up'; look at its node and its messages", peer);
-    }
-  }
-
-  void send(int to, const Entry& entry) const {
-    for (const std::vector<char>* part : {&entry.key, &entry.value}) {
-      require(star_.links[to].send_record(static_cast<std::uint32_t>(part->size()), timeout_) &&
-                  star_.links[to].send(std::as_bytes(std::span(*part)), timeout_),
-              to);
-    }
-  }
-
-  std::vector<char> receive(int from) const {
-    std::uint32_t size = 0;
-    require(star_.links[from].receive_record(size, timeout_) && size <= kLargestEntry, from);
-    std::vector<char> part(size);
-    require(star_.links[from].receive(std::as_writable_bytes(std::span(part)), timeout_), from);
-    return part;
-  }
-
-  const Connections& star_;
-  int rank_;
-  int size_;
-  double timeout_;
+  World& world_;
   std::map<std::string, std::vector<char>> values_;
+};
+
+class GlooMesh final : public Mesh {
+ public:
+  explicit GlooMesh(std::shared_ptr<gloo::Context> context) : context_(std::move(context)) {}
+
+  void sum(void* values, std::size_t count, DType type) override {
+    if (type == DType::bf16) {
+      sum_of(static_cast<std::uint16_t*>(values), count, add_bf16);
+    } else if (type == DType::f64) {
+      sum_of(static_cast<double*>(values), count);
+    } else {
+      sum_of(static_cast<float*>(values), count);
+    }
+  }
+
+ private:
+  template <class T>
+  void sum_of(T* values, std::size_t count, decltype(&add_bf16) add = gloo::sum<T>) {
+    gloo::AllreduceOptions options(context_);
+    options.setTimeout(kForever);
+    options.setOutput(values, count);
+    options.setReduceFunction(add);
+    try {
+      gloo::allreduce(options);
+    } catch (const std::exception& error) {
+      throw CollectiveError("Gloo failed: {}; look for an earlier message from another rank",
+                            error.what());
+    }
+  }
+
+  std::shared_ptr<gloo::Context> context_;
 };
 
 }  // namespace
 
-std::shared_ptr<gloo::Context> connect_all(const Connections& connections, int rank, int size,
-                                           double timeout) {
+std::unique_ptr<Mesh> connect_mesh(World& world, const std::string& address, double timeout) {
+  std::signal(SIGPIPE, SIG_IGN);  // Gloo writes to a dead peer's socket without guarding against it
   try {
-    auto device = gloo::transport::tcp::CreateDevice(connections.address.c_str());
-    auto context = std::make_shared<gloo::rendezvous::Context>(rank, size);
+    auto device = gloo::transport::tcp::CreateDevice(address.c_str());
+    auto context = std::make_shared<gloo::rendezvous::Context>(world.rank(), world.size());
     context->setTimeout(
         std::chrono::milliseconds(static_cast<std::int64_t>(1000 * std::min(timeout, 1e6))));
-    ConnectionStore store(connections, rank, size, timeout);
+    ConnectionStore store(world);
     context->connectFullMesh(store, device);
-    return context;
+    return std::make_unique<GlooMesh>(context);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw Error(
+    throw CollectiveError(
         "Gloo cannot connect this rank, at {}, to all others: {}; check the firewall, or "
         "choose the network with NCCL_SOCKET_IFNAME",
-        connections.address, error.what());
+        address, error.what());
   }
 }
 

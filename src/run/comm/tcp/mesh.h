@@ -1,18 +1,24 @@
-// Has Gloo connect every rank to every other, by way of the rendezvous's connections.
+// Gloo's connections of every rank to every other, for sums as large as a model's gradients.
 #pragma once
 
-#include <gloo/context.h>
 #include <memory>
 
-#include "run/comm/tcp/rendezvous.h"
+#include "base/world.h"
 
 namespace convoy::tcp {
 
-// Every rank gets every rank's address for every other, so the exchange grows with the cube.
-inline constexpr int kMostRanks = 256;
+// Every rank gets every rank's address for every other, so connecting grows with the cube.
+inline constexpr int kMostMeshRanks = 256;
 
-// All ranks call it together.
-std::shared_ptr<gloo::Context> connect_all(const Connections& connections, int rank, int size,
-                                           double timeout);
+class Mesh {
+ public:
+  virtual ~Mesh() = default;
+  // As World::sum().
+  virtual void sum(void* values, std::size_t count, DType type) = 0;
+};
+
+// All ranks call it together, each with the address that the others reach it at. Null in a build
+// without Gloo.
+std::unique_ptr<Mesh> connect_mesh(World& world, const std::string& address, double timeout);
 
 }  // namespace convoy::tcp

@@ -9,6 +9,8 @@ namespace convoy::tcp {
 
 // A rank that has waited this many seconds says what for.
 inline constexpr double kQuietWait = 15;
+// Beyond these and one for each rank that is expected, the oldest unknown caller makes room.
+inline constexpr std::size_t kSpareCallers = 64;
 
 struct Connections {
   std::vector<Socket> links;  // by the rank at the other end; only rank 0 has more than one

@@ -38,6 +38,13 @@ std::string numeric(const sockaddr* address) {
   return text.starts_with("::ffff:") ? text.substr(7) : text;  // IPv4, seen by an IPv6 socket
 }
 
+sockaddr_storage own_end_of(int descriptor) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  ::getsockname(descriptor, reinterpret_cast<sockaddr*>(&storage), &size);
+  return storage;
+}
+
 void set_option(int descriptor, int level, int option, int value) {
   ::setsockopt(descriptor, level, option, &value, sizeof value);
 }
@@ -106,11 +113,13 @@ Socket::~Socket() {
 }
 
 std::string Socket::local_address() const {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  ::getsockname(descriptor_, address, &size);
-  return numeric(address);
+  const sockaddr_storage own = own_end_of(descriptor_);
+  return numeric(reinterpret_cast<const sockaddr*>(&own));
+}
+
+int Socket::local_port() const {
+  const sockaddr_storage own = own_end_of(descriptor_);
+  return ntohs(reinterpret_cast<const sockaddr_in*>(&own)->sin_port);  // IPv6 has it there too
 }
 
 bool Socket::await(short events, double seconds) const {

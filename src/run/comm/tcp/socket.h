@@ -24,6 +24,7 @@ class Socket {
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
   std::string local_address() const;
+  int local_port() const;
 
   // How many bytes could be moved at once, or nothing if the connection is gone.
   std::optional<std::size_t> send_some(std::span<const std::byte> bytes) const;

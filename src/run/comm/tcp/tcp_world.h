@@ -6,7 +6,8 @@
 
 namespace convoy {
 
-// Meets the other ranks within `timeout` seconds, and then talks to them through Gloo.
+// Meets the other ranks within `timeout` seconds, and then talks to them along a tree. CPUs sum
+// their gradients through Gloo, where there is one and the ranks are few enough.
 Connection connect_by_tcp(const RendezvousConfig& rendezvous, int rank, int size, double timeout,
                           Logger& logger);
 
