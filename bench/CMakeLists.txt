@@ -6,3 +6,6 @@ foreach(name operations checkpoint)
 endforeach()
 
 add_library(slow_reads MODULE slow_reads.cpp)
+
+add_executable(scale_simulation scale_simulation.cpp)
+target_link_libraries(scale_simulation PRIVATE convoy::api)

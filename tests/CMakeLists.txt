@@ -49,6 +49,6 @@ add_library(faults MODULE support/faults/faults.cpp)
 add_library(nvml MODULE support/faults/nvml.cpp)
 set_target_properties(nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY nvml)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
-set_tests_properties(e2e.watchdog PROPERTIES RUN_SERIAL ON)  # its jobs have timeouts of seconds
+set_tests_properties(e2e.watchdog e2e.many_ranks PROPERTIES RUN_SERIAL ON)  # their jobs have timeouts of seconds
 set_tests_properties(e2e.image e2e.pytorch PROPERTIES COST 100)  # the longest start first
 add_subdirectory(cuda_host)

@@ -76,7 +76,7 @@ def fault(call, file, *, rank=0, after="/", skip=0, times=1, signal=0, seconds=0
     """Variables that make a rank signal itself, sleep or fail in its pread or fsync of a file.
 
     Only calls count that come once the path `after` exists, and the first `skip` of them pass.
-    The file `log` gets a line for each call that is struck.
+    `rank` may be "all". The file `log` gets the rank, bytes and path of each call that is struck.
     """
     settings = {f"FAULT_{name.upper()}": value for name, value in locals().items()}
     return settings | {"FAULT_SIGNAL": int(signal), "LD_PRELOAD": FAULTS}

@@ -16,6 +16,7 @@ from harness import (
     assert_refused,
     assert_same_run,
     errors,
+    free_port,
     in_background,
     make_shards,
     mpirun,
@@ -51,6 +52,19 @@ def test_two_ranks_follow_the_cpu_on_a_resnet(tiny, tmp_path, options, tolerance
     assert gpu.losses == pytest.approx(cpu.losses, abs=tolerance)
     assert [e["samples"] for e in gpu.evals] == [14, 14]
     assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=tolerance)
+
+
+def test_gpus_that_meet_over_tcp_need_no_mesh(tiny, tmp_path):
+    line = "--global-batch 11 --max-steps 4 --precision fp32"
+    cpu = train(tiny, tmp_path / "cpu", line)
+    job = {"WORLD_SIZE": 3, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    ranked = ["sh", "-c", 'RANK=$OMPI_COMM_WORLD_RANK exec "$@"', "sh", PROGRAM]
+    arguments = train_line(tiny, tmp_path / "gpu", f"{line} --launcher env")
+    succeed(run([*mpirun(3), *ranked, *arguments], ALL_GPUS | job))
+    assert Run(tmp_path / "gpu").losses == pytest.approx(cpu.losses, abs=1e-4)
+    record = json.loads((tmp_path / "gpu/jobs.jsonl").read_text().splitlines()[0])
+    assert "NCCL" in record["libraries"]
+    assert record["libraries"].endswith(", TCP")
 
 
 MODERN = """layers = [

@@ -190,3 +190,16 @@ def test_weights_that_are_not_finite_are_never_saved(small, tmp_path):
     assert result.returncode == 1
     assert "was not saved" in errors(result)[0]
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_short_epochs_do_not_wait_for_a_slow_write_and_lose_no_best_weights(carved, tmp_path):
+    """The first write outlasts all the epochs."""
+    line = "--global-batch 30 --epochs 12 --keep-last 99"
+    whole = train(carved, tmp_path / "whole", line)
+    slow = fault("fsync", ".step-6.", seconds=5)
+    ours = train(carved, tmp_path / "run", line, env=slow)
+    assert_same_run(ours.folder, whole)
+    best = max(record["step"] for record in whole.evals[:-1] if record["best"])
+    assert saved_steps(ours.folder) == sorted({6, best, 72})
+    kept = train(carved, tmp_path / "kept", f"{line} --keep-every 4epochs", env=slow)
+    assert {24, 48} <= set(saved_steps(kept.folder))

@@ -2,25 +2,22 @@
 
 import contextlib
 import json
-import os
-import shutil
 
 import pytest
 from harness import (
     CONVOY,
     SHORT,
     assert_refused,
-    can_unshare,
     in_background,
     run,
     succeed,
     train_line,
-    wait_for,
+
 )
+from hosts import start_hosts
 
 # Like Debian's installer, host a gives its own name a loopback address.
-SETUP = """set -e
-mount -t tmpfs none /run
+SETUP = """
 for host in a b; do ip netns add $host; ip -n $host link set lo up; done
 number=0
 for net in eth0 bond0; do
@@ -33,52 +30,14 @@ for net in eth0 bond0; do
 done
 until [ $({ ip -n a link; ip -n b link; } | grep -c "state UP") = 4 ]; do sleep 0.1; done
 echo 127.0.1.1 train-0 >$0/hosts-a
-echo 10.0.0.1 train-0 >$0/hosts-b
-touch $0/ready
-exec sleep 10000"""
-ENTER = 'mount --bind "$0" /etc/hosts && hostname "$1" && shift && exec "$@"'
+echo 10.0.0.1 train-0 >$0/hosts-b"""
 POD = {"MASTER_ADDR": "train-0", "MASTER_PORT": 23456}
-
-
-class Hosts:
-    def __init__(self, holder, folder):
-        user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
-        self.enter = ["nsenter", "--target", holder.pid, *user, "--mount", "ip", "netns", "exec"]
-        self.folder = folder
-
-    def on(self, host, *command, name=None):
-        hosts = self.folder / f"hosts-{host}"
-        return [
-            *self.enter,
-            host,
-            "unshare",
-            "--uts",
-            "sh",
-            "-c",
-            ENTER,
-            hosts,
-            name or host,
-            *command,
-        ]
-
-    def sent(self, net):
-        return int(run(self.on("b", "cat", f"/sys/class/net/{net}/statistics/tx_bytes")).stdout)
 
 
 @pytest.fixture
 def hosts(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
-    unshare = can_unshare("--net", "--mount")
-    if (
-        not unshare
-        or not shutil.which("ip")
-        or run([*unshare, "sh", "-c", "ip link add type veth"]).returncode
-    ):
-        pytest.skip("needs iproute2, and a system that allows network namespaces and veth")
-    folder = tmp_path_factory.mktemp("hosts")
-    with in_background([*unshare, "sh", "-c", SETUP, folder]) as holder:
-        wait_for((folder / "ready").exists)
-        yield Hosts(holder, folder)
+    with start_hosts(SETUP, tmp_path_factory.mktemp("hosts"), monkeypatch) as started:
+        yield started
 
 
 @pytest.fixture

@@ -166,6 +166,20 @@ def test_a_sweep_runs_a_line_in_each_folder(slurm, small, tmp_path):
     assert "--array=1-2" in job.log
 
 
+def test_an_array_packs_in_parts_across_a_requeue(slurm, small, tmp_path):
+    (tmp_path / "slow").touch()
+    slow = fault("fsync", "1-of-3/journal", after=tmp_path / "slow", seconds=1000, log="stalled")
+    arguments = [small.parent / "source", "my shards", "--shuffle"]
+    job = Batch(slurm, tmp_path, ROOT / "slurm/pack.sbatch", arguments, "--array=0-2", slow)
+    wait_for((tmp_path / "stalled").exists)
+    (tmp_path / "slow").unlink()
+    succeed(slurm("scancel --batch --signal=USR1", f"{job.id}_1"))
+    assert job.wait_to_end().count("JobState=COMPLETED") == 3, job.log
+    assert "going on after" in job.log
+    assert "my shards now holds 240 train and 50 val images" in job.log
+    train(tmp_path / "my shards", tmp_path / "run", "--shuffle blocks --max-steps 1")
+
+
 def test_a_script_starts_when_scontrol_shows_a_large_array(tmp_path):
     """For the task that has the array's own id, Slurm shows every task."""
     script = ROOT / "slurm/sweep.sbatch"

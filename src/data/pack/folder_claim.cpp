@@ -4,10 +4,10 @@
 
 namespace convoy {
 
-FolderClaim::FolderClaim(const Path& folder)
+FolderClaim::FolderClaim(const Path& folder, const std::function<void()>& tick)
     : lock_(folder / kLock), is_new_(!path_exists(folder)) {
   make_writable_folder(folder, "choose another folder for the shards");
-  lease_ = Lease::take(lock_, LockOwner::this_process());
+  lease_ = tick ? Lease::await(lock_, tick) : Lease::take(lock_, LockOwner::this_process());
   if (!lease_) {
     throw InputError("another process is packing into {}; wait for it, or choose another folder",
                      folder.string());

@@ -9,7 +9,8 @@ class FolderClaim {
  public:
   static constexpr const char* kLock = ".packing";
 
-  explicit FolderClaim(const Path& folder);
+  // With `tick` it waits for another holder, and otherwise throws.
+  explicit FolderClaim(const Path& folder, const std::function<void()>& tick = nullptr);
   FolderClaim(const FolderClaim&) = delete;
   FolderClaim& operator=(const FolderClaim&) = delete;
   ~FolderClaim();

@@ -45,7 +45,7 @@ std::vector<FoundPart> find_all_parts(const Path& dataset) {
   for (Part part{0, listed.front().count}; part.number < part.count; ++part.number) {
     const Path folder = folder_of_part(dataset, part);
     std::optional<PartRecord> record = PartRecord::read(folder);
-    if (record && record->is_done && !Lease::is_held(folder / FolderClaim::kLock)) {
+    if (record && record->is_done) {
       parts.push_back({part, folder, std::move(*record)});
     } else {
       (path_exists(folder) ? unfinished : missing).push_back(part.number);
@@ -83,7 +83,7 @@ std::string difference_between(const PartOrigin& own, const PartOrigin& other) {
   }
   return other.contents.empty() || own.contents == other.contents
              ? ""
-             : "the source had other files or labels then";
+             : "the source had other files, labels or class names then";
 }
 
 void require_one_origin(std::span<const FoundPart> parts, const PartOrigin& asked) {
@@ -271,7 +271,8 @@ class Merger {
 
 PackOutcome merge_parts(const Path& dataset, const PartOrigin& asked,
                         const PackListener& listener) {
-  FolderClaim claim(dataset);
+  // Two parts that finish together may both come here.
+  FolderClaim claim(dataset, [&] { listener.progress("waiting for another merge", 0, 0); });
   PackOutcome outcome;
   if (const std::optional<Manifest> merged = Manifest::read(dataset)) {
     if (!merged->origin.starts_with(asked.source_mark())) {
@@ -285,7 +286,8 @@ PackOutcome merge_parts(const Path& dataset, const PartOrigin& asked,
     outcome = Merger(dataset, std::move(parts)).merge(claim, listener);
   }
   for (const Part part : list_parts(dataset)) {
-    std::filesystem::remove_all(folder_of_part(dataset, part));
+    std::error_code ignored;  // the dataset is whole by now
+    std::filesystem::remove_all(folder_of_part(dataset, part), ignored);
   }
   ::rmdir((dataset / kPartsFolder).c_str());
   return outcome;

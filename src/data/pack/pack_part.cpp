@@ -1,4 +1,6 @@
 // One part of a source, which goes on where it was interrupted.
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -48,6 +50,17 @@ Source with_own_samples(const Source& source, Part part, const SplitCounts& list
   return own;
 }
 
+// As far as all parts see it. The same labels are other classes under another list of names.
+std::string contents_of(const Source& source, const PackOptions& options, std::uint64_t listing) {
+  std::string names = join(source.archives, "\n") + join(source.classes, "\n");
+  for (const ClassNames* file : {&options.classes, &source.class_file}) {
+    for (const auto* list : {&file->lines, &file->keys, &file->names}) {
+      names += join(*list, "\n");
+    }
+  }
+  return fmt::format(" {:x}", XXH3_64bits_withSeed(names.data(), names.size(), listing));
+}
+
 // Null unless the parts have been merged already.
 std::optional<Manifest> require_room_for_parts(const Path& dataset, const PartOrigin& origin) {
   std::optional<Manifest> merged = Manifest::read(dataset);
@@ -60,7 +73,7 @@ std::optional<Manifest> require_room_for_parts(const Path& dataset, const PartOr
 }
 
 bool can_go_on(const PartRecord& earlier, const PartRecord& now, const Path& folder) {
-  return earlier.origin.mark() == now.origin.mark() &&
+  return earlier.origin.mark() == now.origin.mark() && earlier.listing == now.listing &&
          (earlier.is_done || earlier.attempt == now.attempt) &&
          std::ranges::all_of(earlier.manifest.shards, [&](const ShardEntry& entry) {
            std::error_code absent;
@@ -122,8 +135,7 @@ PackOutcome pack_part(const Source& source, const Path& dataset, Part part, Part
   }
   const ClassTable classes =
       labels.empty() ? ClassTable() : make_target_table(source, labels, options, listener);
-  origin.contents += fmt::format(
-      " {:x}", by_archive ? std::hash<std::string>{}(join(source.archives, "\n")) : tally.hash);
+  origin.contents += contents_of(source, options, by_archive ? 0 : tally.hash);
   if (const std::optional<Manifest> merged = require_room_for_parts(dataset, origin)) {
     return {false, merged->header, count_samples(*merged)};
   }
@@ -133,7 +145,8 @@ PackOutcome pack_part(const Source& source, const Path& dataset, Part part, Part
   ::mkdir(folder.c_str(), S_IRWXU);  // who may read its shards is settled when they are merged
   FolderClaim claim(folder);
   PartRecord record{.origin = std::move(origin),
-                    .attempt = fmt::format("{} {} {:x}", build, options.skip_bad, tally.hash),
+                    .listing = tally.hash,
+                    .attempt = fmt::format("{} {}", build, options.skip_bad),
                     .has_whole_archives = by_archive};
   if (auto earlier = PartRecord::read(folder); earlier && can_go_on(*earlier, record, folder)) {
     record = std::move(*earlier);

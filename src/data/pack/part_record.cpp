@@ -26,6 +26,7 @@ void PartRecord::write(const Path& folder) const {
   nlohmann::json record = {{"source", origin.source},
                            {"settings", origin.settings},
                            {"contents", origin.contents},
+                           {"listing", listing},
                            {"attempt", attempt},
                            {"done", is_done},
                            {"whole_archives", has_whole_archives},
@@ -52,6 +53,7 @@ std::optional<PartRecord> PartRecord::read(const Path& folder) {
     return std::nullopt;
   }
   PartRecord record{{json["source"], json["settings"], json["contents"]},
+                    json["listing"],
                     json["attempt"],
                     json["done"],
                     json["whole_archives"],

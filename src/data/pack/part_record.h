@@ -23,7 +23,8 @@ struct PartRecord {
   static constexpr const char* kFile = "part.json";
 
   PartOrigin origin;
-  std::string attempt;  // what else must be the same for unfinished work to go on
+  std::uint64_t listing = 0;  // a hash of the names and labels that this part went through
+  std::string attempt;        // what else must be the same for unfinished work to go on
   bool is_done = false;
   bool has_whole_archives = false;
   mode_t mask = 0;  // of its audience

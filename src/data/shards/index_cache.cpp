@@ -5,8 +5,6 @@
 namespace convoy {
 namespace {
 
-constexpr std::size_t kRecentBytes = std::size_t{64} << 20;
-
 std::size_t bytes_held_by(const ShardIndex& index) {
   return 8 * index.offsets.size() + index.targets.bytes() +
          4 * (index.labels.size() + index.checksums.size() + index.folds.size());
@@ -35,14 +33,15 @@ SamplePlace SamplePlace::of(const ShardIndex& index, std::int64_t row,
 }
 
 IndexCache::IndexCache(const ShardFiles& files, const DatasetHeader& header, std::size_t most)
-    : files_(files), header_(header), states_(files.size()) {
+    : files_(files), header_(header), most_recent_bytes_(most / 8), states_(files.size()) {
   std::size_t least = 0;
   for (std::size_t shard = 0; shard < files.size(); ++shard) {
     const ShardEntry& entry = files.entry(shard);
     states_[shard].kept = entry.arrays.empty() ? &entry.parsed : nullptr;
-    least += entry.samples * (entry.arrays.contains("offsets") ? 16 : 8);
+    least += entry.samples * (entry.arrays.empty() ? 0 : entry.is_plain() ? 8 : 16);
   }
-  room_ = least <= most ? static_cast<std::int64_t>(most) : 0;
+  fits_ = least <= most;
+  room_ = fits_ ? static_cast<std::int64_t>(most) : 0;
 }
 
 void IndexCache::keep_only(std::size_t shards) {
@@ -80,7 +79,8 @@ std::shared_ptr<const ShardIndex> IndexCache::index(std::size_t shard) const {
 void IndexCache::hold(const Index& index) const {
   const std::scoped_lock lock(mutex_);
   recent_bytes_ += bytes_held_by(*recent_.emplace_back(index));
-  for (; recent_bytes_ > kRecentBytes && recent_.size() > least_recent_; recent_.pop_front()) {
+  for (; recent_bytes_ > most_recent_bytes_ && recent_.size() > least_recent_;
+       recent_.pop_front()) {
     recent_bytes_ -= bytes_held_by(*recent_.front());
   }
 }

@@ -27,6 +27,8 @@ class IndexCache {
   // The first two must outlive it.
   IndexCache(const ShardFiles& files, const DatasetHeader& header, std::size_t most = kIndexBytes);
 
+  // Whether the labels and places of all samples fit.
+  bool fits() const { return fits_; }
   // For a reader that is in no more than so many shards at a time, and so needs no others kept.
   void keep_only(std::size_t shards);
 
@@ -51,6 +53,8 @@ class IndexCache {
 
   const ShardFiles& files_;
   const DatasetHeader& header_;
+  std::size_t most_recent_bytes_;
+  bool fits_ = true;
   bool reads_whole_ = false;
   std::size_t least_recent_ = 2;
   mutable std::atomic<std::int64_t> room_;  // bytes, for those that are kept for good

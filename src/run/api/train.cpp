@@ -112,8 +112,12 @@ class TrainJob {
 
  private:
   RunStart start() const {
-    return {init_ ? &*init_ : nullptr, point_ ? &*point_ : nullptr, world_.size(),
-            static_cast<int>(world_.nodes().leaders().size()), node_memory_};
+    const std::span mates = world_.nodes().mates_of(0);
+    return {init_ ? &*init_ : nullptr,
+            point_ ? &*point_ : nullptr,
+            world_.size(),
+            {mates.begin(), mates.end()},
+            node_memory_};
   }
 
   void find_start(TrainSpec& spec) {

@@ -35,15 +35,13 @@ Path StartupTimeout::signature(int rank) const { return folder_ / std::to_string
 void StartupTimeout::sign_in() {
   std::error_code ignored;
   signed_in_ = std::filesystem::create_directories(signature(identity_.rank), ignored);
-  if (identity_.rank == 0) {
-    take_the_floor();
-  }
 }
 
-// The first to ask gets it, and so does a rank that has no folder to ask in.
+// The first to ask gets it, and so does a rank that has no folder to ask in. Rank 0 has a start.
 bool StartupTimeout::take_the_floor() {
-  has_floor_ = has_floor_ || ::mkdir((folder_ / kFloor).c_str(), S_IRWXU) == 0 || errno != EEXIST ||
-               identity_.rank == 0;
+  std::this_thread::sleep_for(std::chrono::seconds(identity_.rank == 0 ? 0 : 1));
+  has_floor_ =
+      ::mkdir((folder_ / kFloor).c_str(), S_IRWXU) == 0 || errno != EEXIST || identity_.rank == 0;
   return has_floor_;
 }
 

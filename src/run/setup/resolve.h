@@ -11,7 +11,7 @@ struct RunStart {
   const WeightsFile* init = nullptr;
   const ResumePoint* resume = nullptr;
   int ranks = 1;
-  int nodes = 1;
+  std::vector<int> first_node = {0};       // its ranks
   std::uint64_t node_memory = UINT64_MAX;  // as rank 0 finds it
 };
 

@@ -42,8 +42,17 @@ bool blocks_would_help(const LoaderOptions& options, const BlockOrder& order, co
       train.bytes() <= start.node_memory) {
     return false;
   }
-  const Share share = Share::of(order.global_batch(), 0, start.nodes);
-  return BlockPlan(order, train, {&share, 1}, false).bytes <= start.node_memory / 2;
+  return plan_for(start.first_node, start.ranks, order, train, false).bytes <=
+         start.node_memory / 2;
+}
+
+void require_memory_for(std::size_t bytes) {
+  if (bytes > memory_limit() / 4 * 3) {
+    throw InputError(
+        "--shuffle blocks would cache {} on a node, of the job's {}; ask for more memory or more "
+        "nodes, or start a run with a smaller --shuffle-window",
+        human_bytes(bytes), human_bytes(memory_limit()));
+  }
 }
 
 void tell_of_blocks(const World& world, const TrainConfig& config, const Split& train,
@@ -135,12 +144,7 @@ std::unique_ptr<BlockCache> open_block_cache(World& world, const TrainConfig& co
   BlockPlan plan = plan_for(mates, world, config, train);
   std::optional<SharedMemory> memory;
   together(world, [&] {
-    if (plan.bytes > memory_limit() / 4 * 3) {
-      throw InputError(
-          "--shuffle blocks would cache {} on a node, of the job's {}; ask for more memory or more "
-          "nodes, or start a run with a smaller --shuffle-window",
-          human_bytes(plan.bytes), human_bytes(memory_limit()));
-    }
+    require_memory_for(plan.bytes);
     if (rank == mates.front()) {
       memory = SharedMemory::create(plan.bytes);
     }
@@ -157,8 +161,9 @@ std::unique_ptr<BlockCache> open_block_cache(World& world, const TrainConfig& co
     }
     // Ranks in containers of their own have a cache each.
     if (!memory || std::ranges::any_of(mates, [&](int mate) { return !apart[mate].empty(); })) {
-      mates = {&rank, 1};
+      const std::size_t caches = std::exchange(mates, {&rank, 1}).size();
       plan = plan_for(mates, world, config, train);
+      require_memory_for(caches * plan.bytes);
       memory = SharedMemory::create(plan.bytes);
     }
     cache = std::make_unique<BlockCache>(*config.sampling.blocks, train, std::move(plan),

@@ -91,9 +91,10 @@ void BatchSource::draw_regularisers(const HostBatch& batch) const {
   }
 }
 
-// Under blocks a rank has no labels of other nodes' samples, so the split's mean stands for theirs.
+// Where a rank has not got the labels of the other ranks' samples, the split's mean stands for
+// them.
 double BatchSource::loss_factor(const Cursor& cursor) const {
-  if (sampler_.sampling().blocks) {
+  if (sampler_.sampling().blocks || !split_.indexes().fits()) {
     return 1 / usual_weight_;
   }
   const Share& share = sampler_.share();

@@ -19,6 +19,7 @@ using namespace convoy::stand_in;
 // NOLINTBEGIN(readability-identifier-naming)
 struct ncclComm {
   MPI_Comm world = MPI_COMM_NULL;
+  bool owns_mpi = false;
   std::set<std::size_t> warmed_up;  // the sizes that have been summed outside a capture
   std::set<int> connected;          // the classes of size, each of which may have its own algorithm
 };
@@ -69,6 +70,12 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
   note_memory_counted(false);
   *communicator = new ncclComm;
   MPI_Comm& world = (*communicator)->world;
+  int has_mpi = 0;
+  MPI_Initialized(&has_mpi);
+  if (int granted = 0; has_mpi == 0) {  // the job met over TCP, though mpirun started it
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted);
+    (*communicator)->owns_mpi = true;
+  }
   MPI_Comm_dup(MPI_COMM_WORLD, &world);
   int mpi_rank = 0;
   int mpi_ranks = 0;
@@ -85,6 +92,9 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
   require(live_graphs() == 0, "ncclCommDestroy would wait for ever for a graph that still exists");
   finish(nullptr);
   MPI_Comm_free(&communicator->world);
+  if (communicator->owns_mpi) {
+    MPI_Finalize();
+  }
   delete communicator;
   return ncclSuccess;
 }

@@ -39,6 +39,53 @@ TEST_F(Shards, HaveAFingerprintThatIgnoresHowTheyAreCut) {
   EXPECT_NE(Dataset(other.path()).fingerprint(), Dataset(folder.path()).fingerprint());
 }
 
+TEST_F(Shards, HaveTheCensusThatTheManifestGives) {
+  const auto manifest = std::make_shared<Manifest>(Dataset(folder.path()).manifest());
+  const Census written = manifest->censuses.at("train");
+  manifest->censuses.clear();
+  const Split split(folder.path(), manifest, "train");
+  EXPECT_EQ(split.fingerprint(), written.fingerprint);
+  EXPECT_THAT(written.class_counts, testing::ElementsAre(34, 33, 33));
+}
+
+TEST_F(Shards, AreNotLookedAtByARankThatIsToldOfThem) {
+  const Dataset first(folder.path());
+  const Dataset told("/absent", Dataset::Splits::all, first.description());
+  EXPECT_EQ(told.fingerprint(), first.fingerprint());
+  EXPECT_THAT([&] { told.train().label(50); }, refuses("train-00001.h5 is missing"));
+}
+
+TEST_F(Shards, GiveTheSameSamplesWhenTheirIndexIsTooLargeToKeep) {
+  const Dataset data(folder.path());
+  const Split bare(folder.path(), std::make_shared<Manifest>(data.manifest()), "train", 0);
+  Bytes buffer;
+  for (int sample = 0; sample < 100; ++sample) {
+    const StoredSample stored = bare.fetch(sample, buffer);
+    EXPECT_EQ(stored.bytes[0], sample);
+    EXPECT_EQ(stored.label, sample % 3);
+  }
+  // Sample 0 now claims another class, which its checksum gives away.
+  const std::int32_t label = 1;
+  File::update(folder / "train-00000.h5")
+      .write_at(data.manifest().shards[0].arrays.at("labels").offset,
+                std::as_bytes(std::span(&label, 1)));
+  EXPECT_THAT([&] { bare.fetch(0, buffer); }, refuses("sample 0 does not match its checksum"));
+}
+
+TEST(Targets, AreTheSameWhenTheirIndexIsTooLargeToKeep) {
+  const test::TempFolder folder;
+  Source source = numbered_source(100, 0);
+  source.classes.clear();
+  pack(source, folder.path(), {.shard_bytes = 24, .task = Task::regression});
+  const auto manifest = std::make_shared<Manifest>(Dataset(folder.path()).manifest());
+  const Split bare(folder.path(), manifest, "train", 0);
+  for (int sample = 0; sample < 200; ++sample) {
+    float target = -1;
+    bare.targets(sample % 100, {&target, 1});
+    EXPECT_EQ(target, sample % 100 % 3);
+  }
+}
+
 TEST_F(Shards, AreMissedWhereverTheyStood) {
   for (const char* name : {"train-00000.h5", "train-00001.h5", "train-00002.h5", "val-00000.h5"}) {
     fs::rename(folder / name, folder / "aside");

@@ -46,5 +46,19 @@ TEST(Bottleneck, IsTheRankThatTheOthersWaitFor) {
   EXPECT_THAT(verdict({{0, 6, 4}, {4, 6, 0}}), testing::ContainsRegex("Rank 1 on b .* loader"));
 }
 
+TEST(Bottleneck, IsFoundAmongTheOutliersOfALargeJob) {
+  RankFigures all(0, 500, {10, 0, 6, 4});
+  for (int rank = 1; rank < 500; ++rank) {
+    all.merge({rank, 500, rank == 321 ? RankMetrics{10, 0, 9.5, 0.5} : RankMetrics{10, 0, 6, 4}});
+  }
+  EXPECT_EQ(all.rows().size(), RankFigures::kOutliers);
+  EXPECT_DOUBLE_EQ(all.mean().compute, 6.007);
+  EXPECT_EQ(all.least().comm_wait, 0.5);
+  RankTotals totals;
+  totals.add(all);
+  EXPECT_THAT(find_bottleneck(totals, std::vector<std::string>(500, "a")).sentence,
+              HasSubstr("Rank 321 on a"));
+}
+
 }  // namespace
 }  // namespace convoy

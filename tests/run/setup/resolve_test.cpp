@@ -37,6 +37,45 @@ class Resolving : public testing::Test {
   test::TempFolder folder;
 };
 
+class ResolvingOrder : public Resolving {
+ protected:
+  static void repack(const Path& folder, bool shuffles) {
+    std::filesystem::remove_all(folder);
+    pack(test::numbered_source(40'000, 0), folder, {.shuffles = shuffles});
+  }
+  // The data has 960,000 bytes.
+  bool takes_blocks(std::uint64_t memory, Arguments arguments = {},
+                    const ResumePoint* point = nullptr) const {
+    arguments.merge(Arguments{{"shuffle-window", "64"}});
+    return resolved(arguments, {.resume = point, .node_memory = memory}).config.sampling.blocks !=
+           nullptr;
+  }
+};
+
+TEST_F(ResolvingOrder, AutoTakesBlocksOnlyForMixedShardsThatDoNotFitInMemory) {
+  repack(folder.path(), false);
+  EXPECT_FALSE(takes_blocks(900'000));
+  repack(folder.path(), true);
+  EXPECT_TRUE(takes_blocks(900'000));
+  EXPECT_FALSE(takes_blocks(1'000'000));
+  EXPECT_FALSE(takes_blocks(100'000));  // which the cache would not fit in either
+  EXPECT_FALSE(takes_blocks(900'000, {{"balanced-sampling", "true"}}));
+  EXPECT_FALSE(takes_blocks(900'000, {{"no-shuffle", "true"}}));
+}
+
+TEST_F(ResolvingOrder, ARunKeepsItsOrderOnAnyNode) {
+  repack(folder.path(), true);
+  const ResumePoint blocks =
+      checkpoint_of(resolved({{"shuffle-window", "64"}}, {.node_memory = 900'000}));
+  EXPECT_TRUE(takes_blocks(UINT64_MAX, {{"shuffle", "auto"}}, &blocks));
+  EXPECT_THAT(resolving({{"shuffle", "global"}}, {.resume = &blocks}),
+              test::refuses("--shuffle was blocks"));
+  ResumePoint earlier = checkpoint_of(resolved({}));
+  EXPECT_FALSE(takes_blocks(900'000, {}, &earlier));
+  earlier.checkpoint.record.settings.erase("shuffle");  // as a release without it wrote them
+  EXPECT_FALSE(takes_blocks(900'000, {}, &earlier));
+}
+
 TEST_F(Resolving, DefaultsFollowTheOptimizer) {
   EXPECT_EQ(resolved({}).config.schedule.lr, 0.01);
   EXPECT_EQ(resolved({{"optimizer", "Adam"}}).config.schedule.lr, 0.001);

@@ -38,7 +38,7 @@ Moment join_queue(Seconds stall) {
 }
 
 // Returns whether the call is to fail, and then sets errno.
-bool strike(const char* call, int descriptor) {
+bool strike(const char* call, int descriptor, std::size_t bytes = 0) {
   if (variable("FAULT_CALL") != call || !std::filesystem::exists(variable("FAULT_AFTER"))) {
     return false;
   }
@@ -47,14 +47,15 @@ bool strike(const char* call, int descriptor) {
                           : number("OMPI_COMM_WORLD_RANK");
   const std::string path =
       std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
-  if (rank != number("FAULT_RANK") || path.find(variable("FAULT_FILE")) == std::string::npos) {
+  const bool is_meant = rank == number("FAULT_RANK") || variable("FAULT_RANK") == "all";
+  if (!is_meant || path.find(variable("FAULT_FILE")) == std::string::npos) {
     return false;
   }
   static std::atomic<int> calls = 0;
   const double turn = calls++ - number("FAULT_SKIP");
   if (turn >= 0 && turn < number("FAULT_TIMES")) {
     if (const std::string log = variable("FAULT_LOG"); !log.empty()) {
-      std::ofstream(log, std::ios::app) << call << '\n';
+      std::ofstream(log, std::ios::app) << rank << ' ' << bytes << ' ' << path << '\n';
     }
     const auto signal = static_cast<int>(number("FAULT_SIGNAL"));
     signal == SIGSEGV ? ::raise(signal) : ::kill(::getpid(), signal);  // a crash is this thread's
@@ -75,7 +76,7 @@ Function* real(const char* name) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" ssize_t pread(int descriptor, void* bytes, size_t count, off_t offset) {
   static auto* const next = real<ssize_t(int, void*, size_t, off_t)>("pread");
-  return strike("pread", descriptor) ? -1 : next(descriptor, bytes, count, offset);
+  return strike("pread", descriptor, count) ? -1 : next(descriptor, bytes, count, offset);
 }
 
 extern "C" int fsync(int descriptor) {
