@@ -2,7 +2,8 @@
 """Runs the loader over ten million samples from memory and from slow storage, in turns.
 
 It packs them into FOLDER unless they are there, which takes 8 GB and twice that meanwhile. Slow
-storage adds 2 ms to each read, and leaves nothing in the page cache.
+storage adds 2 ms to each read. Cold storage also leaves nothing in the page cache, so that every
+byte comes from the disk.
 """
 
 import argparse
@@ -16,6 +17,8 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parent.parent / "build"
 SAMPLES, SHAPE = 10_000_000, (16, 16, 3)
 SETTINGS = {"as stored": "", "cropped to 64 px": "--augment imagenet --image-size 64"}
+DELAY = {"LD_PRELOAD": str(BUILD / "bench/libslow_reads.so")}
+STORAGE = {"memory": {}, "slow": DELAY | {"SLOW_READS_STAY_CACHED": "1"}, "cold": DELAY}
 
 
 def pack(folder: Path) -> None:
@@ -46,12 +49,20 @@ def empty_page_cache(shards: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def rate(shards: Path, options: str, is_slow: bool) -> float:
-    (empty_page_cache if is_slow else fill_page_cache)(shards)
-    slow = {"LD_PRELOAD": str(BUILD / "bench/libslow_reads.so")} if is_slow else {}
-    line = [str(BUILD / "convoy"), "bench", "loader", f"--data={shards}", "--json", *options.split()]
-    output = subprocess.run(line, check=True, stdout=subprocess.PIPE, env=os.environ | slow).stdout
+def rate(shards: Path, options: str, storage: str) -> float:
+    (empty_page_cache if storage == "cold" else fill_page_cache)(shards)
+    line = [f"{BUILD}/convoy", "bench", "loader", f"--data={shards}", "--json", *options.split()]
+    output = subprocess.check_output(line, env=os.environ | STORAGE[storage])
     return float(json.loads(output)["images_per_s"])
+
+
+def compare(shards: Path, options: str, rounds: int) -> str:
+    turns = [{own: rate(shards, options, own) for own in STORAGE} for _ in range(rounds)]
+    text = f"{statistics.median(turn['memory'] for turn in turns):,.0f} images/s from memory"
+    for storage in ("slow", "cold"):
+        ratios = sorted(turn[storage] / turn["memory"] for turn in turns)
+        text += f", {storage} {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    return text
 
 
 def main() -> None:
@@ -64,21 +75,9 @@ def main() -> None:
     if not shards.exists():
         pack(args.folder)
     for name, options in SETTINGS.items():
-        rates: dict[tuple[str, bool], list[float]] = {}
-        for _ in range(args.rounds):
-            for is_slow in (False, True):
-                for order in ("global", "blocks"):
-                    line = f"{options} --shuffle {order} --batch-size 256 --seconds {args.seconds}"
-                    rates.setdefault((order, is_slow), []).append(rate(shards, line, is_slow))
         for order in ("global", "blocks"):
-            warm, slow = rates[order, False], rates[order, True]
-            ratios = [ours / theirs for ours, theirs in zip(slow, warm, strict=True)]
-            print(
-                f"{name}, {order}: {statistics.median(warm):,.0f} images/s from memory, "
-                f"{statistics.median(slow):,.0f} slow, which is {statistics.median(ratios):.2f} "
-                f"({min(ratios):.2f} to {max(ratios):.2f})",
-                flush=True,
-            )
+            line = f"{options} --shuffle {order} --batch-size 256 --seconds {args.seconds}"
+            print(f"{name}, {order}: {compare(shards, line, args.rounds)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def test_a_passing_fault_costs_nothing(small, whole, tmp_path, call, file, skip,
     succeed(convoy(*line, "--max-steps", 8))
     env = fault(call, file, skip=skip, times=2, errno=code, log=tmp_path / "log")
     assert "damaged" not in succeed(convoy(*line, env=env)).stderr
-    assert len((tmp_path / "log").read_text().split()) == 2
+    assert len((tmp_path / "log").read_text().splitlines()) == 2
     assert_same_run(tmp_path / "run", whole)
 
 
