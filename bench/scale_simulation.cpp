@@ -39,7 +39,7 @@ void make_dataset(const Path& folder) {
     manifest.header.classes.push_back(std::to_string(label));
   }
   const Bytes zeros(kSampleBytes);
-  const auto index = std::make_shared<ShardIndex>(0, std::vector<std::int64_t>{0});
+  auto index = std::make_shared<ShardIndex>(0, std::vector<std::int64_t>{0});
   for (std::int64_t row = 0; row < kShardSamples; ++row) {
     index->offsets.push_back((row + 1) * kSampleBytes);
     index->checksums.push_back(sample_checksum(zeros, index->labels.emplace_back(row % kClasses)));

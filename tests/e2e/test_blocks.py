@@ -93,7 +93,9 @@ def test_pack_shuffle_mixes_a_sorted_source_and_loses_nothing(mixed):
     for path in sorted(mixed.glob("train-*.h5")):
         with h5py.File(path) as shard:
             pairs += zip(shard["labels"][:], map(bytes, shard["images"][:]), strict=True)
-    assert sorted(pairs) == sorted(zip(source["y_train"], map(bytes, source["x_train"]), strict=True))
+    assert sorted(pairs) == sorted(
+        zip(source["y_train"], map(bytes, source["x_train"]), strict=True)
+    )
     blocks = np.array([label for label, _ in pairs]).reshape(-1, 250)
     assert all(20 < count < 85 for block in blocks for count in np.bincount(block, minlength=5))
     with h5py.File(mixed / "val-00000.h5") as shard:
@@ -197,7 +199,10 @@ def test_an_epoch_of_a_fold_has_each_sample_once_with_its_targets(clinic, tmp_pa
     batch = next(size for size in range(3, samples + 1) if samples % size == 0)
     line = f"--fold 1 --lr 0 --epochs 1 --global-batch {batch} --shuffle"
     blocks = f"{line} blocks --virtual-nodes 2 --shuffle-window 8"
-    ours, theirs = train(shards, tmp_path / "a", blocks, ranks=2), train(shards, tmp_path / "b", f"{line} global")
+    ours, theirs = (
+        train(shards, tmp_path / "a", blocks, ranks=2),
+        train(shards, tmp_path / "b", f"{line} global"),
+    )
     assert ours.losses != pytest.approx(theirs.losses, abs=1e-6)
     assert np.mean(ours.losses) == pytest.approx(np.mean(theirs.losses), rel=1e-5)
     assert ours.evals[-1]["loss"] == pytest.approx(theirs.evals[-1]["loss"], rel=1e-5)
@@ -247,7 +252,12 @@ def test_shards_that_are_not_mixed_are_refused(small, tmp_path):
 
 def test_a_shard_is_read_only_when_it_is_needed(mixed, tmp_path):
     log = tmp_path / "reads"
-    fit(mixed, tmp_path / "run", "--max-steps 1 --virtual-nodes 1", env=counting_reads(log, "train-"))
+    fit(
+        mixed,
+        tmp_path / "run",
+        "--max-steps 1 --virtual-nodes 1",
+        env=counting_reads(log, "train-"),
+    )
     assert len({path for _, _, path in reads_in(log)}) <= 5
 
 

@@ -12,7 +12,6 @@ from harness import (
     run,
     succeed,
     train_line,
-
 )
 from hosts import start_hosts
 

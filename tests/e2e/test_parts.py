@@ -143,7 +143,9 @@ def test_a_finished_part_is_packed_again_when_its_labels_or_class_names_change(t
 def test_parts_of_whole_tars_are_only_as_mixed_as_those(tmp_path, run_length, is_mixed):
     classes = write_tars(tmp_path / "tars", lambda i: i // run_length % 4)
     pack_parts(tmp_path / "tars", tmp_path / "shards", 4, f"{classes} --shuffle")
-    assert ("not mixed" in succeed(merge(tmp_path / "tars", tmp_path / "shards")).stderr) != is_mixed
+    assert (
+        "not mixed" in succeed(merge(tmp_path / "tars", tmp_path / "shards")).stderr
+    ) != is_mixed
     assert essence(tmp_path / "shards")["shuffled"] == is_mixed
 
 
@@ -207,7 +209,9 @@ def test_missing_parts_are_named_and_nothing_trains(photos, tmp_path):
     assert_refused(merge(photos, shards), "no parts")
     pack_parts(photos, shards, 5, which=[0, 2, 4])
     (shards / "convoy-parts/4-of-5/part.json").write_text("{}")
-    assert_refused(merge(photos, shards), "part 1,3 are missing", "part 4 is unfinished", "--part 1/5")
+    assert_refused(
+        merge(photos, shards), "part 1,3 are missing", "part 4 is unfinished", "--part 1/5"
+    )
     assert_refused(convoy(*train_line(shards, tmp_path / "run")), "in parts", "--merge")
     assert_refused(convoy(*train_line(shards / "convoy-parts/0-of-5", tmp_path / "run")), MANIFEST)
     assert_refused(convoy("pack", photos, shards), "in parts")

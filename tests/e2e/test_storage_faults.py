@@ -220,7 +220,7 @@ def test_opening_shards_is_progress_and_heeds_term(many, tmp_path):
     line, log = train_line(many, tmp_path / "run", "--max-steps 1 --timeout 2"), tmp_path / "log"
     slow = fault("pread", "train-", times=1e9, seconds=0.01, log=log)
     with in_background([CONVOY, *line], slow) as job:
-        wait_for(lambda: job.poll() or (log.exists() and len(log.read_text().split()) > 400))
+        wait_for(lambda: job.poll() or (log.exists() and len(log.read_text().splitlines()) > 400))
         job.terminate()
         result = job.finish()
     assert (result.returncode, errors(result)) == (75, [])

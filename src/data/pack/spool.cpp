@@ -65,8 +65,9 @@ void Spool::hold(const Spooled::Facts& sample) {
 void Spool::drop(const Spooled::Facts& sample) {
   const std::scoped_lock lock(mutex_);
   for (const Extent& extent : {sample.file, sample.pixels}) {
-    if (Segment& segment = segments_[extent.segment];
-        extent.size > 0 && (segment.held -= extent.size) == 0) {
+    Segment& segment = segments_[extent.segment];
+    segment.held -= extent.size;
+    if (extent.size > 0 && segment.held == 0) {
       segment.file.reset();
       if (lasts_) {
         ::unlink(path_of(extent.segment).c_str());

@@ -67,7 +67,7 @@ std::shared_ptr<const ShardIndex> IndexCache::index(std::size_t shard) const {
   state.recent = index;
   state.is_checked = true;
   if (const auto bytes = static_cast<std::int64_t>(bytes_held_by(*index));
-      room_ > 0 && (room_ -= bytes) >= 0) {
+      room_ > 0 && room_.fetch_sub(bytes) >= bytes) {
     state.owner = index;
     state.kept = index.get();
   } else {

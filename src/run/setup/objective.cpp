@@ -47,7 +47,7 @@ std::vector<double> resolve_class_weights(const Option<ClassWeights>& option, co
     return {};
   }
   const Task task = split.header().task;
-  const std::vector<std::int64_t> counts = split.class_counts();
+  const std::vector<std::int64_t>& counts = split.class_counts();
   const auto all = static_cast<double>(split.size());
   const auto present = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
   std::vector<double> weights = option->by_class;

@@ -27,7 +27,7 @@ class Blocks : public testing::TestWithParam<BlockCase> {
  protected:
   Blocks() {
     pack(test::numbered_source(kBlockSamples, 0), folder.path(),
-         {.shard_bytes = 90 * kSampleBytes});
+         {.shard_bytes = std::int64_t{90} * kSampleBytes});
   }
 
   // As the trainer does: a loader for each epoch, and all ranks in step.

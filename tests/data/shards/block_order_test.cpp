@@ -45,7 +45,7 @@ TEST(BlockOrder, KeepsEachVirtualNodeToItsOwnRange) {
   EXPECT_EQ(order.virtual_nodes(), 65536);
   for (const int position : {0, 15, 16, 777'777, (1 << 20) - 1}) {
     const auto [first, end] = order.range_of(order.node_at(position));
-    EXPECT_NEAR(end - first, 400'000'000 / 65536, 1);
+    EXPECT_NEAR(end - first, 400e6 / 65536, 1);
     for (const std::int64_t step : {0, 200, 380}) {
       EXPECT_THAT(order.sample_at(5, (step << 20) + position),
                   testing::AllOf(testing::Ge(first), testing::Lt(end)));
