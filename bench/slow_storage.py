@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
 """Runs the loader over ten million samples from memory and from slow storage, in turns.
 
-It packs them into FOLDER unless they are there, which takes 8 GB and twice that meanwhile. Slow
+It packs them into FOLDER unless they are there, which takes 16 GB for two copies. Slow
 storage adds 2 ms to each read. Cold storage also leaves nothing in the page cache, so that every
-byte comes from the disk.
+byte comes from the disk. `ulimit -l` must let it lock the shards in memory.
 """
 
 import argparse
 import json
+import mmap
 import os
+import shutil
 import statistics
 import struct
 import subprocess
@@ -17,8 +19,9 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parent.parent / "build"
 SAMPLES, SHAPE = 10_000_000, (16, 16, 3)
 SETTINGS = {"as stored": "", "cropped to 64 px": "--augment imagenet --image-size 64"}
-DELAY = {"LD_PRELOAD": str(BUILD / "bench/libslow_reads.so")}
-STORAGE = {"memory": {}, "slow": DELAY | {"SLOW_READS_STAY_CACHED": "1"}, "cold": DELAY}
+COLD = {"LD_PRELOAD": str(BUILD / "bench/libslow_reads.so")}
+SLOW = COLD | {"SLOW_READS_STAY_CACHED": "1"}
+MAP_LOCKED = 0x2000
 
 
 def pack(folder: Path) -> None:
@@ -34,13 +37,14 @@ def pack(folder: Path) -> None:
     subprocess.run([BUILD / "convoy", "pack", source, folder / "shards", "--shuffle"], check=True)
     images.unlink()
     labels.unlink()
+    shutil.copytree(folder / "shards", folder / "cold")
+    os.sync()
 
 
-def fill_page_cache(shards: Path) -> None:
-    for path in shards.glob("*.h5"):
-        with path.open("rb") as file:
-            while file.read(1 << 24):
-                pass
+def lock_in_memory(path: Path) -> mmap.mmap:
+    """Pages that were merely read cost more at their next use, and Linux may reclaim them."""
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | MAP_LOCKED, mmap.PROT_READ)
 
 
 def empty_page_cache(shards: Path) -> None:
@@ -49,15 +53,24 @@ def empty_page_cache(shards: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def rate(shards: Path, options: str, storage: str) -> float:
-    (empty_page_cache if storage == "cold" else fill_page_cache)(shards)
+def rate(shards: Path, options: str, variables: dict[str, str]) -> float:
     line = [f"{BUILD}/convoy", "bench", "loader", f"--data={shards}", "--json", *options.split()]
-    output = subprocess.check_output(line, env=os.environ | STORAGE[storage])
-    return float(json.loads(output)["images_per_s"])
+    return float(
+        json.loads(subprocess.check_output(line, env=os.environ | variables))["images_per_s"]
+    )
 
 
-def compare(shards: Path, options: str, rounds: int) -> str:
-    turns = [{own: rate(shards, options, own) for own in STORAGE} for _ in range(rounds)]
+def take_turn(folder: Path, options: str) -> dict[str, float]:
+    empty_page_cache(folder / "cold")
+    return {
+        "slow": rate(folder / "shards", options, SLOW),
+        "memory": rate(folder / "shards", options, {}),
+        "cold": rate(folder / "cold", options, COLD),
+    }
+
+
+def compare(folder: Path, options: str, rounds: int) -> str:
+    turns = [take_turn(folder, options) for _ in range(rounds)]
     text = f"{statistics.median(turn['memory'] for turn in turns):,.0f} images/s from memory"
     for storage in ("slow", "cold"):
         ratios = sorted(turn[storage] / turn["memory"] for turn in turns)
@@ -69,15 +82,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=10)
     args = parser.parse_args()
     shards = args.folder / "shards"
     if not shards.exists():
         pack(args.folder)
+    _locks = [lock_in_memory(path) for path in shards.glob("*.h5")]
+    rate(shards, "--seconds 30", {})  # a virtual machine is slow for a while after it gains pages
     for name, options in SETTINGS.items():
         for order in ("global", "blocks"):
             line = f"{options} --shuffle {order} --batch-size 256 --seconds {args.seconds}"
-            print(f"{name}, {order}: {compare(shards, line, args.rounds)}", flush=True)
+            print(f"{name}, {order}: {compare(args.folder, line, args.rounds)}", flush=True)
 
 
 if __name__ == "__main__":
