@@ -83,6 +83,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--shuffle", nargs="+", default=["global", "blocks"])
     args = parser.parse_args()
     shards = args.folder / "shards"
     if not shards.exists():
@@ -90,7 +91,7 @@ def main() -> None:
     _locks = [lock_in_memory(path) for path in shards.glob("*.h5")]
     rate(shards, "--seconds 30", {})  # a virtual machine is slow for a while after it gains pages
     for name, options in SETTINGS.items():
-        for order in ("global", "blocks"):
+        for order in args.shuffle:
             line = f"{options} --shuffle {order} --batch-size 256 --seconds {args.seconds}"
             print(f"{name}, {order}: {compare(args.folder, line, args.rounds)}", flush=True)
 
