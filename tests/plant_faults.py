@@ -167,7 +167,7 @@ FAULTS = {
     ),
     "a new field of Shape in the data's fingerprint": (
         "e2e.released",
-        [("src/data/shards/split.cpp", "image.w, image.c};", "image.w, image.c, 1};")],
+        [("src/data/shards/census.cpp", "image.w, image.c};", "image.w, image.c, 1};")],
     ),
 }
 
