@@ -47,6 +47,9 @@ struct RowCollector {
 
 // `unclosed` gets the line of a quote that never ends.
 Table split_rows(std::string_view text, char delimiter, std::size_t& unclosed) {
+  if (delimiter == '"') {
+    throw Damage("a quote cannot separate cells; save the table with commas");
+  }
   csv_parser parser{};
   // Unless it is strict, it takes the lines after `"Rex" asleep` for a part of that cell.
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);

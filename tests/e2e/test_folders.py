@@ -226,6 +226,11 @@ def test_a_table_as_spreadsheets_save_it(source, saved):
     )
 
 
+def test_a_table_may_not_announce_a_quote_as_its_separator(source):
+    write_files(source, {"im/a.png": 0, "labels.csv": b'sep="\n"im/a.png" x"cat\n'})
+    assert_refused(pack(source / "labels.csv"), "labels.csv", "a quote cannot separate cells")
+
+
 @pytest.mark.parametrize("named", ["labels.csv", "."])
 @pytest.mark.parametrize("encoding", ["cp1252", "cp850", "utf-16le"])
 def test_a_table_in_another_encoding_needs_its_name(source, encoding, named):
