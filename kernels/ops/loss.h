@@ -29,7 +29,7 @@ struct CrossEntropy {
   }
 };
 
-// Likewise for a loss that is the mean over all outputs, each taken by itself. It has `labels`,
+// Likewise for a loss that is the mean or sum over outputs, each taken by itself. It has `labels`,
 // whose class weights then weigh whole samples, or else a row of `targets` for each position, whose
 // class weights weigh positives.
 struct ElementLoss {
@@ -116,7 +116,7 @@ CONVOY_HOST_DEVICE inline double sample_share(const CrossEntropy& op) {
   return op.terms->loss_factor / op.global_batch;
 }
 CONVOY_HOST_DEVICE inline double sample_share(const ElementLoss& op) {
-  return op.terms->loss_factor / op.global_batch / op.classes;
+  return op.terms->loss_factor / op.global_batch / op.function.divisor(op.classes);
 }
 
 }  // namespace convoy::kernels

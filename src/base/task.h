@@ -37,7 +37,10 @@ struct Loss {
   double gamma = 2;
   double alpha = 0.25;  // negative for none
   double delta = 1;
+  bool sums = false;  // over a sample's outputs, where it would take their mean
 
+  // What the sum of a sample's terms is divided by.
+  constexpr int divisor(int outputs) const { return sums ? 1 : outputs; }
   bool operator==(const Loss&) const = default;
 };
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 namespace convoy {
 namespace {
@@ -69,6 +70,7 @@ void Console::on_start(const JobRecord& job, std::int64_t log_every) {
   steps_ = job.steps;
   epochs_ = ceil_div(job.steps, job.steps_per_epoch);
   log_every_ = log_every;
+  sizes_ = job.sizes;
 }
 
 void Console::on_step(const StepRecord& record) {
@@ -76,8 +78,10 @@ void Console::on_step(const StepRecord& record) {
   recent_.seconds += record.seconds;
   recent_.images += record.images_per_s * record.seconds;
   recent_.loss += record.loss;
+  ++steps_shown_;
+  steps_at_size_ = std::exchange(size_, record.size) == record.size ? steps_at_size_ + 1 : 1;
   // A plain mean at first, then one that forgets.
-  const double weight = std::max(1 / static_cast<double>(++steps_shown_),
+  const double weight = std::max(1 / static_cast<double>(steps_at_size_),
                                  1 - std::exp(-record.seconds / kSmoothingSeconds));
   seconds_per_step_ += weight * (record.seconds - seconds_per_step_);
 
@@ -90,11 +94,14 @@ void Console::on_step(const StepRecord& record) {
 }
 
 void Console::print(const StepRecord& record) {
-  const double left = static_cast<double>(steps_ - record.step) * seconds_per_step_;
+  const double left = sizes_.steps_like(size_, record.step, steps_) * seconds_per_step_;
   fmt::memory_buffer line;
   const auto out = fmt::appender(line);
   fmt::format_to(out, "epoch {}/{}  step {}/{}  loss {:.4f}  ", record.epoch, epochs_, record.step,
                  steps_, recent_.loss / recent_.steps);
+  if (size_ != ImageSize()) {
+    fmt::format_to(out, "{}x{}  ", size_.height, size_.width);
+  }
   if (!terminal_) {
     fmt::format_to(out, "lr {:.3g}  ", record.lr);
   }

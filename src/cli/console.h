@@ -53,7 +53,10 @@ class Console final : public Observer {
   std::int64_t log_every_ = 1;
   Recent recent_;
   std::int64_t steps_shown_ = 0;
-  double seconds_per_step_ = 0;  // smoothed, for the time left
+  SizeSchedule sizes_;
+  ImageSize size_;               // of the last step
+  std::int64_t steps_at_size_ = 0;
+  double seconds_per_step_ = 0;  // at that size, and smoothed, for the time left
 };
 
 }  // namespace convoy

@@ -21,6 +21,16 @@ namespace {
 
 void print_line(const nlohmann::json& value) { print_result("{}\n", as_json(value)); }
 
+nlohmann::json as_object(const GoalRecord& record) {
+  return {{"step", record.step},
+          {"epoch", record.epoch},
+          {"metric", record.goal.metric.key},
+          {"goal", record.goal.value},
+          {"value", record.value},
+          {"seconds", record.spent.seconds},
+          {"gpu_hours", record.spent.gpu_hours}};
+}
+
 }  // namespace
 
 void print_json(const ShardsInfo& info) {
@@ -75,6 +85,9 @@ void print_json(const RunInfo& info) {
               {"doubts", run.doubts()},
               {"images_per_s", left ? run.rate : kUnmeasured},
               {"seconds_left", left.value_or(kUnmeasured)},
+              {"seconds", run.spent.seconds},
+              {"gpu_hours", run.spent.gpu_hours},
+              {"reached", run.reached ? as_object(*run.reached) : nlohmann::json()},
               {"bottleneck", info.bottleneck}});
 }
 

@@ -76,6 +76,14 @@ NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero
   return weights;
 }
 
+void start_outputs_at_chance(const Graph& network, NamedTensors& weights) {
+  if (const Parameter last = parameters_of(network).back();
+      last.name.ends_with(".bias") && last.shape.elements() == network.classes()) {
+    std::ranges::fill(weights.at(last.name).as<float>(),
+                      -std::log(static_cast<float>(network.classes())));
+  }
+}
+
 void shrink_classifier(const Graph& network, NamedTensors& weights) {
   for (const Parameter& parameter : parameters_of(network)) {
     const auto [kind, bound] = parameter.initial;

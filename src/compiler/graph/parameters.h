@@ -20,6 +20,10 @@ std::int64_t count_parameters(const Graph& network);
 // With `zero_gamma`, each residual block starts as its shortcut.
 NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma = false);
 
+// At a bias of zero each class's sigmoid says a half, and a loss that sums over a thousand of them
+// starts with a huge gradient. This sets the outputs' bias, if they have one, to -log(classes).
+void start_outputs_at_chance(const Graph& network, NamedTensors& weights);
+
 // timm draws the classifiers of EfficientNet and MobileNet by their number of outputs. With few of
 // those the first outputs are ten times too large, and their gradients wreck pretrained features.
 // This shrinks such weights to the size of torch.nn.Linear's.

@@ -36,7 +36,7 @@ Tensor lower_input(const Graph& graph, const Pass& pass, Mode mode) {
   const BatchTensors& batch = state.batch;
   const bool training = mode == Mode::training;
   const bool mixes = training && config.mixes;
-  const Tensor& images = training ? batch.images : batch.evaluation_images;
+  const Tensor images = batch.images_of(graph.image());
   const int positions = micro.count + (mixes ? 1 : 0);
   const auto [x, patches] = input_for(graph, images.samples(0, micro.count).shape, config, program);
   program.phase = "input";
@@ -98,6 +98,14 @@ std::pair<Tensor, Patches> input_for(const Graph& graph, Shape images, const Ste
       program.add_padded(type, images,
                          graph.takes_bare_image() ? config.image_channel_multiple : kChannelGroup),
       {}};
+}
+
+std::vector<Graph> at_each_size(const Graph& network, const StepConfig& config) {
+  std::vector<Graph> all = {network};
+  for (const Shape& image : config.other_images) {
+    all.push_back(network.resized(image));
+  }
+  return all;
 }
 
 Program training_program(const Graph& network, const StepConfig& config, const StateLayout& state) {

@@ -10,6 +10,9 @@ namespace convoy {
 std::pair<Tensor, Patches> input_for(const Graph& graph, Shape images, const StepConfig& config,
                                      Program& program);
 
+// The network as it is, and then at each of the config's other images.
+std::vector<Graph> at_each_size(const Graph& network, const StepConfig& config);
+
 // One whole step: augmentation, forward, loss, backward, all-reduce and update.
 Program training_program(const Graph& network, const StepConfig& config, const StateLayout& state);
 

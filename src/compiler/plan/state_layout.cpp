@@ -176,14 +176,14 @@ void StateLayout::reserve_batch(Shape image, int outputs, const StepConfig& conf
   }
   batch.labels = reserve(DType::i32, {.n = config.positions()});
   batch.picks = reserve(DType::i32, record_shape<Pick, std::int32_t>(config.positions()));
-  Shape evaluated = config.evaluation_image.value_or(image);
-  evaluated.n = image.n = resident ? config.resident_samples : config.positions();
-  const Tensor room =
-      reserve(config.pixels, std::max(image, evaluated, [](const Shape& a, const Shape& b) {
-                return a.elements() < b.elements();
-              }));
-  batch.images = room.view(0, image);
-  batch.evaluation_images = room.view(0, evaluated);
+  const Shape evaluated = config.evaluation_image.value_or(image);
+  std::vector<Shape> all = config.other_images;
+  all.insert(all.end(), {image, evaluated});
+  Shape largest = std::ranges::max(all, {}, &Shape::rows);
+  largest.n = image.n = resident ? config.resident_samples : config.positions();
+  batch.room = reserve(config.pixels, largest);
+  batch.images = batch.room.view(0, image);
+  batch.evaluation_images = batch.images_of(evaluated);
   batch.sent = state_bytes(batch.lr.offset, resident ? batch.labels.offset : bytes_);
   batch.all_labels = reserve_flat(DType::i32, config.resident_samples);
 }

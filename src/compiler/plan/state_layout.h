@@ -57,6 +57,7 @@ struct StepConfig {
   bool erases = false;                    // random erasing
   DType pixels = DType::u8;               // of a batch: u8 or f32, with white at 255
   std::optional<Shape> evaluation_image;  // where it is not the network's
+  std::vector<Shape> other_images;        // that it trains on too, each with a program of its own
   bool trains = true;                     // false for a model that is only evaluated
 
   // A batch that is mixed brings along the partner of its last sample.
@@ -85,6 +86,13 @@ struct Slot {
 struct BatchTensors {
   Tensor sent, lr, cursor, terms, erased, targets, labels, picks, images, all_labels;
   Tensor evaluation_images;  // the same memory as `images`
+  Tensor room;               // and all of that memory, which holds the largest images
+
+  // `images`, where each has this shape.
+  Tensor images_of(Shape image) const {
+    image.n = images.shape.n;
+    return room.view(0, image);
+  }
 };
 
 // The flat buffers hold what is frozen first, then the filters in the order in which backward

@@ -31,14 +31,17 @@ StepConfig adapted(StepConfig config, const Traits& traits) {
 std::size_t bytes_needed(Backend& backend, const Graph& network, const StepConfig& config) {
   const StateLayout state(network, config);
   std::size_t arena = 0;
-  for (const auto lower : {training_program, evaluation_program}) {
-    Program program = lower(network, config, state);
+  const auto make_room_for = [&](Program program) {
     for (Instruction& instruction : program.instructions) {
       instruction.scratch = program.add_buffer(backend.scratch_bound(instruction.op));
     }
     place_buffers(program);
     arena = std::max(arena, program.arena_bytes);
+  };
+  for (const Graph& sized : at_each_size(network, config)) {
+    make_room_for(training_program(sized, config, state));
   }
+  make_room_for(evaluation_program(network, config, state));
   return arena + state.bytes() + state.batch.sent.bytes();
 }
 

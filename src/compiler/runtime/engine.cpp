@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "base/error.h"
 #include "compiler/lower/folds.h"
 #include "compiler/lower/programs.h"
+#include "compiler/plan/verify.h"
 #include "compiler/runtime/host_state.h"
 #include "compiler/runtime/replay_proof.h"
 
@@ -29,6 +31,14 @@ std::size_t result_bytes(const StateLayout& layout) {
   return layout.clock.end() - layout.step.offset;
 }
 
+std::deque<Executor> prepared(Backend& backend, std::vector<Program> programs) {
+  std::deque<Executor> executors;
+  for (Program& program : programs) {
+    executors.emplace_back(backend, std::move(program));
+  }
+  return executors;
+}
+
 }  // namespace
 
 Engine::Engine(Backend& backend, StepPlan plan, int slots)
@@ -38,7 +48,8 @@ Engine::Engine(Backend& backend, StepPlan plan, int slots)
       steps_in_flight_(backend.traits().steps_in_flight),
       folds_(describe_folds(plan.network, config_)),
       layout_(std::move(plan.layout)),
-      training_(backend, std::move(plan.training)),
+      images_{plan.network.image()},
+      training_(prepared(backend, std::move(plan.training))),
       evaluation_(backend, std::move(plan.evaluation)),
       refresh_(backend, refresh_program(layout_)),
       arena_(backend.allocate(arena_bytes(), Place::device)),
@@ -46,18 +57,32 @@ Engine::Engine(Backend& backend, StepPlan plan, int slots)
       staging_(backend.allocate(layout_.batch.sent.bytes(), Place::device)),
       staged_(backend.create_event()),
       unstaged_(backend.create_event()) {
-  for (Executor* executor : {&training_, &evaluation_, &refresh_}) {
-    executor->bind(state_.base(), arena_.get());
+  images_.insert(images_.end(), config_.other_images.begin(), config_.other_images.end());
+  for (Executor& step : training_) {
+    step.bind(state_.base(), arena_.get());
+    step.keep_time(reinterpret_cast<StepClock*>(state_.address(layout_.clock)));
   }
-  training_.keep_time(reinterpret_cast<StepClock*>(state_.address(layout_.clock)));
+  evaluation_.bind(state_.base(), arena_.get());
+  refresh_.bind(state_.base(), arena_.get());
   for (int i = 0; i < slots; ++i) {
     add_slot();
   }
 }
 
 std::size_t Engine::arena_bytes() const {
-  return std::max({training_.program().arena_bytes, evaluation_.program().arena_bytes,
-                   refresh_.program().arena_bytes});
+  std::size_t bytes = std::max(evaluation_.program().arena_bytes, refresh_.program().arena_bytes);
+  for (const Executor& step : training_) {
+    bytes = std::max(bytes, step.program().arena_bytes);
+  }
+  return bytes;
+}
+
+std::string Engine::collective_signature() const {
+  std::string all;
+  for (const Executor& step : training_) {
+    all += convoy::collective_signature(step.program());
+  }
+  return all;
 }
 
 std::size_t Engine::device_bytes() const {
@@ -66,7 +91,8 @@ std::size_t Engine::device_bytes() const {
 
 FastPaths Engine::fast_paths() const {
   FastPaths paths = backend_.fast_paths();
-  const std::vector<Instruction>& all = training_.program().instructions;
+  const Executor& step = training_.front();
+  const std::vector<Instruction>& all = step.program().instructions;
   int norms = 0;
   int fused = 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -76,7 +102,7 @@ FastPaths Engine::fast_paths() const {
         forward && (std::holds_alternative<BnStats>(op) || std::holds_alternative<ConvStats>(op))
             ? 1
             : 0;
-    fused += forward && training_.kernel(i).fused ? 1 : 0;
+    fused += forward && step.kernel(i).fused ? 1 : 0;
   }
   if (norms > 0) {
     const int passes = config_.micro_batches;
@@ -88,9 +114,13 @@ FastPaths Engine::fast_paths() const {
     paths.kept.insert(paths.kept.end(), folds_.begin(), folds_.end());
   }
   if (backend_.traits().captures) {
-    paths.kept.emplace_back(training_.is_captured()
-                                ? "a step is one CUDA graph, proved against eager launch"
-                                : "a step's kernels are launched one by one");
+    const auto graphs = std::ranges::count_if(training_, &Executor::is_captured);
+    paths.kept.push_back(
+        graphs == 0 ? "a step's kernels are launched one by one"
+                    : fmt::format("a step is one CUDA graph{}, proved against eager launch",
+                                  training_.size() > 1 ? fmt::format(" at {} of its {} sizes",
+                                                                     graphs, training_.size())
+                                                       : ""));
   }
   return paths;
 }
@@ -104,9 +134,7 @@ void Engine::add_slot() {
   std::byte* host = slots_.back().batch.get();
   std::memset(host, 0, batch.sent.bytes());
   batches_.push_back(
-      {host_part<std::uint8_t>(
-           host, batch,
-           std::ranges::max(batch.images, batch.evaluation_images, {}, &Tensor::bytes)),
+      {host_part<std::uint8_t>(host, batch, batch.room),
        host_part<std::int32_t>(host, batch, batch.labels),
        host_part<Pick>(host, batch, batch.picks),
        host_part<Cursor>(host, batch, batch.cursor).data(),
@@ -126,7 +154,7 @@ std::vector<std::byte> Engine::initial_state(const NamedTensors& weights) const 
 
 // Libraries load modules and connect to peers on first use, which capture forbids. Warming up and
 // proving come before the state is loaded, which leaves nothing to restore.
-void Engine::capture(Executor& executor, const char* subject) {
+void Engine::capture(Executor& executor, const Shape& image, const std::string& subject) {
   if (executor.program().instructions.empty()) {
     return;
   }
@@ -140,15 +168,20 @@ void Engine::capture(Executor& executor, const char* subject) {
   };
   executor.capture(subject, [&](const Work& replay) {
     return find_replay_fault(
-        {state_, layout_, config_, classes_, &executor == &training_, ready},
+        {state_, layout_, config_, classes_, &executor != &evaluation_, layout_.batch.images_of(image), ready},
         [&] { executor.launch_all(); }, replay);
   });
 }
 
 void Engine::start(std::vector<std::byte> host, const Normalisation& normalisation) {
   if (config_.capture) {
-    capture(training_, "the training step");
-    capture(evaluation_, "evaluation");
+    for (std::size_t i = 0; i < images_.size(); ++i) {
+      const Shape& image = images_[i];
+      capture(training_[i], image,
+              images_.size() == 1 ? "the training step"
+                                  : fmt::format("the training step at {}x{}", image.h, image.w));
+    }
+    capture(evaluation_, layout_.batch.evaluation_images.shape, "evaluation");
   }
   // The host's copy goes before the rest is touched, or a start would take more memory than a step.
   state_.copy_from_host(std::exchange(host, {}).data());
@@ -166,15 +199,23 @@ void Engine::start(std::vector<std::byte> host, const Normalisation& normalisati
   state_.write_values(layout_.class_weights, config_.class_weights);
 }
 
+void Engine::train_on(const Shape& image) {
+  const auto found = std::ranges::find(images_, image);
+  if (found == images_.end()) {
+    throw Error("train_on: there is no program for images of {}", describe_map(image));
+  }
+  size_ = found - images_.begin();
+}
+
 void Engine::train(int slot, double lr) {
   host_part<double>(slots_[slot].batch.get(), layout_.batch, layout_.batch.lr)[0] = lr;
   const ScopedRange range(backend_, "train");
-  run(training_, slot);
+  run(training(), layout_.batch.images_of(images_[size_]), slot);
 }
 
 void Engine::evaluate(int slot) {
   const ScopedRange range(backend_, "evaluate");
-  run(evaluation_, slot);
+  run(evaluation_, layout_.batch.evaluation_images, slot);
 }
 
 // The vote is summed with the gradients, and nothing ever clears it.
@@ -182,11 +223,10 @@ void Engine::vote_to_stop() { state_.write_values(layout_.stop_votes, std::vecto
 
 // A captured program reads its batch from a fixed address. So the upload goes to a staging buffer,
 // beside the previous step, and only a copy within the device precedes the step itself.
-void Engine::run(Executor& executor, int slot) {
+void Engine::run(Executor& executor, const Tensor& images, int slot) {
   const BatchSlot& host = slots_[slot];
   const bool evaluating = &executor == &evaluation_;
   const Tensor& batch = layout_.batch.sent;
-  const Tensor& images = evaluating ? layout_.batch.evaluation_images : layout_.batch.images;
   const std::size_t bytes = std::min(batch.end(), images.end()) - batch.offset;
   backend_.await(unstaged_, Lane::transfer);
   backend_.copy(staging_.get(), host.batch.get(), bytes, Direction::upload, Lane::transfer);

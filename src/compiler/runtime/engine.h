@@ -1,6 +1,7 @@
 // A network on a back end: its state, its programs, and a ring of batches on their way to it.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -24,6 +25,9 @@ class Engine {
   void start(std::vector<std::byte> host, const Normalisation& normalisation);
 
   const std::vector<HostBatch>& batches() const { return batches_; }
+  // From here on, train() takes images of this shape: the network's, as at first, or one of the
+  // config's others.
+  void train_on(const Shape& image);
   void train(int slot, double lr);
   void evaluate(int slot);
   // Raises StepState::stop on every rank, from the next step that this one submits.
@@ -40,7 +44,9 @@ class Engine {
   const StepConfig& config() const { return config_; }
   const StateLayout& layout() const { return layout_; }
   DeviceState& state() { return state_; }
-  Executor& training() { return training_; }
+  Executor& training() { return training_[size_]; }
+  // Of the steps at all sizes. Ranks that differ in it would hang.
+  std::string collective_signature() const;
   std::size_t device_bytes() const;
   // Once it has started.
   FastPaths fast_paths() const;
@@ -56,8 +62,8 @@ class Engine {
   std::size_t arena_bytes() const;
 
   void add_slot();
-  void capture(Executor& executor, const char* subject);
-  void run(Executor& executor, int slot);
+  void capture(Executor& executor, const Shape& image, const std::string& subject);
+  void run(Executor& executor, const Tensor& images, int slot);
 
   Backend& backend_;
   StepConfig config_;
@@ -65,7 +71,9 @@ class Engine {
   int steps_in_flight_;
   std::vector<std::string> folds_;  // for people
   StateLayout layout_;
-  Executor training_;
+  std::vector<Shape> images_;      // that it trains on, the network's first
+  std::deque<Executor> training_;  // for each of those
+  std::size_t size_ = 0;           // the one in use
   Executor evaluation_;
   Executor refresh_;
   Allocation arena_;

@@ -122,7 +122,7 @@ class Stepper {
 
   void load_batch(int number) {
     const BatchTensors& batch = layout_.batch;
-    const Tensor& all = rig_.trains ? batch.images : batch.evaluation_images;
+    const Tensor& all = rig_.images;
     const Tensor images = all.samples(0, std::min(all.shape.n, rig_.config.positions()));
     const kernels::Random random = draws(2 + number);
     std::vector<std::uint8_t> pixels(images.elements());

@@ -12,6 +12,7 @@ struct ReplayRig {
   const StepConfig& config;
   int classes;
   bool trains;
+  Tensor images;  // that it reads
   Work ready;  // wipes what an earlier launch left in the arena, and takes up the state's weights
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/lower/programs.h"
 #include "compiler/lower/rewrites.h"
 #include "compiler/runtime/twins.h"
 
@@ -53,7 +54,10 @@ std::optional<std::string> run_block(Backend& backend, const Graph& block, const
 std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
                                          const StepConfig& config) {
   std::map<std::string, RewriteProof> by_block;
-  const std::vector<RewriteSite> sites = rewrite_sites(network, config);
+  std::vector<RewriteSite> sites;
+  for (const Graph& sized : at_each_size(network, config)) {
+    std::ranges::move(rewrite_sites(sized, config), std::back_inserter(sites));
+  }
   for (const RewriteSite& site : sites) {
     const Graph& block = site.block;
     const StepConfig alone = config_for(site, config);

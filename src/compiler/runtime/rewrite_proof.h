@@ -6,7 +6,8 @@
 
 namespace convoy {
 
-// One for each distinct block that the config rewrites. They must not outlive the back end.
+// One for each distinct block that the config rewrites, at any of its sizes. They must not outlive
+// the back end.
 std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
                                          const StepConfig& config);
 

@@ -8,7 +8,9 @@ namespace convoy {
 StepPlan::StepPlan(Backend& backend, const Graph& network, const StepConfig& wanted)
     : network(network), config(adapted(wanted, backend.traits())), layout(network, config) {
   require_fit(backend, network, config);
-  training = training_program(network, config, layout);
+  for (const Graph& sized : at_each_size(network, config)) {
+    training.push_back(training_program(sized, config, layout));
+  }
   evaluation = evaluation_program(network, config, layout);
 }
 
@@ -24,11 +26,11 @@ StepPlan StepPlan::without(Backend& backend, const std::set<std::string>& rewrit
 
 std::vector<Op> StepPlan::operations() const {
   std::vector<Op> all;
-  for (const Program* program : {&training, &evaluation}) {
-    for (const Instruction& instruction : program->instructions) {
-      all.push_back(instruction.op);
-    }
-  }
+  const auto add = [&](const Program& program) {
+    std::ranges::transform(program.instructions, std::back_inserter(all), &Instruction::op);
+  };
+  std::ranges::for_each(training, add);
+  add(evaluation);
   return all;
 }
 

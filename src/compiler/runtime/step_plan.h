@@ -18,7 +18,7 @@ struct StepPlan {
   Graph network;
   StepConfig config;  // adapted
   StateLayout layout;
-  Program training;
+  std::vector<Program> training;  // as at_each_size() has them
   Program evaluation;
 };
 

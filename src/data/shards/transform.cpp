@@ -79,6 +79,17 @@ Transform plain_transform(const Shape& stored, const ResizeOptions& resize, Imag
 
 }  // namespace
 
+Transform Transform::at(ImageSize size) const {
+  const ImageSize own = ImageSize::of(image);
+  Transform other = *this;
+  other.image.h = size.height;
+  other.image.w = size.width;
+  if (fit == ResizeMode::crop && size != own) {
+    other.short_side = std::max(short_side * size.shorter() / own.shorter(), size.shorter());
+  }
+  return other;
+}
+
 Box box_around(const Region& region, double margin, int height, int width) {
   const int top = std::clamp(static_cast<int>(region.top - margin), 0, height - 1);
   const int left = std::clamp(static_cast<int>(region.left - margin), 0, width - 1);

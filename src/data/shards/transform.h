@@ -1,6 +1,7 @@
 // Which part of a stored image the network sees, and at what size.
 #pragma once
 
+#include "base/size_schedule.h"
 #include "data/augment/augmentation.h"
 #include "data/augment/draws.h"
 #include "data/image/resize.h"
@@ -30,21 +31,14 @@ struct Transform {
     stored = format.stored;
     range = format.stored_range();
   }
+  // The same view of each image, at another size.
+  Transform at(ImageSize size) const;
   // Whether the split's bytes go to the device as they are.
   bool passes(const Split& split) const {
     return split.is_plain() && !augmentation.crop && !augmentation.retouches() &&
            short_side <= std::min(image.h, image.w) && image == split.header().image &&
            output() == DType::u8;
   }
-};
-
-struct ImageSize {
-  int height = 0;
-  int width = 0;
-
-  static ImageSize of(const Shape& image) { return {image.h, image.w}; }
-  int shorter() const { return std::min(height, width); }
-  bool operator==(const ImageSize&) const = default;
 };
 
 // What the user asked of the transform. A zero leaves a number to the data.

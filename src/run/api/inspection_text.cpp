@@ -1,8 +1,10 @@
 // What `inspect` has found, for people.
-#include "base/text.h"
-
 #include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
 #include "run/api/inspect.h"
+#include "run/report/spending.h"
 
 namespace convoy {
 namespace {
@@ -39,7 +41,7 @@ std::string state_of(const History& run) {
         "          its job was killed; a requeue or the same command goes on from the last "
         "checkpoint\n";
   } else if (run.ended_early()) {
-    text += "          it ended early, by --patience\n";
+    text += fmt::format("          it ended early, by {}\n", run.ended_by());
   }
   if (!job.slurm_job.empty()) {
     text += fmt::format(
@@ -84,6 +86,15 @@ std::string describe(const RunInfo& info) {
                 : fmt::format("{:<9} best {} at epoch {:.4g}, last {}\n", metric.title,
                               metric.show(best->scores[metric]), best->epoch, last);
     text += fmt::format("best      {}\n", join(run.verdict(), "\n          "));
+  }
+  if (run.reached) {
+    text += fmt::format("reached   {}\n", describe(*run.reached));
+  }
+  if (const std::string goal = run.open_goal(); !goal.empty()) {
+    text += fmt::format("goal      {} is not reached\n", printable(goal));
+  }
+  if (!std::isnan(run.spent.seconds)) {
+    text += fmt::format("spent     {}\n", describe(run.spent));
   }
   if (const std::optional<double> left = run.seconds_left()) {
     text += fmt::format("speed     {:.0f} images/s, {} left\n", run.rate, clock_time(*left));

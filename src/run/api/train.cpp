@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <set>
 
 #include "base/agreement.h"
 #include "base/cgroup.h"
@@ -62,6 +63,15 @@ std::optional<double> time_limit(const Session& session, std::optional<double> l
     }
   }
   return limit;
+}
+
+// Ranks may share one. All ranks call it together.
+int count_gpus(World& world, const Device& device) {
+  if (!device.gpu) {
+    return 0;
+  }
+  const std::vector<std::string> all = world.gather(host_name() + " " + device.gpu->pci_address);
+  return static_cast<int>(std::set(all.begin(), all.end()).size());
 }
 
 // For config.toml, which gives the global batch alone, and nothing that holds for one launch only.
@@ -193,10 +203,12 @@ class TrainJob {
       if (page_is_stale()) {
         write_page();
       }
-      world_.logger().info(fmt::format(
-          "{} is already finished; more {} would extend it", folder_->path().string(),
-          length.has_lost_patience(checkpoint.record.progress) ? "--patience"
-                                                               : "--epochs or --max-steps"));
+      const Progress& progress = checkpoint.record.progress;
+      world_.logger().info(
+          fmt::format("{} is already finished; {} would extend it", folder_->path().string(),
+                      length.has_reached_goal(progress)    ? "a further --stop-at, or none,"
+                      : length.has_lost_patience(progress) ? "more --patience"
+                                                           : "more --epochs or --max-steps"));
     }
   }
 
@@ -274,7 +286,7 @@ class TrainJob {
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
     const bool has_loader = step.config.resident_samples == 0;
-    const RankConfig rank{device.gpu ? device.gpu->pci_address : "", device.workers,
+    const RankConfig rank{device.gpu ? device.gpu->pci_address : "", count_gpus(world_, device), device.workers,
                           time_limit(session_, run.spec.checkpoints.time_limit.get()),
                           session_.clock()};
     const std::unique_ptr<BlockCache> blocks = open_block_cache(

@@ -36,6 +36,8 @@ struct Progress {
   double best_value = NAN;
   double best_loss = NAN;
   std::int64_t since_best = 0;  // evaluations
+  std::string reached;          // the metric that met its goal at the last evaluation, if one did
+  double reached_value = NAN;
 };
 
 struct RunRecord {

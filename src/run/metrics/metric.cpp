@@ -57,6 +57,15 @@ const Metric* find_metric(Task task, std::string_view key) {
   return found == all.end() ? nullptr : &*found;
 }
 
+const Metric* find_metric(std::string_view key) {
+  for (const Task task : {Task::classes, Task::multi_label, Task::regression}) {
+    if (const Metric* metric = find_metric(task, key)) {
+      return metric;
+    }
+  }
+  return nullptr;
+}
+
 std::vector<std::string> metric_keys() {
   std::vector<std::string> keys;
   for (const Task task : {Task::classes, Task::multi_label, Task::regression}) {

@@ -34,6 +34,7 @@ std::span<const Metric> metrics_of(Task task);
 // Null if the task has none of that key.
 const Metric* find_metric(Task task, std::string_view key);
 // Of all tasks.
+const Metric* find_metric(std::string_view key);
 std::vector<std::string> metric_keys();
 
 // One evaluation, over all ranks.

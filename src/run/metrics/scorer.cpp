@@ -23,7 +23,7 @@ void sum_over_ranks(World& world, std::span<Record> records) {
 }  // namespace
 
 Scorer::Scorer(Objective objective, std::vector<std::string> outputs, std::int64_t samples,
-               const Metric* wanted)
+               std::span<const Metric> wanted)
     : objective_(std::move(objective)),
       names_(std::move(outputs)),
       samples_(samples),
@@ -31,7 +31,7 @@ Scorer::Scorer(Objective objective, std::vector<std::string> outputs, std::int64
   const std::int64_t count = std::ssize(names_);
   if (objective_.task == Task::multi_label ||
       (objective_.task == Task::classes && (count <= kFewClasses || count * samples <= kFewScores ||
-                                            wanted == find_metric(Task::classes, "auc")))) {
+                                            std::ranges::count(wanted, std::string_view("auc"), &Metric::key) > 0))) {
     ranking_.emplace(count);
   }
   if (objective_.scale.mean.empty()) {
@@ -60,7 +60,7 @@ void Scorer::add_class(std::int64_t sample, std::span<const double> logits, cons
   for (int c = 0; c < std::ssize(logits) && objective_.loss.kind != LossKind::ce; ++c) {
     totals_.loss +=
         kernels::element_loss<double>(objective_.loss, logits[c], c == label ? 1 : 0).loss /
-        static_cast<double>(logits.size());
+        objective_.loss.divisor(static_cast<int>(logits.size()));
   }
   ++sums_[label].have;
   if (std::isnan(softmax.tail)) {
@@ -98,7 +98,7 @@ void Scorer::add_tags(std::int64_t sample, std::span<const double> logits, const
       worst = {std::abs(logit), sample, tag, tag, 1 / (1 + std::exp(-std::abs(logit))), have};
     }
   }
-  totals_.loss += loss / static_cast<double>(logits.size());
+  totals_.loss += loss / objective_.loss.divisor(static_cast<int>(logits.size()));
   if (worst.gravity >= 0) {
     note(worst);
   }

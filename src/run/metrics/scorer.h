@@ -13,9 +13,9 @@ struct Assessment {
 
 class Scorer {
  public:
-  // With many classes it leaves out the AUC, unless that is the `wanted` metric.
+  // With many classes it leaves out the AUC, unless that is among the `wanted` metrics.
   Scorer(Objective objective, std::vector<std::string> outputs, std::int64_t samples,
-         const Metric* wanted = nullptr);
+         std::span<const Metric> wanted = {});
 
   // Logits, or a regression's values in their own units.
   void add(std::int64_t sample, std::span<const double> outputs, const Truth& truth);

@@ -61,6 +61,21 @@ std::string as_cell(const Metric& metric, double value) {
                                                 : fmt::format("{:.6g}", value);
 }
 
+bool any_has_reached(const std::vector<History>& runs) {
+  return std::ranges::any_of(runs, [](const History& run) { return run.reached.has_value(); });
+}
+
+// The goal that it has reached, and the seconds and GPU hours to that.
+std::vector<std::string> goal_cells(const History& run) {
+  if (!run.reached || std::isnan(run.reached->spent.seconds)) {
+    return {"", "", ""};
+  }
+  const auto& [metric, value] = run.reached->goal;
+  return {fmt::format("{}={}", metric.key, value),
+          fmt::format("{:.1f}", run.reached->spent.seconds),
+          fmt::format("{:.4g}", run.reached->spent.gpu_hours)};
+}
+
 std::string short_value(const std::string& value) {
   constexpr std::size_t kLongest = 32;
   const Path path(value);
@@ -115,6 +130,10 @@ html::Rows summarise(const std::vector<History>& runs) {
   rows.front().insert(rows.front().end(), settings.begin(), settings.end());
   std::ranges::transform(others, std::back_inserter(rows.front()), of_best);
   rows.front().emplace_back("split");
+  const bool has_goals = any_has_reached(runs);
+  if (has_goals) {
+    rows.front().insert(rows.front().end(), {"goal", "seconds_to_goal", "gpu_hours_to_goal"});
+  }
   for (const History& run : runs) {
     const Evaluation* best = run.best();
     const auto cell = [&](const Metric& metric) {
@@ -129,6 +148,9 @@ html::Rows summarise(const std::vector<History>& runs) {
     }
     std::ranges::transform(others, std::back_inserter(rows.back()), cell);
     rows.back().emplace_back(best == nullptr ? "" : run.jobs.back().val_is_test ? "test" : "val");
+    if (has_goals) {
+      std::ranges::move(goal_cells(run), std::back_inserter(rows.back()));
+    }
   }
   return rows;
 }
@@ -144,6 +166,10 @@ html::Rows tabulate_runs(const std::vector<History>& runs) {
   rows.front().emplace_back("best epoch");
   std::ranges::transform(metrics, std::back_inserter(rows.front()), &Metric::title);
   rows.front().emplace_back("images/s");
+  const bool has_goals = any_has_reached(runs);
+  if (has_goals) {
+    rows.front().insert(rows.front().end(), {"reached", "seconds to it", "GPU hours to it"});
+  }
   for (const History& run : runs) {
     const Evaluation* best = run.best();
     rows.push_back({names[rows.size() - 1], run.jobs.back().diverged() ? "diverged" : run.state()});
@@ -156,6 +182,9 @@ html::Rows tabulate_runs(const std::vector<History>& runs) {
       row.push_back(metric.show(best != nullptr ? best->scores[metric] : kUnmeasured));
     }
     row.push_back(run.rate > 0 ? fmt::format("{:.0f}", run.rate) : "-");
+    if (has_goals) {
+      std::ranges::move(goal_cells(run), std::back_inserter(row));
+    }
   }
   return rows;
 }

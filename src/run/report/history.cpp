@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "run/report/diagnosis_file.h"
 #include "run/report/metrics_log.h"
+#include "run/report/spending.h"
 
 namespace convoy {
 namespace {
@@ -19,21 +20,9 @@ namespace {
 constexpr std::size_t kMostPoints = 400;
 constexpr double kMostRanks = 1 << 16;
 
-// A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.
-double number_after(std::string_view line, std::string_view key) {
+std::string_view word_after(std::string_view line, std::string_view key) {
   const std::size_t at = line.find(key);
-  if (at == std::string_view::npos) {
-    return kUnmeasured;
-  }
-  line.remove_prefix(at + key.size());
-  return parse_number<double>(trimmed(line.substr(0, line.find_first_of(",}"))))
-      .value_or(kUnmeasured);
-}
-
-std::string_view event_of(std::string_view line) {
-  constexpr std::string_view kKey = R"("event":)";
-  const std::size_t key = line.find(kKey);
-  const std::size_t quote = key == std::string_view::npos ? key : line.find('"', key + kKey.size());
+  const std::size_t quote = at == std::string_view::npos ? at : line.find('"', at + key.size());
   line.remove_prefix(std::min(quote, line.size() - 1) + 1);
   return line.substr(0, line.find('"'));
 }
@@ -91,7 +80,7 @@ class MetricsReader {
       return;
     }
     const double epochs = step / static_cast<double>(history_.jobs.back().steps_per_epoch);
-    const std::string_view event = event_of(line);
+    const std::string_view event = word_after(line, R"("event":)");
     if (event == "step") {
       enter_step(static_cast<std::int64_t>(step));
       const double rate = number_after(line, R"("images_per_s":)");
@@ -108,6 +97,19 @@ class MetricsReader {
       history_.ranks.add_mean(figures_in(line, "_mean"));
     } else if (event == "eval") {
       read_evaluation(line, static_cast<std::int64_t>(step), epochs);
+    } else if (event == "reached") {
+      read_goal(line, static_cast<std::int64_t>(step));
+    }
+  }
+
+  void read_goal(std::string_view line, std::int64_t step) {
+    if (const Metric* metric = find_metric(word_after(line, R"("metric":)"))) {
+      history_.reached = {
+          step,
+          ceil_div(step, history_.jobs.back().steps_per_epoch),
+          {*metric, number_after(line, R"("goal":)")},
+          number_after(line, R"("value":)"),
+          {number_after(line, R"("seconds":)"), number_after(line, R"("gpu_hours":)")}};
     }
   }
 
@@ -147,6 +149,10 @@ class MetricsReader {
       history_.ranks.clear();
       rates_.clear();
     }
+    if (job_ != nullptr && job_->sizes.at(step - 1) != history_.size) {
+      history_.size = job_->sizes.at(step - 1);
+      rates_.clear();
+    }
   }
 
   History& history_;
@@ -169,6 +175,11 @@ std::string History::state() const {
 std::string History::setting(const std::string& key) const {
   const auto& settings = jobs.back().settings;
   return settings.contains(key) ? settings.at(key) : "";
+}
+
+std::string History::open_goal() const {
+  const std::string goal = setting("stop-at");
+  return goal == "none" || (reached && reached->step == step) ? "" : goal;
 }
 
 Task History::task() const {
@@ -215,11 +226,8 @@ std::vector<std::string> History::verdict() const {
 
 std::optional<double> History::seconds_left() const {
   const JobRecord& job = jobs.back();
-  return rate > 0
-             ? std::optional(static_cast<double>(
-                                 ended_early() ? 0 : std::max<std::int64_t>(job.steps - step, 0)) *
-                             job.global_batch / rate)
-             : std::nullopt;
+  const double steps = ended_early() ? 0 : job.sizes.steps_like(size, step, job.steps);
+  return rate > 0 ? std::optional(steps * job.global_batch / rate) : std::nullopt;
 }
 
 bool is_run_folder(const Path& path) {
@@ -248,6 +256,7 @@ History read_history(const Path& folder) {
   history.step = history.jobs.back().step;
   history.hosts = history.jobs.back().hosts;
   MetricsReader(history).read(read_text_if_any(folder / kMetricsFile));
+  history.spent = read_spending(folder, history.jobs.back());
   const Evaluation* best = history.best();
   history.diagnosis = read_diagnosis(folder, best != nullptr ? best->step : -1);
   return history;

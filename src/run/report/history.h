@@ -31,7 +31,10 @@ struct History {
   // Against epochs, and averaged down to a few hundred points.
   Series loss, lr, images_per_s;
   std::vector<Evaluation> evaluations;
-  double rate = 0;                     // the median images a second of the last job that made steps
+  std::optional<GoalRecord> reached;  // the last goal of --stop-at that was
+  Spending spent;
+  double rate = 0;   // the median images a second of the last job that made steps, at its last size
+  ImageSize size;    // that size, if the run has a schedule of them
   RankTotals ranks;                    // over that job
   std::vector<std::string> hosts;      // likewise
   std::optional<Diagnosis> diagnosis;  // of the best weights, or else of the last evaluation
@@ -40,6 +43,10 @@ struct History {
   // running, finished, stopped, failed or interrupted
   std::string state() const;
   bool ended_early() const { return state() == "finished" && step < jobs.back().steps; }
+  // The option that ended it early.
+  const char* ended_by() const { return reached && reached->step == step ? "--stop-at" : "--patience"; }
+  // The goal of --stop-at, unless that is off or has been reached.
+  std::string open_goal() const;
   // Empty if it was not set.
   std::string setting(const std::string& key) const;
   Task task() const;

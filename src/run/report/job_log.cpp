@@ -6,11 +6,14 @@
 
 namespace convoy {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSize, height, width)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeSchedule::Stage, step, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeSchedule, stages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRecord, started, step, steps, steps_per_epoch,
                                                 global_batch, version, commit, slurm_job, device,
                                                 driver, libraries, dataset_checksum, hosts,
                                                 settings, fast_paths, dropped, val_is_test, task,
-                                                outputs, folds, folds_checksum, outcome, message)
+                                                outputs, folds, folds_checksum, sizes, gpus, earlier_seconds, earlier_gpu_hours, seconds, outcome, message)
 
 void record_job(const Path& run, const JobRecord& job, const std::function<void()>& guard) {
   File file = File::append(run / kJobsFile);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/file.h"
+#include "base/size_schedule.h"
 
 namespace convoy {
 
@@ -27,6 +28,11 @@ struct JobRecord {
   int outputs = 0;             // if it is known
   int folds = 0;               // that the data has
   std::string folds_checksum;  // which all folds of one division share
+  SizeSchedule sizes;
+  int gpus = 0;
+  double earlier_seconds = -1;  // of the run's earlier jobs; negative if that is unknown
+  double earlier_gpu_hours = 0;
+  double seconds = 0;  // its own, when it was recorded
   std::string outcome;  // finished, stopped or failed; empty until it ends, or if it was killed
   std::string message;
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "run/report/log_file.h"
 
 namespace convoy {
@@ -46,7 +47,8 @@ bool stands(std::string_view line, std::int64_t step, bool evaluated) {
   if (!record.contains("step") || !record["step"].is_number()) {
     return false;
   }
-  const bool repeated = !evaluated && record.contains("event") && record["event"] == "eval";
+  const bool repeated = !evaluated && record.contains("event") &&
+                        (record["event"] == "eval" || record["event"] == "reached");
   return record["step"] < step || (record["step"] == step && !repeated);
 }
 
@@ -64,6 +66,11 @@ void MetricsLog::write(const StepRecord& record) {
   line.add("images_per_s", static_cast<float>(record.images_per_s));
   line.add("loss_scale", record.loss_scale);
   line.add("skipped", record.skipped);
+  line.add("elapsed", std::round(1000 * record.elapsed) / 1000);
+  if (record.size != ImageSize()) {
+    line.add("height", record.size.height);
+    line.add("width", record.size.width);
+  }
   file_.write(line.finish());
 }
 
@@ -105,6 +112,41 @@ void MetricsLog::write(const EvalRecord& record) {
   }
   line.add("train_samples", record.training.samples);
   file_.write(line.finish());
+}
+
+void MetricsLog::write(const GoalRecord& record) {
+  Line line("reached", record.step, record.epoch);
+  line.add_word("metric", record.goal.metric.key);
+  line.add("goal", record.goal.value);
+  line.add("value", record.value);
+  line.add("seconds", record.spent.seconds);
+  line.add("gpu_hours", record.spent.gpu_hours);
+  file_.write(line.finish());
+}
+
+double number_after(std::string_view line, std::string_view key) {
+  const std::size_t at = line.find(key);
+  if (at == std::string_view::npos) {
+    return kUnmeasured;
+  }
+  line.remove_prefix(at + key.size());
+  return parse_number<double>(trimmed(line.substr(0, line.find_first_of(",}"))))
+      .value_or(kUnmeasured);
+}
+
+double last_elapsed(const Path& path) {
+  constexpr std::uint64_t kTailBytes = 1 << 18;  // far more than all that can follow a step
+  constexpr std::string_view kKey = R"("elapsed":)";
+  if (!path_exists(path)) {
+    return 0;
+  }
+  const File file = File::open(path);
+  const std::uint64_t size = file.size();
+  std::string tail(std::min(size, kTailBytes), ' ');
+  file.read_at(size - tail.size(), std::as_writable_bytes(std::span(tail)));
+  tail.resize(tail.rfind('\n') + 1);
+  const double elapsed = number_after(tail.substr(std::min(tail.rfind(kKey), tail.size())), kKey);
+  return std::isfinite(elapsed) ? elapsed : 0;
 }
 
 }  // namespace convoy

@@ -18,6 +18,7 @@ class MetricsLog {
   // finite is null.
   void write(const StepRecord& record);
   void write(const EvalRecord& record);
+  void write(const GoalRecord& record);
   void write(const StepRecord& last, const RankFigures& figures);
   // Safe beside a write from another thread.
   void sync() const { file_.sync(); }
@@ -25,5 +26,10 @@ class MetricsLog {
  private:
   File file_;
 };
+
+// A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.
+double number_after(std::string_view line, std::string_view key);
+// That of the last step in the file, or 0.
+double last_elapsed(const Path& path);
 
 }  // namespace convoy

@@ -11,6 +11,7 @@
 #include "run/report/cross_validation.h"
 #include "run/report/diagnosis_sections.h"
 #include "run/report/job_sections.h"
+#include "run/report/spending.h"
 
 namespace convoy {
 namespace {
@@ -60,13 +61,25 @@ std::string test_data_notice(const std::vector<History>& runs) {
       Tone::warning);
 }
 
+// Up to the goal if one was reached, and otherwise in all.
+std::string spending_card(const History& run) {
+  const Spending& spent = run.reached ? run.reached->spent : run.spent;
+  const std::string open = run.open_goal();
+  return std::isnan(spent.seconds)
+             ? ""
+             : html::fact(run.reached ? "Time to " + describe(run.reached->goal) : "Time",
+                          describe_time(spent),
+                          describe_gpu_hours(spent) +
+                              (open.empty() ? "" : fmt::format("; {} is not reached", open)));
+}
+
 std::string overview_cards(const History& run) {
   const JobRecord& job = run.jobs.back();
   const std::optional<double> left = run.seconds_left();
   std::string cards =
       html::fact("State", run.state(),
                  left && *left > 0   ? clock_time(*left) + " left"
-                 : run.ended_early() ? "early, by --patience"
+                 : run.ended_early() ? fmt::format("early, by {}", run.ended_by())
                                      : fmt::format("in {} job(s)", run.jobs.size()));
   cards += html::fact("Progress",
                       fmt::format("{}%", 100 * run.step / std::max<std::int64_t>(job.steps, 1)),
@@ -83,6 +96,7 @@ std::string overview_cards(const History& run) {
                            "of those weights");
     }
   }
+  cards += spending_card(run);
   if (run.rate > 0) {
     cards += html::fact("Images a second", with_commas(std::llround(run.rate)),
                         fmt::format("on {} rank(s)", run.hosts.size()));

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "run/report/diagnosis_file.h"
+#include "run/report/spending.h"
 
 namespace convoy {
 
@@ -99,6 +100,11 @@ void Recorder::record(const EvalRecord& record) {
   observer_.on_eval(record);
 }
 
+void Recorder::record(const GoalRecord& record) {
+  log_.write(record);
+  observer_.info("reached " + describe(record));
+}
+
 void Recorder::record(const Diagnosis& diagnosis, bool is_best, bool keep) {
   write_diagnosis(run_, diagnosis, is_best, confirm_);
   int number = 0;
@@ -118,7 +124,7 @@ void Recorder::flush() {
   events_.flush();
 }
 
-void Recorder::end(const std::string& outcome, const std::string& message) {
+void Recorder::end(const std::string& outcome, const std::string& message, double seconds) {
   observer_.end_progress();
   if (const Bottleneck found = find_bottleneck(totals_, job_.hosts);
       !found.sentence.empty() && outcome != "failed") {
@@ -126,6 +132,7 @@ void Recorder::end(const std::string& outcome, const std::string& message) {
   }
   job_.outcome = outcome;
   job_.message = message;
+  job_.seconds = seconds;
   try {
     confirm_();
     flush();

@@ -18,16 +18,19 @@ class Recorder {
   Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluated, std::int64_t log_every,
            Observer& observer, std::function<void()> confirm);
 
+  const JobRecord& job() const { return job_; }
+
   // `ranks` is null unless they were measured at this step. Only a verdict allocates.
   void record(const StepRecord& record, const RankFigures* ranks);
   void record(const EvalRecord& record);
+  void record(const GoalRecord& record);
   // With `keep`, TensorBoard gets the images too.
   void record(const Diagnosis& diagnosis, bool is_best, bool keep);
   // What has been recorded must be in the files before a checkpoint is.
   void flush();
 
-  // Says what held the job back, and records how it ended.
-  void end(const std::string& outcome, const std::string& message);
+  // Says what held the job back, and records how it ended, after so many `seconds`.
+  void end(const std::string& outcome, const std::string& message, double seconds);
 
  private:
   void record_ranks(const StepRecord& record, const RankFigures& ranks);

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/size_schedule.h"
 #include "run/metrics/diagnosis.h"
+#include "run/metrics/goal.h"
 
 namespace convoy {
 
@@ -21,6 +23,8 @@ struct StepRecord {
   double images_per_s = 0;
   double loss_scale = 1;
   bool skipped = false;
+  double elapsed = 0;  // the seconds of Spending
+  ImageSize size;      // zero unless the run has a schedule of sizes
 };
 
 struct EvalRecord {
@@ -32,6 +36,26 @@ struct EvalRecord {
   bool is_best = false;  // so far
 
   const char* split() const { return on_test ? "test" : "val"; }
+};
+
+// What a run has taken so far: its jobs from the start of their processes, with the work that a
+// kill has lost, and without the time between them. Not a number where that is unknown.
+struct Spending {
+  double seconds = kUnmeasured;
+  double gpu_hours = kUnmeasured;
+
+  Spending after(double more_seconds, int gpus) const {
+    return {seconds + more_seconds, gpu_hours + more_seconds * gpus / 3600};
+  }
+};
+
+// The evaluation that met one of --stop-at's goals.
+struct GoalRecord {
+  std::int64_t step = 0;
+  std::int64_t epoch = 0;
+  Goal goal{kLossMetric};
+  double value = 0;
+  Spending spent;
 };
 
 // What stands before a metric's key where it is of the training samples.

@@ -187,6 +187,7 @@ StepPlan settle_step(World& world, Backend& backend, double steps,
                      const std::function<StepPlan()>& plan) {
   std::unique_ptr<StepPlan> planned;
   together(world, [&] { planned = std::make_unique<StepPlan>(plan()); });
+  steps /= static_cast<double>(planned->training.size());  // for each size, roughly
   // Where one rewrite is left out another may apply, and that needs its own proof.
   for (std::set<std::string> wrong;;) {
     or_abort(world, [&] {

@@ -21,7 +21,8 @@ Loss resolve_loss(LossOptions& options, Task task) {
         name_of(kind), name_of(task), join(names, " or "));
   }
   options.kind.settle(kind);
-  return {kind, *options.focal_gamma, *options.focal_alpha, *options.huber_delta};
+  return {kind, *options.focal_gamma, *options.focal_alpha, *options.huber_delta,
+ kind == LossKind::bce && *options.bce_sum};
 }
 
 void require_classes_where_needed(const TrainSpec& spec, Task task) {
@@ -92,16 +93,36 @@ TargetScale resolve_scale(const Dataset& data, const RunStart& start, ClassMatch
   return scale.mean.empty() ? data.train().target_scale() : scale;
 }
 
-const Metric* resolve_choice(ValidationOptions& options, const Dataset& data) {
-  const Task task = data.header().task;
-  const Metric* usual = metrics_of(task).data();
-  const Metric* metric = find_metric(task, options.best_by.value_or(usual->key));
+const Metric* require_metric(Task task, const std::string& key, const OptionBase& option) {
+  const Metric* metric = find_metric(task, key);
   if (metric == nullptr) {
     std::vector<std::string> keys;
     std::ranges::transform(metrics_of(task), std::back_inserter(keys), &Metric::key);
-    throw InputError("--best-by {} is not for the data's task, which is {}; choose one of {}",
-                     *options.best_by, name_of(task), join(keys, ", "));
+    throw InputError("--{} {} is not for the data's task, which is {}; choose one of {}",
+                     option.key(), key, name_of(task), join(keys, ", "));
   }
+  return metric;
+}
+
+std::string how_to_hold_out(const Dataset& data) {
+  return data.header().folds > 0 ? "add --fold I" : "pack it with --val-fraction or --folds";
+}
+
+// Time to accuracy is measured on test splits too.
+void require_measurable_goals(const Option<Goals>& option, const Dataset& data) {
+  for (const Goal& goal : option.value_or({})) {
+    require_metric(data.header().task, goal.metric.key, option);
+    if (data.val() == nullptr) {
+      throw InputError("--stop-at needs a split to evaluate, and the data has none; {}, or give --stop-at none",
+                       how_to_hold_out(data));
+    }
+  }
+}
+
+const Metric* resolve_choice(ValidationOptions& options, const Dataset& data) {
+  const Task task = data.header().task;
+  const Metric* usual = metrics_of(task).data();
+  const Metric* metric = require_metric(task, options.best_by.value_or(usual->key), options.best_by);
   if ((data.val() == nullptr || data.val_is_test()) &&
       (*options.patience > 0 ||
        (metric != usual && options.best_by.setting().origin > Origin::record))) {
@@ -109,7 +130,7 @@ const Metric* resolve_choice(ValidationOptions& options, const Dataset& data) {
         "{} needs a validation split, and the data has {}; {}",
         *options.patience > 0 ? "--patience" : "--best-by",
         data.val_is_test() ? "only a test split, on which nothing is chosen" : "none",
-        data.header().folds > 0 ? "add --fold I" : "pack it with --val-fraction or --folds");
+        how_to_hold_out(data));
   }
   options.best_by.settle(metric->key);
   return metric;
@@ -125,6 +146,7 @@ void resolve_objective(TrainSpec& spec, const Dataset& data, const RunStart& sta
   config.step.objective = {task, resolve_loss(spec.loss, task), scale};
   config.step.class_weights = resolve_class_weights(spec.loss.class_weights, data.train());
   config.best_by = resolve_choice(spec.validation, data);
+  require_measurable_goals(spec.validation.stop_at, data);
   if (*spec.loader.balanced_sampling) {
     config.sampling.balance = std::make_shared<BalancedOrder>(data.train());
   }

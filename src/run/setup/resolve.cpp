@@ -7,6 +7,7 @@
 #include "run/setup/resuming.h"
 #include "run/setup/shuffling.h"
 #include "run/spec/effects.h"
+#include "run/train/step_choice.h"
 
 namespace convoy {
 namespace {
@@ -150,6 +151,26 @@ StepConfig resolve_step(TrainSpec& spec, const RunStart& start) {
   return step;
 }
 
+// --size-schedule and --image-size both say what size the training ends at.
+std::vector<SizeChange> resolve_sizes(TrainSpec& spec) {
+  Option<std::vector<SizeChange>>& schedule = spec.schedule.sizes;
+  Option<ImageSize>& size = spec.preprocessing.resizing.image_size;
+  const Setting given = schedule.setting();
+  std::vector<SizeChange> changes = schedule.value_or({});
+  const bool differs = !changes.empty() && size.given() && *size != changes.back().size;
+  if (changes.empty() || (differs && size.setting().origin > given.origin)) {
+    schedule.clear();
+    return {};
+  }
+  if (differs && size.setting().origin == given.origin) {
+    throw InputError(
+        "{} is {}, and {} ends at another size; leave it out, or give --eval-size to evaluate at it",
+        size.setting().where, size.text(), given.where);
+  }
+  size.set({syntax::image_size().print(changes.back().size), given.origin, given.where});
+  return changes;
+}
+
 CheckpointPolicy resolve_checkpoints(const CheckpointOptions& options) {
   const StepsOrEpochs kept = options.keep_every.value_or({});
   return {options.every->steps, options.every->seconds, kept.count, kept.in_epochs,
@@ -175,6 +196,7 @@ TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
           .max_steps = spec.max_steps.get(),
           .step = resolve_step(spec, start),
           .schedule = resolve_schedule(spec),
+          .sizes = resolve_sizes(spec),
           .sampling = {static_cast<std::uint64_t>(*spec.seed), !*spec.loader.no_shuffle,
                        spec.augmentation.parts()},
           .stream_data = *spec.loader.stream_data,
@@ -184,6 +206,7 @@ TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
           .checkpoints = resolve_checkpoints(spec.checkpoints),
           .fold = spec.validation.fold.get(),
           .patience = *spec.validation.patience,
+          .goals = spec.validation.stop_at.value_or({}),
           .mirrors = *spec.validation.tta};
 }
 
@@ -242,6 +265,7 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
   if (record.average_warms_up) {
     warm_average_up(spec, RunLength(config, data), config.step);
   }
+  require_every_size(config, data);
   if (earlier == nullptr || earlier->platform.ranks != start.ranks) {
     require_batches_for_norms(config, data);
   }

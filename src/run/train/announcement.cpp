@@ -27,6 +27,17 @@ void announce(const Graph& network, const Dataset& data, const Engine& engine,
                           human_bytes(engine.device_bytes()), step.global_batch));
 }
 
+void announce(const SizeSchedule& sizes, Logger& logger) {
+  std::vector<std::string> stages;
+  stages.reserve(sizes.stages.size());
+  for (const auto& [step, size] : sizes.stages) {
+    stages.push_back(fmt::format("{}x{} from step {}", size.height, size.width, step + 1));
+  }
+  if (!stages.empty()) {
+    logger.info("sizes  " + join(stages, ", "));
+  }
+}
+
 void announce(const FastPaths& paths, Logger& logger) {
   if (!paths.kept.empty()) {
     logger.info("speed  " + join(paths.kept, "\n       "));

@@ -10,6 +10,7 @@ namespace convoy {
 // The model, the data and the ranks.
 void announce(const Graph& network, const Dataset& data, const Engine& engine,
               const std::string& device, Logger& logger);
+void announce(const SizeSchedule& sizes, Logger& logger);
 // What was dropped has had its warning.
 void announce(const FastPaths& paths, Logger& logger);
 // For a new run whose precision was left to us.

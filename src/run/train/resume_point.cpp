@@ -120,6 +120,9 @@ NamedTensors first_weights(const Graph& network, const Dataset& data, const Trai
   if (init != nullptr || data.header().task != Task::classes) {
     shrink_classifier(network, weights);
   }
+  if (config.step.objective.loss.sums && data.header().task == Task::classes) {
+    start_outputs_at_chance(network, weights);
+  }
   if (init != nullptr) {
     const std::vector<std::string> lines =
         adopt_weights(*init, network, data.header(), config.class_matching, weights);

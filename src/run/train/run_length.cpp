@@ -9,7 +9,8 @@ namespace convoy {
 RunLength::RunLength(const TrainConfig& config, const Dataset& data)
     : steps_per_epoch(data.train().size() / config.step.global_batch),
       eval_every(data.val() != nullptr ? config.eval_every : 0),
-      patience(config.patience) {
+      patience(config.patience),
+      goals(config.goals) {
   if (steps_per_epoch == 0) {
     throw InputError(
         "the global batch of {} is larger than the {} training samples in {}; lower --batch-size "
@@ -19,6 +20,7 @@ RunLength::RunLength(const TrainConfig& config, const Dataset& data)
   const std::int64_t by_epochs = config.epochs.value_or(0) * steps_per_epoch;
   steps = config.max_steps.value_or(by_epochs);
   schedule_steps = std::max(steps, by_epochs);
+  sizes = schedule_sizes(config.sizes, schedule_steps);
 }
 
 bool RunLength::evaluation_due(const Progress& progress) const {
@@ -26,8 +28,14 @@ bool RunLength::evaluation_due(const Progress& progress) const {
          (progress.step == steps || progress.step % (steps_per_epoch * eval_every) == 0);
 }
 
+bool RunLength::has_reached_goal(const Progress& progress) const {
+  return progress.evaluated && std::ranges::any_of(goals, [&](const Goal& goal) {
+           return goal.metric.key == progress.reached && goal.is_met_by(progress.reached_value);
+         });
+}
+
 bool RunLength::is_finished(const Progress& progress) const {
-  return has_lost_patience(progress) || (progress.step == steps && !evaluation_due(progress));
+  return has_reached_goal(progress) || has_lost_patience(progress) || (progress.step == steps && !evaluation_due(progress));
 }
 
 }  // namespace convoy

@@ -1,4 +1,4 @@
-// Where a run's epochs, evaluations and end fall.
+// Where a run's epochs, sizes, evaluations and end fall.
 #pragma once
 
 #include "data/shards/dataset.h"
@@ -18,6 +18,7 @@ struct RunLength {
   bool has_lost_patience(const Progress& progress) const {
     return patience > 0 && progress.since_best >= patience && progress.evaluated;
   }
+  bool has_reached_goal(const Progress& progress) const;
   bool is_finished(const Progress& progress) const;
 
   std::int64_t steps_per_epoch;
@@ -25,6 +26,8 @@ struct RunLength {
   std::int64_t schedule_steps = 0;  // more than `steps` if --max-steps cuts the epochs short
   std::int64_t eval_every;          // epochs; 0 without a validation split
   std::int64_t patience;
+  Goals goals;
+  SizeSchedule sizes;
 };
 
 }  // namespace convoy

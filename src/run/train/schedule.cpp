@@ -34,4 +34,19 @@ double Schedule::at(std::int64_t step, std::int64_t steps_per_epoch, std::int64_
   return lr;
 }
 
+SizeSchedule schedule_sizes(const std::vector<SizeChange>& changes, std::int64_t horizon) {
+  std::vector<SizeSchedule::Stage> stages;
+  for (const auto& [fraction, size] : changes) {
+    const std::int64_t step =
+        std::min<std::int64_t>(std::llround(fraction * static_cast<double>(horizon)), horizon - 1);
+    if (!stages.empty() && stages.back().step == step) {
+      stages.pop_back();
+    }
+    if (stages.empty() || stages.back().size != size) {
+      stages.push_back({step, size});
+    }
+  }
+  return {stages};
+}
+
 }  // namespace convoy

@@ -1,8 +1,10 @@
-// The learning rate at each step.
+// The learning rate and the image size at each step.
 #pragma once
 
 #include <cstdint>
 #include <vector>
+
+#include "base/size_schedule.h"
 
 namespace convoy {
 
@@ -21,5 +23,13 @@ struct Schedule {
   // `step` counts from 0, and the curve ends after `horizon` steps.
   double at(std::int64_t step, std::int64_t steps_per_epoch, std::int64_t horizon) const;
 };
+
+struct SizeChange {
+  double fraction = 0;  // of the run, from which it holds
+  ImageSize size;
+};
+
+// Each change comes at the nearest of the `horizon` steps, and the last size has at least one.
+SizeSchedule schedule_sizes(const std::vector<SizeChange>& changes, std::int64_t horizon);
 
 }  // namespace convoy

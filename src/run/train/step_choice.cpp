@@ -1,5 +1,6 @@
 #include "run/train/step_choice.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.h"
@@ -8,17 +9,16 @@
 namespace convoy {
 namespace {
 
-// Evaluation runs the same weights, so only a network that pools its whole map may see another
-// size.
-void require_any_size(const TrainConfig& config, const Graph& network) {
-  const Graph other =
-      build_network(config.model, config.transforms.evaluation.image, network.classes());
-  if (count_parameters(other) != count_parameters(network)) {
-    throw InputError(
-        "{} has a linear layer over a whole map, and so takes one image size; leave out "
-        "--eval-size",
-        network.name());
+// That the run trains on, beside the network's.
+std::vector<Shape> other_images(const TrainConfig& config) {
+  std::vector<Shape> images;
+  for (const SizeChange& change : config.sizes) {
+    const Shape image = config.transforms.training.at(change.size).image;
+    if (image != config.transforms.training.image && std::ranges::count(images, image) == 0) {
+      images.push_back(image);
+    }
   }
+  return images;
 }
 
 StepConfig with_resident_data(StepConfig config, const Dataset& data, const Graph& network,
@@ -40,19 +40,40 @@ Graph network_for(const TrainConfig& config, const Dataset& data) {
                        static_cast<int>(data.classes().size()));
 }
 
+// All sizes run the same weights, which only a network that pools its whole map allows.
+void require_every_size(const TrainConfig& config, const Dataset& data) {
+  const auto require = [&](const Shape& image, const char* option) {
+    const Graph network = network_for(config, data);
+    if (!std::ranges::equal(parameters_of(network),
+                            parameters_of(build_network(config.model, image, network.classes())),
+                            {}, &Parameter::shape, &Parameter::shape)) {
+      throw InputError(
+          "{} has a linear layer over a whole map, and so takes one image size; leave out {}, or "
+          "choose a model that ends in a global pool",
+          network.name(), option);
+    }
+  };
+  for (const Shape& image : other_images(config)) {
+    require(image, "--size-schedule");
+  }
+  if (const auto& [training, evaluation] = config.transforms; evaluation.image != training.image) {
+    require(evaluation.image, "--eval-size");
+  }
+}
+
 StepPlan step_for(const TrainConfig& config, StepConfig step, const Dataset& data,
                   Backend& backend) {
   const Graph network = network_for(config, data);
   const auto& [training, evaluation] = config.transforms;
   step.pixels = training.output();
+  step.other_images = other_images(config);
   if (evaluation.image != training.image) {
-    require_any_size(config, network);
     step.evaluation_image = evaluation.image;
   }
   const bool passes =
       training.passes(data.train()) && (data.val() == nullptr || evaluation.passes(*data.val()));
   if (passes && !config.stream_data && !config.sampling.balance && !config.sampling.blocks &&
-      !step.evaluation_image) {
+      !step.evaluation_image && step.other_images.empty()) {
     step = with_resident_data(step, data, network, backend);
   }
   return {backend, network, step};

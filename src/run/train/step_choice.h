@@ -9,6 +9,9 @@ namespace convoy {
 
 Graph network_for(const TrainConfig& config, const Dataset& data);
 
+// Throws unless the model takes every size that the run shows it.
+void require_every_size(const TrainConfig& config, const Dataset& data);
+
 // `step` is the run's, completed for this rank and its device.
 // The dataset is resident if the back end likes that, it needs no transform, and there is room.
 StepPlan step_for(const TrainConfig& config, StepConfig step, const Dataset& data,

@@ -11,7 +11,7 @@
 #include "compiler/plan/state_layout.h"
 #include "data/shards/sampler.h"
 #include "data/shards/transform.h"
-#include "run/metrics/metric.h"
+#include "run/metrics/goal.h"
 #include "run/train/schedule.h"
 #include "run/weights/class_match.h"
 
@@ -37,6 +37,7 @@ struct TrainConfig {
   std::optional<std::int64_t> max_steps;
   StepConfig step;  // without this rank's batch, and what the device decides
   Schedule schedule;
+  std::vector<SizeChange> sizes;  // the last is that of the training transform
   Sampling sampling;
   Transforms transforms;
   Normalisation normalisation;
@@ -48,12 +49,14 @@ struct TrainConfig {
   std::optional<int> fold;
   const Metric* best_by = metrics_of(Task::classes).data();
   std::int64_t patience = 0;  // evaluations; 0 for no end
+  Goals goals;
   bool mirrors = false;       // whether evaluation looks at the mirror image too
 };
 
 // What one rank has been given to run with.
 struct RankConfig {
   std::string gpu;  // its PCI address; empty on the CPU
+  int gpus = 0;     // that the whole job has
   int workers = 1;
   std::optional<double> time_limit;  // seconds on `clock`
   Stopwatch clock;

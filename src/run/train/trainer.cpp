@@ -5,9 +5,9 @@
 
 #include "base/agreement.h"
 #include "base/stopwatch.h"
-#include "compiler/plan/verify.h"
 #include "compiler/runtime/pipeline.h"
 #include "run/report/diagnosis_file.h"
+#include "run/report/spending.h"
 #include "run/train/announcement.h"
 #include "run/train/step_choice.h"
 #include "run/train/validation.h"
@@ -35,7 +35,7 @@ Trainer::Trainer(const TrainConfig& config, RankConfig rank, const Dataset& data
 void Trainer::start(const std::string& config_toml, const std::optional<ResumePoint>& point,
                     const WeightsFile* init, JobRecord job, Observer& observer) {
   activity_.step = progress_.step;
-  require_same(world_, collective_signature(engine_.training().program()),
+  require_same(world_, engine_.collective_signature(),
                "would not run the same steps; give every rank the same options");
   std::vector<std::byte> host;
   together(world_, [&] {
@@ -46,7 +46,9 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     if (folder_ == nullptr) {
       return;
     }
+    job.earlier_seconds = 0;
     if (point && !point->fork) {
+      carry_spending(folder_->path(), job);  // while the metrics have the steps that were lost
       folder_->return_to(point->checkpoint, false);
     }
     folder_->begin(config_toml);
@@ -62,6 +64,7 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
             .as_metadata(),
         CheckpointSchedule(config_.checkpoints, length_.steps_per_epoch, progress_.step));
     announce(network_, data_, engine_, backend_.traits().description, observer);
+    announce(length_.sizes, observer);
   });
   complete(job);
   engine_.start(std::move(host), config_.normalisation);
@@ -88,6 +91,8 @@ void Trainer::complete(JobRecord& job) {
   job.outputs = network_.classes();
   job.folds = data_.header().folds;
   job.folds_checksum = data_.folds_checksum();
+  job.sizes = length_.sizes;
+  job.gpus = rank_.gpus;
   monitor_.open_log(config_.out,
                     fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
                                 job.started, world_.rank(), world_.size(), job.step, host_name(),
@@ -101,6 +106,7 @@ void Trainer::begin_records(JobRecord job, Observer& observer) {
       announce(paths, observer);
       job.fast_paths = paths.kept;
       job.dropped = paths.dropped;
+      job.seconds = rank_.clock.seconds();
       recorder_ =
           std::make_unique<Recorder>(folder_->path(), folder_->metrics(), job, progress_.evaluated,
                                      config_.log_every, observer, [this] { folder_->confirm(); });
@@ -114,7 +120,7 @@ Outcome Trainer::run(BlockCache* blocks) {
     return train();
   } catch (const std::exception& error) {
     if (recorder_) {
-      recorder_->end("failed", error.what());
+      recorder_->end("failed", error.what(), rank_.clock.seconds());
       if (dynamic_cast<const SharedError*>(&error) == nullptr) {
         folder_->confirm();  // a write may have failed because the folder has gone
       }
@@ -142,26 +148,48 @@ Outcome Trainer::train() {
     }
   }
   guard_.finish(val_loss_);
-  if (progress_.step < length_.steps && world_.is_root()) {
-    world_.logger().info(
-        fmt::format("ending at step {} of {}: no better {} in {} evaluation(s) (--patience)",
-                    progress_.step, length_.steps, config_.best_by->title, progress_.since_best));
+  if (world_.is_root() && !length_.has_reached_goal(progress_)) {
+    explain_end();
   }
   finish(Outcome::finished, [&] { return summary(progress_, config_.out); });
   return Outcome::finished;
 }
 
-// Trains to the end of the epoch, or until the ranks stop.
+void Trainer::explain_end() const {
+  if (progress_.step < length_.steps) {
+    world_.logger().info(
+        fmt::format("ending at step {} of {}: no better {} in {} evaluation(s) (--patience)",
+                    progress_.step, length_.steps, config_.best_by->title, progress_.since_best));
+  }
+  for (const Goal& goal : length_.goals) {
+    world_.logger().info(
+        fmt::format("{} was not reached in {} (--stop-at)", describe(goal), describe(spent())));
+  }
+}
+
+// That of the next step. The time that a stop needs grows with it.
+Transform Trainer::enter_size() {
+  const ImageSize before = std::exchange(size_, length_.sizes.at(progress_.step));
+  if (length_.sizes.stages.empty()) {
+    return config_.transforms.training;
+  }
+  step_seconds_ *= std::max(size_.pixels() / std::max(before.pixels(), 1.0), 1.0);
+  Transform transform = config_.transforms.training.at(size_);
+  engine_.train_on(transform.image);
+  return transform;
+}
+
+// Trains to the end of the epoch or of the size, or until the ranks stop.
 void Trainer::train_epoch() {
   const std::int64_t first = progress_.step;
   const std::int64_t epoch = first / length_.steps_per_epoch + 1;
   const Sampler sampler = Sampler::training(data_.train().size(), share_, config_.sampling, epoch)
                               .after(first % length_.steps_per_epoch);
-  std::int64_t steps = std::min(sampler.steps(), length_.steps - first);
+  std::int64_t steps = std::min(sampler.steps(), length_.sizes.next_change(first, length_.steps) - first);
   const auto lr = [&](std::int64_t i) {
     return config_.schedule.at(first + i, length_.steps_per_epoch, length_.schedule_steps);
   };
-  BatchSource batches(engine_, data_, data_.train(), config_.transforms.training, sampler, steps,
+  BatchSource batches(engine_, data_, data_.train(), enter_size(), sampler, steps,
                       rank_.workers, {blocks_});
   monitor_.resume();
   Stopwatch watch;
@@ -194,7 +222,9 @@ void Trainer::train_epoch() {
                             .seconds = step_seconds_,
                             .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
-                            .skipped = state.skipped != 0};
+                            .skipped = state.skipped != 0,
+ .elapsed = spent().seconds,
+ .size = size_};
     const RankFigures* ranks =
         monitor_.finish_step(record, engine_.clock(batches.slot_of(i)), i + 1 == steps);
     if (recorder_) {
@@ -248,10 +278,25 @@ void Trainer::evaluate() {
                                  [this] { folder_->confirm(); });
   }
   if (recorder_) {
+    recorder_->record(result);
+  }
+  judge_goals(result);
+  if (recorder_) {
     // The first evaluation at or after each multiple has the images.
     const bool due = result.epoch % config_.images_every < length_.eval_every;
-    recorder_->record(result);
     recorder_->record(validation.diagnosis, result.is_best, due || length_.is_finished(progress_));
+  }
+}
+
+void Trainer::judge_goals(const EvalRecord& result) {
+  const auto met = std::ranges::find_if(length_.goals, [&](const Goal& goal) {
+    return std::isfinite(val_loss_) && goal.is_met_by(result.scores[goal.metric]);
+  });
+  const bool has_met = met != length_.goals.end();
+  progress_.reached = has_met ? met->metric.key : "";
+  progress_.reached_value = has_met ? result.scores[met->metric] : kUnmeasured;
+  if (has_met && recorder_) {
+    recorder_->record(GoalRecord{result.step, result.epoch, *met, progress_.reached_value, spent()});
   }
 }
 
@@ -271,12 +316,16 @@ void Trainer::finish(Outcome outcome, const std::function<std::string()>& messag
       save(true);
       checkpointer_->wait();
       const bool finished = outcome == Outcome::finished;
-      recorder_->end(finished ? "finished" : "stopped", message());
+      recorder_->end(finished ? "finished" : "stopped", message(), rank_.clock.seconds());
       if (!finished) {
         world_.logger().info(message());  // at once, since a kill may follow
       }
     }
   });
+}
+
+Spending Trainer::spent() const {
+  return recorder_ ? spending_at(recorder_->job(), rank_.clock.seconds()) : Spending();
 }
 
 // The steps under way and one more, and the saves.

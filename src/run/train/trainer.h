@@ -34,11 +34,16 @@ class Trainer {
   void complete(JobRecord& job);
   void begin_records(JobRecord job, Observer& observer);
   Outcome train();
+  Transform enter_size();
   void train_epoch();
   void evaluate();
+  void judge_goals(const EvalRecord& result);
+  void explain_end() const;
   void save(bool last);
   void finish(Outcome outcome, const std::function<std::string()>& message);
   double seconds_to_stop() const;
+  // NaN on all ranks but 0.
+  Spending spent() const;
 
   const TrainConfig& config_;
   RankConfig rank_;
@@ -56,6 +61,7 @@ class Trainer {
   RunRecord record_;
   Progress& progress_ = record_.progress;
   BlockCache* blocks_ = nullptr;
+  ImageSize size_;  // of the last steps
   double step_seconds_ = 0;
   double val_loss_ = 0;
 

@@ -21,6 +21,12 @@ std::int64_t training_samples_to_score(const Dataset& data) {
   return std::min({all, data.val()->size(), std::clamp<std::int64_t>(all / 100, 512, 4096)});
 }
 
+std::vector<Metric> wanted_metrics(const TrainConfig& config) {
+  std::vector<Metric> all = {*config.best_by};
+  std::ranges::transform(config.goals, std::back_inserter(all), &Goal::metric);
+  return all;
+}
+
 }  // namespace
 
 Validation::Validation(Engine& engine, const Graph& network, const Dataset& data,
@@ -40,7 +46,7 @@ std::optional<Assessment> Validation::score(const Split& split, const Sampler& s
   const bool tabulates = config_.fold && &split == data_.val();
   BatchSource batches(engine_, data_, split, config_.transforms.evaluation, sampler,
                       sampler.steps(), workers_, {.in_runs = config_.sampling.blocks != nullptr});
-  Scorer scorer(config_.step.objective, data_.classes(), samples, config_.best_by);
+  Scorer scorer(config_.step.objective, data_.classes(), samples, wanted_metrics(config_));
   std::vector<float> targets;
   const auto take = [&](const EvaluatedBatch& batch) {
     std::string rows;

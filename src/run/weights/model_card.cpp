@@ -46,7 +46,7 @@ Objective objective_in(Metadata metadata, std::size_t outputs) {
   if (metadata.contains("loss")) {
     const auto loss = nlohmann::json::parse(metadata["loss"]);
     objective.loss = {one_called<LossKind>(loss.at("name"), kLossNames, "loss"), loss.at("gamma"),
-                      loss.at("alpha"), loss.at("delta")};
+                      loss.at("alpha"), loss.at("delta"), loss.value("sum", false)};
   }
   auto& [mean, std] = objective.scale;
   if (task == Task::regression) {
@@ -71,7 +71,8 @@ void add_objective(const Objective& objective, Metadata& metadata) {
     metadata["loss"] = as_json({{"name", name_of(loss.kind)},
                                 {"gamma", loss.gamma},
                                 {"alpha", loss.alpha},
-                                {"delta", loss.delta}});
+                                {"delta", loss.delta},
+{"sum", loss.sums}});
   }
   if (task == Task::regression) {
     metadata["target_mean"] = as_json(scale.mean);

@@ -36,7 +36,7 @@ class ReplayProofOf : public testing::TestWithParam<std::string> {
         }
       }
     };
-    const ReplayRig rig{state_, plan_.layout, plan_.config, 10, true, [&] { refresh_.run(); }};
+    const ReplayRig rig{state_, plan_.layout, plan_.config, 10, true, plan_.layout.batch.images, [&] { refresh_.run(); }};
     return find_replay_fault(rig, eager, replay).value_or("");
   }
 
@@ -46,7 +46,7 @@ class ReplayProofOf : public testing::TestWithParam<std::string> {
   StepPlan plan_{*backend_,
                  build_model(GetParam(), {1, 64, 64, 3}, 10),
                  {.batch = 4, .global_batch = 4, .precision = Precision::bf16}};
-  Executor step_{*backend_, plan_.training};
+  Executor step_{*backend_, plan_.training.front()};
   Executor refresh_{*backend_, refresh_program(plan_.layout)};
   DeviceState state_{*backend_, plan_.layout};
   Allocation arena_ = backend_->allocate(step_.program().arena_bytes, Place::device);
