@@ -1,11 +1,12 @@
-"""Convoy's built-in models in PyTorch, with the same parameter names."""
+"""Convoy's built-in models, and those of its CIFAR-10 recipes, in PyTorch with the same names.
+
+torchvision takes a second to import, so only the models that need it do.
+"""
 
 import re
 
 import torch
-import torchvision
 from torch import nn
-from torchvision.models.resnet import BasicBlock
 
 
 class SimpleCnn(nn.Module):
@@ -40,6 +41,8 @@ class CifarResNet(nn.Module):
 
     @staticmethod
     def _stage(inputs: int, width: int, blocks: int) -> nn.Sequential:
+        from torchvision.models.resnet import BasicBlock
+
         stride = width // inputs
         shortcut = None
         if stride > 1:
@@ -53,23 +56,25 @@ class CifarResNet(nn.Module):
         return self.fc(nn.functional.adaptive_avg_pool2d(x, 1).flatten(1))
 
 
+class Residual(nn.Sequential):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + super().forward(x)
+
+
+def unit(inputs: int, outputs: int) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
 class ResNet9(nn.Sequential):
     """recipes/models/resnet9.toml, under other names."""
 
-    class Residual(nn.Sequential):
-        def forward(self, x: torch.Tensor) -> torch.Tensor:
-            return x + super().forward(x)
-
     def __init__(self, channels: int, classes: int) -> None:
-        def stage(inputs: int, outputs: int) -> nn.Sequential:
-            convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-            return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
-
         super().__init__(
-            *(stage(channels, 64), stage(64, 128), nn.MaxPool2d(2)),
-            self.Residual(stage(128, 128), stage(128, 128)),
-            *(stage(128, 256), nn.MaxPool2d(2), stage(256, 512), nn.MaxPool2d(2)),
-            self.Residual(stage(512, 512), stage(512, 512)),
+            *(unit(channels, 64), unit(64, 128), nn.MaxPool2d(2)),
+            Residual(unit(128, 128), unit(128, 128)),
+            *(unit(128, 256), nn.MaxPool2d(2), unit(256, 512), nn.MaxPool2d(2)),
+            Residual(unit(512, 512), unit(512, 512)),
             *(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(512, classes, bias=False)),
         )
 
@@ -77,17 +82,35 @@ class ResNet9(nn.Sequential):
         return 0.125 * super().forward(x)
 
 
+class NarrowResNet(nn.Sequential):
+    """recipes/models/resnet-narrow.toml."""
+
+    def __init__(self, channels: int, classes: int) -> None:
+        super().__init__(
+            *(unit(channels, 16), unit(16, 48), nn.MaxPool2d(2), Residual(unit(48, 48))),
+            *(unit(48, 128), nn.MaxPool2d(2), Residual(unit(128, 128)), Residual(unit(128, 128))),
+            *(nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(128, classes, bias=False)),
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return 0.25 * super().forward(x)
+
+
 def build(name: str, channels: int, height: int, width: int, classes: int) -> nn.Module:
     if name == "simple-cnn":
         return SimpleCnn(channels, height, width, classes)
     if name.endswith("resnet9.toml"):
         return ResNet9(channels, classes)
+    if name.endswith("resnet-narrow.toml"):
+        return NarrowResNet(channels, classes)
     if match := re.fullmatch(r"resnet(20|32|44|56|110)", name):
         return CifarResNet(int(match[1]), channels, classes)
     if not re.match(r"(wide_)?resnex?t\d+(-cifar|_32x4d|_2)?$", name):
         import timm  # type: ignore[import-not-found]
 
         return timm.create_model(name, in_chans=channels, num_classes=classes)
+    import torchvision
+
     small = name.endswith("-cifar")
     model = torchvision.models.get_model(name.removesuffix("-cifar"), num_classes=classes)
     size, stride = (3, 1) if small else (7, 2)

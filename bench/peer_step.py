@@ -6,18 +6,16 @@ It prints one measurement for each line on standard input, and with WORLD_SIZE i
 """
 
 import argparse
-import ctypes
 import json
 import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import peer_models
 import torch
-import torch._inductor.config
+from peer_tuning import keep_inductor_vectorised
 
 WARM_UP_STEPS = 3
 AUTOCAST_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
@@ -45,16 +43,6 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     with torch.cuda.graph(graph, stream=stream):
         step()
     return lambda: graph.replay()
-
-
-def keep_inductor_vectorised() -> None:
-    """conda-forge's build has SLEEF as a library of its own, which Inductor does not link.
-
-    Its probe of the vector units then fails, and it silently writes scalar code.
-    """
-    for library in Path(sys.prefix).glob("lib/libsleef.so"):
-        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
-    torch._inductor.config.cpp.vec_isa_ok = True
 
 
 def main() -> None:

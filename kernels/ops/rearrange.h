@@ -136,7 +136,7 @@ class Taps {
         is_gradient_ ? windows_over(at, axis_, outputs_) : positions_under(at, axis_, inputs_);
     const int extent = is_gradient_ ? outputs_ : inputs_;
     const Range wider{range.begin - axis_.size, range.end + axis_.size};
-    if (filter_ != Filter::blur || (wider.begin >= 0 && wider.end <= extent)) {
+    if (filter_ != Filter::blur || is_centred() || (wider.begin >= 0 && wider.end <= extent)) {
       return range;
     }
     return {wider.begin < 0 ? 0 : wider.begin, wider.end < extent ? wider.end : extent};
@@ -164,7 +164,14 @@ class Taps {
     return {at * others / own, ceil_div((at + 1) * others, own)};
   }
 
+  // The usual blur. What it mirrors at an edge is its other neighbour, which is in the window.
+  CONVOY_HOST_DEVICE bool is_centred() const { return axis_.size == 3 && axis_.before == 1; }
+
   CONVOY_HOST_DEVICE float blur_weight(int output, int input) const {
+    if (is_centred()) {
+      const int centre = output * axis_.stride;
+      return input == centre || centre == 0 || centre == inputs_ - 1 ? 0.5F : 0.25F;
+    }
     int binomial = 1;
     int sum = 0;
     for (int tap = 0; tap < axis_.size; ++tap) {

@@ -88,5 +88,6 @@ def test_the_check_skips_what_one_old_gpu_cannot_do_and_lists_what_was_dropped(c
 @pytest.mark.skipif(not PYTORCH.exists(), reason="needs scripts/install-pytorch")
 def test_the_check_gives_the_ratio_to_pytorch(check):
     result, outcomes = check("compare")
-    assert list(outcomes.values()) == ["passed"] * 2
+    assert list(outcomes.values()) == ["passed"] * 3
     assert len(re.findall(r"beside [\d.,]+ images/s: [\d.]+x", succeed(result).stdout)) == 2
+    assert re.search(r"to 0% in .* of Convoy at one size; [\d.]+ of PyTorch", result.stdout)

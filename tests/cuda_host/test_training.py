@@ -54,6 +54,24 @@ def test_two_ranks_follow_the_cpu_on_a_resnet(tiny, tmp_path, options, tolerance
     assert gpu.evals[-1]["loss"] == pytest.approx(cpu.evals[-1]["loss"], abs=tolerance)
 
 
+def test_each_size_has_its_graph_and_all_engines_are_chosen_before_the_first_step(tiny, tmp_path):
+    line = f"{RECIPE} --precision fp32 --size-schedule 0:4,0.3:10x6,0.7:8 --stop-at loss=1e9"
+    line += " --eval-every 2"
+    cpu = train(tiny, tmp_path / "cpu", line, "resnet20", ranks=2)
+    cold, warm = (
+        succeed(on_gpus(*train_line(tiny, tmp_path / name, line, "resnet20"), ranks=2)).stderr
+        for name in ("cold", "warm")
+    )
+    assert "a step is one CUDA graph at 3 of its 3 sizes" in cold
+    assert "trying" not in cold[cold.index("step 1/6") :] + warm
+    assert "the verdicts were cached" in warm
+    assert "kept on the GPU" not in cold
+    for name in ("cold", "warm"):
+        assert Run(tmp_path / name).losses == pytest.approx(cpu.losses, abs=1e-4)
+    reached = json.loads((tmp_path / "warm/metrics.jsonl").read_text().splitlines()[-1])
+    assert reached["gpu_hours"] == pytest.approx(2 * reached["seconds"] / 3600)
+
+
 def test_gpus_that_meet_over_tcp_need_no_mesh(tiny, tmp_path):
     line = "--global-batch 11 --max-steps 4 --precision fp32"
     cpu = train(tiny, tmp_path / "cpu", line)

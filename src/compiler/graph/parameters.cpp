@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/side_by_side.h"
 #include "kernels/common/random.h"
 
 namespace convoy {
@@ -66,12 +67,18 @@ std::int64_t count_parameters(const Graph& network) {
 }
 
 NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma) {
+  constexpr std::int64_t kDrawsForAThread = 1 << 21;
+  const std::vector<Parameter> all = parameters_of(network);
+  std::vector<HostTensor> tensors(all.size());
+  const auto threads = std::min<std::size_t>(1 + count_parameters(network) / kDrawsForAThread, 8);
+  side_by_side(all.size(), threads, [&](std::size_t i) {
+    tensors[i] = HostTensor::zeros(DType::f32, all[i].dims);
+    draw(zero_gamma && all[i].ends_branch ? Distribution{} : all[i].initial,
+         {seed, kernels::Purpose::initialise, i}, tensors[i].as<float>());
+  });
   NamedTensors weights;
-  std::uint64_t stream = 0;
-  for (const Parameter& parameter : parameters_of(network)) {
-    HostTensor& tensor = weights[parameter.name] = HostTensor::zeros(DType::f32, parameter.dims);
-    draw(zero_gamma && parameter.ends_branch ? Distribution{} : parameter.initial,
-         {seed, kernels::Purpose::initialise, stream++}, tensor.as<float>());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    weights[all[i].name] = std::move(tensors[i]);
   }
   return weights;
 }

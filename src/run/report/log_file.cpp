@@ -2,12 +2,11 @@
 
 namespace convoy {
 
-std::string cut_back(File& file, const std::function<bool(std::string_view)>& stands) {
+LastLine find_last_line(const Path& path, const std::function<bool(std::string_view)>& suits) {
   constexpr std::uint64_t kBlockBytes = 1 << 20;
-  const File reader = File::open(file.path());
-  const std::uint64_t size = reader.size();
-  std::uint64_t start = size;
-  std::string tail;  // from `start` on, without the lines that were dropped
+  const File reader = File::open(path);
+  std::uint64_t start = reader.size();
+  std::string tail;  // from `start` on, without the lines that were passed over
   std::string last;
   while (last.empty() && start + tail.size() > 0) {
     const std::size_t end_before = std::string_view(tail).substr(0, tail.size() - 1).rfind('\n');
@@ -16,14 +15,19 @@ std::string cut_back(File& file, const std::function<bool(std::string_view)>& st
       tail.insert(0, more, '\0');
       reader.read_at(start -= more, std::as_writable_bytes(std::span(tail).first(more)));
     } else if (const auto line = std::string_view(tail).substr(end_before + 1);
-               line.ends_with('\n') && stands(line)) {
+               line.ends_with('\n') && suits(line)) {
       last = line;
     } else {
       tail.resize(end_before + 1);
     }
   }
-  if (start + tail.size() < size) {
-    file.truncate(start + tail.size());
+  return {last, start + tail.size()};
+}
+
+std::string cut_back(File& file, const std::function<bool(std::string_view)>& stands) {
+  const auto [last, end] = find_last_line(file.path(), stands);
+  if (end < file.size()) {
+    file.truncate(end);
   }
   return last;
 }

@@ -7,6 +7,13 @@
 
 namespace convoy {
 
+// The last whole line that suits, and where it ends. Both are empty if none does.
+struct LastLine {
+  std::string text;
+  std::uint64_t end = 0;
+};
+LastLine find_last_line(const Path& path, const std::function<bool(std::string_view)>& suits);
+
 // Drops lines from the end until a whole one `stands`, and returns that, or nothing.
 std::string cut_back(File& file, const std::function<bool(std::string_view)>& stands);
 

@@ -66,7 +66,6 @@ void MetricsLog::write(const StepRecord& record) {
   line.add("images_per_s", static_cast<float>(record.images_per_s));
   line.add("loss_scale", record.loss_scale);
   line.add("skipped", record.skipped);
-  line.add("elapsed", std::round(1000 * record.elapsed) / 1000);
   if (record.size != ImageSize()) {
     line.add("height", record.size.height);
     line.add("width", record.size.width);
@@ -91,6 +90,7 @@ void MetricsLog::write(const StepRecord& last, const RankFigures& figures) {
     for (const auto& [name, field, is_time] : kRankMetrics) {
       line.add(name, static_cast<float>(own.*field));
     }
+    line.add("elapsed", last.elapsed);
     file_.write(line.finish());
   }
 }
@@ -135,17 +135,9 @@ double number_after(std::string_view line, std::string_view key) {
 }
 
 double last_elapsed(const Path& path) {
-  constexpr std::uint64_t kTailBytes = 1 << 18;  // far more than all that can follow a step
-  constexpr std::string_view kKey = R"("elapsed":)";
-  if (!path_exists(path)) {
-    return 0;
-  }
-  const File file = File::open(path);
-  const std::uint64_t size = file.size();
-  std::string tail(std::min(size, kTailBytes), ' ');
-  file.read_at(size - tail.size(), std::as_writable_bytes(std::span(tail)));
-  tail.resize(tail.rfind('\n') + 1);
-  const double elapsed = number_after(tail.substr(std::min(tail.rfind(kKey), tail.size())), kKey);
+  const auto elapsed_in = [](std::string_view line) { return number_after(line, R"("elapsed":)"); };
+  const auto has_it = [&](std::string_view line) { return std::isfinite(elapsed_in(line)); };
+  const double elapsed = path_exists(path) ? elapsed_in(find_last_line(path, has_it).text) : 0;
   return std::isfinite(elapsed) ? elapsed : 0;
 }
 

@@ -29,7 +29,7 @@ class MetricsLog {
 
 // A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.
 double number_after(std::string_view line, std::string_view key);
-// That of the last step in the file, or 0.
+// The run's seconds when the ranks' figures were last written, or 0.
 double last_elapsed(const Path& path);
 
 }  // namespace convoy

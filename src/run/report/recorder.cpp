@@ -86,6 +86,7 @@ void Recorder::record_ranks(const StepRecord& record, const RankFigures& ranks) 
 
 void Recorder::record(const EvalRecord& record) {
   confirm_();
+  job_.evaluation_seconds += record.seconds;
   log_.write(record);
   csv_.write(record);
   for (const auto& [scores, prefix] :

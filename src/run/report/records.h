@@ -34,6 +34,7 @@ struct EvalRecord {
   Scores training;       // of some of the training samples, shown as for evaluation
   bool on_test = false;  // the dataset's test split stands in for a validation split
   bool is_best = false;  // so far
+  double seconds = 0;    // that the passes and their scores took
 
   const char* split() const { return on_test ? "test" : "val"; }
 };

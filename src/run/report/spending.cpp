@@ -15,6 +15,9 @@ Spending spending_at(const JobRecord& job, double seconds) {
 }
 
 Spending read_spending(const Path& run, const JobRecord& last_job) {
+  if (last_job.earlier_seconds < 0) {
+    return {};
+  }
   const double logged = last_elapsed(run / kMetricsFile) - last_job.earlier_seconds;
   return spending_at(last_job, std::max(last_job.seconds, logged));
 }

@@ -8,7 +8,7 @@ namespace convoy {
 
 // Up to the moment at which the job had run for so long.
 Spending spending_at(const JobRecord& job, double seconds);
-// Up to the end of `last_job`, or if it has recorded none, up to the last step in the run's metrics.
+// Up to the end of `last_job`, or if it has recorded none, up to its last figures in the metrics.
 Spending read_spending(const Path& run, const JobRecord& last_job);
 // For a job that goes on with the run: notes in it what the earlier ones have spent.
 void carry_spending(const Path& run, JobRecord& job);

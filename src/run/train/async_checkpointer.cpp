@@ -1,5 +1,8 @@
 #include "run/train/async_checkpointer.h"
 
+#include <array>
+
+#include "base/side_by_side.h"
 #include "base/stopwatch.h"
 #include "compiler/runtime/host_state.h"
 
@@ -94,11 +97,15 @@ void AsyncCheckpointer::write(RunRecord record, bool last) {
   record.loss_scale = host.step().loss_scale;
   record.clean_steps = host.step().clean_steps;
   record.updates = host.step().updates;
-  Metadata description = description_;
-  description["step"] = std::to_string(record.progress.step);
-  folder_.save(
-      {std::move(record), std::move(description), host.weights(), host.moments(), host.averages()},
-      last, schedule_.keep_last());
+  Checkpoint checkpoint{std::move(record), description_};
+  checkpoint.description["step"] = std::to_string(checkpoint.record.progress.step);
+  const std::array parts = {std::pair{&checkpoint.weights, &HostState::weights},
+                            std::pair{&checkpoint.moments, &HostState::moments},
+                            std::pair{&checkpoint.averages, &HostState::averages}};
+  // Any other save leaves the cores to the steps that go on beside it.
+  side_by_side(parts.size(), last ? parts.size() : 1,
+               [&](std::size_t i) { *parts[i].first = (host.*parts[i].second)(); });
+  folder_.save(checkpoint, last, schedule_.keep_last());
   seconds_ = watch.seconds();
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/overwriting.h"
+#include "base/side_by_side.h"
 #include "run/report/diagnosis_file.h"
 #include "run/report/job_log.h"
 #include "run/report/metrics_csv.h"
@@ -165,9 +166,10 @@ void RunFolder::save(const Checkpoint& checkpoint, bool last, int keep_last) try
   checkpoints_.write(checkpoint, guard);
   confirm();
   checkpoints_.prune(keep_last);
-  for (const Path& path : weights_files(checkpoint.record.progress, last)) {
-    write_safetensors(path, list_of(checkpoint.model()), checkpoint.description, guard);
-  }
+  const std::vector<Path> paths = weights_files(checkpoint.record.progress, last);
+  side_by_side(paths.size(), paths.size(), [&](std::size_t i) {
+    write_safetensors(paths[i], list_of(checkpoint.model()), checkpoint.description, guard);
+  });
   prune_evaluations(folder_, checkpoint.record.progress.best_step);
 } catch (const Error&) {
   confirm();  // if the folder has gone from under the write, that is the news

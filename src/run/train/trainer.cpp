@@ -48,7 +48,7 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     }
     job.earlier_seconds = 0;
     if (point && !point->fork) {
-      carry_spending(folder_->path(), job);  // while the metrics have the steps that were lost
+      carry_spending(folder_->path(), job);  // while the metrics still have the lost work
       folder_->return_to(point->checkpoint, false);
     }
     folder_->begin(config_toml);

@@ -64,6 +64,7 @@ std::optional<Assessment> Validation::score(const Split& split, const Sampler& s
 }
 
 bool Validation::run(std::int64_t step, std::int64_t epoch, const std::function<bool()>& gives_up) {
+  const Stopwatch watch;
   world_.activity().enter(Phase::evaluating);
   share_running_statistics(engine_, world_);
   const Split& split = *data_.val();
@@ -81,6 +82,7 @@ bool Validation::run(std::int64_t step, std::int64_t epoch, const std::function<
     return false;
   }
   record = {step, epoch, held_out->scores, seen->scores, data_.val_is_test()};
+  record.seconds = watch.seconds();
   diagnosis = std::move(held_out->diagnosis);
   diagnosis.step = step;
   diagnosis.epoch = epoch;
