@@ -97,9 +97,9 @@ def rate_factor(step: int, steps_per_epoch: int, config: Config) -> float:
 
 def size_at(step: int, steps: int, config: Config) -> int | None:
     size: int | None = config.get("image-size")
-    for change in filter(None, config.get("size-schedule", "").split(",")):
-        fraction, own = change.split(":")
-        size = int(own) if step >= math.floor(float(fraction) * steps + 0.5) else size
+    for change in config["size-schedule"].split(","):
+        fraction, _, own = change.partition(":")
+        size = int(own) if own and step >= math.floor(float(fraction) * steps + 0.5) else size
     return size
 
 

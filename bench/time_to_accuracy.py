@@ -50,7 +50,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     )
     parser.add_argument("--convoy", default=str(ROOT / "build/convoy"))
     installed = ROOT / ".tools/pytorch/bin/python"
-    parser.add_argument("--python", default=str(installed if installed.exists() else sys.executable))
+    parser.add_argument(
+        "--python", default=str(installed if installed.exists() else sys.executable)
+    )
     return parser.parse_known_args()
 
 

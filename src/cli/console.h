@@ -54,7 +54,7 @@ class Console final : public Observer {
   Recent recent_;
   std::int64_t steps_shown_ = 0;
   SizeSchedule sizes_;
-  ImageSize size_;               // of the last step
+  ImageSize size_;  // of the last step
   std::int64_t steps_at_size_ = 0;
   double seconds_per_step_ = 0;  // at that size, and smoothed, for the time left
 };

@@ -30,7 +30,7 @@ LOSSES = [
     ("classes", "--loss bce --label-smoothing 0.2", lambda x, y, _: bce(x, 0.8 * y + 0.1)),
     ("classes", "--loss bce --class-weights 1,3", weighted_bce),
     ("classes", "--loss bce --bce-sum", lambda x, y, _: bce(x, y, reduction="sum") / len(x)),
-    ("multi-label", "--loss bce --bce-sum", lambda x, y, _: bce(x, y, reduction="sum") / len(x)),
+    ("multi-label", "--bce-sum", lambda x, y, _: bce(x, y, reduction="sum") / len(x)),
     ("classes", "--loss focal", lambda x, y, _: sigmoid_focal_loss(x, y, reduction="mean")),
     ("multi-label", "", lambda x, y, _: bce(x, y)),
     ("multi-label", "--class-weights balanced", lambda x, y, z: bce(x, y, pos_weight=balance(z))),

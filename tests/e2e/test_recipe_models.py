@@ -33,8 +33,8 @@ def test_the_lines_in_a_models_file_load_its_weights_in_timm(colour, tmp_path, n
         exec(textwrap.dedent(lines), names)
     assert_same_logits(names["model"], colour, folder)
     # Without its blurs the network would give other answers, so it must not take the weights.
+    plain = timm.create_model("resnet50", num_classes=6)
     with pytest.raises(RuntimeError, match="Missing key"):
-        plain = timm.create_model("resnet50", num_classes=6)
         plain.load_state_dict(load_file(folder / "model.safetensors"))
 
 

@@ -47,7 +47,9 @@ def test_each_size_holds_from_its_fraction_and_the_weights_have_the_last(small, 
     result = succeed(convoy(*train_line(small, tmp_path, LINE, "resnet20")))
     run = Run(tmp_path)
     assert sizes_of(run) == [(8, 8)] * 4 + [(12, 16)] * 4 + [(8, 8)] * 6 + [(20, 20)] * 2
-    assert "8x8 from step 1, 12x16 from step 5, 8x8 from step 9, 20x20 from step 15" in result.stderr
+    assert (
+        "8x8 from step 1, 12x16 from step 5, 8x8 from step 9, 20x20 from step 15" in result.stderr
+    )
     assert [record["step"] for record in run.evals] == [8, 16]
     assert settings_of(run)["image-size"] == 20
     line = ["eval", "--data", small, "--weights", tmp_path / "model.safetensors", "--json"]
@@ -112,7 +114,9 @@ def test_the_memory_is_that_of_the_largest_size(small, tmp_path):
 def test_the_time_left_counts_the_pixels_to_come(small, normless, tmp_path):
     train(small, tmp_path, "--global-batch 30 --epochs 2 --size-schedule 0:8,0.5:24", normless)
     metrics, jobs = tmp_path / "metrics.jsonl", tmp_path / "jobs.jsonl"
-    steps = [step | {"images_per_s": 90 if step["height"] == 8 else 10} for step in Run(tmp_path).steps]
+    steps = [
+        step | {"images_per_s": 90 if step["height"] == 8 else 10} for step in Run(tmp_path).steps
+    ]
     jobs.write_text(jobs.read_text().splitlines(keepends=True)[0])
     for done, seconds in [(5, 3 * 30 / 90 + 8 * 30 / 10), (10, 6 * 30 / 10)]:
         metrics.write_text("".join(json.dumps(step) + "\n" for step in steps[:done]))
@@ -136,11 +140,24 @@ def test_the_stronger_of_a_size_and_a_schedule_holds(small, normless, tmp_path):
     both = 'size-schedule = ["0:8", "0.5:16"]\nimage-size = 16'
     assert start("a", both) == ([8, 16], 16)
     assert start("b", both, "--image-size 10") == ([None, None], 10)
+    assert start("e", both, "--image-size 16") == ([None, None], 16)
     assert start("c", both, "--size-schedule none") == ([None, None], 16)
     assert start("d", both, "--size-schedule 0:6,0.5:10") == ([6, 10], 10)
     again = ["train", "--config", tmp_path / "d/config.toml"]
     assert "already finished" in succeed(convoy(*again)).stderr
-    assert_refused(convoy(*again, "--size-schedule", "0:8,0.5:10"), "--size-schedule was 0:6,0.5:10")
+    succeed(convoy(*again, "--size-schedule", "0.0:6 0.50:10x10"))
+    assert_refused(
+        convoy(*again, "--size-schedule", "0:8,0.5:10"), "--size-schedule was 0:6,0.5:10"
+    )
+
+
+def test_a_fork_without_its_parents_schedule_is_repeated_without_it(small, normless, tmp_path):
+    train(small, tmp_path / "parent", f"{LINE} --max-steps 2", normless)
+    line = ["--resume-from", tmp_path / "parent", "--max-steps", 4, "--image-size", 10]
+    succeed(convoy("train", *line, "--out", tmp_path / "fork"))
+    succeed(convoy("train", "--config", tmp_path / "fork/config.toml", "--out", tmp_path / "again"))
+    assert Run(tmp_path / "again").losses == Run(tmp_path / "fork").losses
+    assert "height" not in Run(tmp_path / "again").steps[0]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +175,9 @@ def test_the_stronger_of_a_size_and_a_schedule_holds(small, normless, tmp_path):
         ("vgg16_bn", "0:8,0.5:32", "8x8 images are too small"),
     ],
 )
-def test_a_bad_schedule_is_refused_before_anything_is_written(small, tmp_path, model, options, words):
+def test_a_bad_schedule_is_refused_before_anything_is_written(
+    small, tmp_path, model, options, words
+):
     line = train_line(small, tmp_path / "run", f"--size-schedule {options}", model)
     assert_refused(convoy(*line), words)
     assert not (tmp_path / "run").exists()

@@ -188,6 +188,7 @@ def test_unpacking_and_packing_again_keeps_the_targets(tasks, tmp_path, task):
         ("regression", "--label-smoothing 0.1", "for classes and tags"),
         ("regression", "--balanced-sampling", "for classes and tags"),
         ("regression", "--best-by auc", "r2, mae, rmse, loss"),
+        ("classes", "--bce-sum", "add --loss bce"),
         ("classes", "--huber-delta 2", "--loss huber"),
         ("classes", "--balanced-sampling --class-weights balanced", "twice"),
     ],

@@ -133,13 +133,13 @@ void Engine::add_slot() {
                     backend_.create_event()});
   std::byte* host = slots_.back().batch.get();
   std::memset(host, 0, batch.sent.bytes());
-  batches_.push_back(
-      {host_part<std::uint8_t>(host, batch, batch.room),
-       host_part<std::int32_t>(host, batch, batch.labels),
-       host_part<Pick>(host, batch, batch.picks),
-       host_part<Cursor>(host, batch, batch.cursor).data(),
-       host_part<BatchTerms>(host, batch, batch.terms).data(),
-       host_part<Box>(host, batch, batch.erased), host_part<float>(host, batch, batch.targets)});
+  batches_.push_back({host_part<std::uint8_t>(host, batch, batch.room),
+                      host_part<std::int32_t>(host, batch, batch.labels),
+                      host_part<Pick>(host, batch, batch.picks),
+                      host_part<Cursor>(host, batch, batch.cursor).data(),
+                      host_part<BatchTerms>(host, batch, batch.terms).data(),
+                      host_part<Box>(host, batch, batch.erased),
+                      host_part<float>(host, batch, batch.targets)});
   *batches_.back().terms = {};
 }
 
@@ -168,7 +168,8 @@ void Engine::capture(Executor& executor, const Shape& image, const std::string& 
   };
   executor.capture(subject, [&](const Work& replay) {
     return find_replay_fault(
-        {state_, layout_, config_, classes_, &executor != &evaluation_, layout_.batch.images_of(image), ready},
+        {state_, layout_, config_, classes_, &executor != &evaluation_,
+         layout_.batch.images_of(image), ready},
         [&] { executor.launch_all(); }, replay);
   });
 }

@@ -72,9 +72,9 @@ std::vector<RewriteProof> rewrite_proofs(Backend& backend, const Graph& network,
     const auto weight = [&](const RewriteSite& other) {
       return other.rewrite == site.rewrite ? other.block.image().elements() : 0;
     };
-    // The largest block takes most of the time.
-    if (site.race == Race::each_shape ||
-        (site.race == Race::largest && &site == &*std::ranges::max_element(sites, {}, weight))) {
+    // Where a loss bars the whole rewrite, the largest block decides: it takes most of the time.
+    if (site.race != Race::none &&
+        (site.bar != site.rewrite || &site == &*std::ranges::max_element(sites, {}, weight))) {
       proof.bar = site.race == Race::each_shape ? site.bar : "";
       proof.with_block = [&backend, site, alone](bool rewritten, const Twins::Timer& use) {
         StepConfig own = fitted(backend, site.block, alone);

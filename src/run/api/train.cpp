@@ -203,12 +203,9 @@ class TrainJob {
       if (page_is_stale()) {
         write_page();
       }
-      const Progress& progress = checkpoint.record.progress;
-      world_.logger().info(
-          fmt::format("{} is already finished; {} would extend it", folder_->path().string(),
-                      length.has_reached_goal(progress)    ? "a further --stop-at, or none,"
-                      : length.has_lost_patience(progress) ? "more --patience"
-                                                           : "more --epochs or --max-steps"));
+      world_.logger().info(fmt::format("{} is already finished; {} would extend it",
+                                       folder_->path().string(),
+                                       length.what_would_extend(checkpoint.record.progress)));
     }
   }
 
@@ -286,9 +283,9 @@ class TrainJob {
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
     const bool has_loader = step.config.resident_samples == 0;
-    const RankConfig rank{device.gpu ? device.gpu->pci_address : "", count_gpus(world_, device), device.workers,
-                          time_limit(session_, run.spec.checkpoints.time_limit.get()),
-                          session_.clock()};
+    const RankConfig rank{
+        device.gpu ? device.gpu->pci_address : "", count_gpus(world_, device), device.workers,
+        time_limit(session_, run.spec.checkpoints.time_limit.get()), session_.clock()};
     const std::unique_ptr<BlockCache> blocks = open_block_cache(
         world_, config, data_->train(), {record.progress.step, RunLength(config, *data_).steps});
     std::unique_ptr<Trainer> trainer;

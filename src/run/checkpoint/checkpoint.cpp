@@ -20,7 +20,8 @@ void to_json(nlohmann::json& json, const Progress& own) {
           {"horizon", own.horizon},     {"evaluated", own.evaluated},
           {"result", own.result},       {"best_step", own.best_step},
           {"best_by", own.best_by},     {"best_" + own.best_by, own.best_value},
-          {"best_loss", own.best_loss}, {"since_best", own.since_best}, {"reached", own.reached}, {"reached_value", own.reached_value}};
+          {"best_loss", own.best_loss}, {"since_best", own.since_best},
+          {"reached", own.reached},     {"reached_value", own.reached_value}};
 }
 
 // JSON has null for what is not a number.
@@ -39,8 +40,8 @@ void from_json(const nlohmann::json& json, Progress& own) {
          number("best_" + best_by),
          number("best_loss"),
          json.value("since_best", own.since_best),
- json.value("reached", own.reached),
- number("reached_value")};
+         json.value("reached", own.reached),
+         number("reached_value")};
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunRecord, settings, data, parent, platform,

@@ -30,8 +30,9 @@ Scorer::Scorer(Objective objective, std::vector<std::string> outputs, std::int64
       sums_(names_.size()) {
   const std::int64_t count = std::ssize(names_);
   if (objective_.task == Task::multi_label ||
-      (objective_.task == Task::classes && (count <= kFewClasses || count * samples <= kFewScores ||
-                                            std::ranges::count(wanted, std::string_view("auc"), &Metric::key) > 0))) {
+      (objective_.task == Task::classes &&
+       (count <= kFewClasses || count * samples <= kFewScores ||
+        std::ranges::count(wanted, std::string_view("auc"), &Metric::key) > 0))) {
     ranking_.emplace(count);
   }
   if (objective_.scale.mean.empty()) {

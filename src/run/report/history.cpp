@@ -179,7 +179,7 @@ std::string History::setting(const std::string& key) const {
 
 std::string History::open_goal() const {
   const std::string goal = setting("stop-at");
-  return goal == "none" || (reached && reached->step == step) ? "" : goal;
+  return lower_case(goal) == "none" || (reached && reached->step == step) ? "" : goal;
 }
 
 Task History::task() const {

@@ -35,7 +35,7 @@ struct History {
   Spending spent;
   double rate = 0;   // the median images a second of the last job that made steps, at its last size
   ImageSize size;    // that size, if the run has a schedule of them
-  RankTotals ranks;                    // over that job
+  RankTotals ranks;  // over that job
   std::vector<std::string> hosts;      // likewise
   std::optional<Diagnosis> diagnosis;  // of the best weights, or else of the last evaluation
 
@@ -44,7 +44,9 @@ struct History {
   std::string state() const;
   bool ended_early() const { return state() == "finished" && step < jobs.back().steps; }
   // The option that ended it early.
-  const char* ended_by() const { return reached && reached->step == step ? "--stop-at" : "--patience"; }
+  const char* ended_by() const {
+    return reached && reached->step == step ? "--stop-at" : "--patience";
+  }
   // The goal of --stop-at, unless that is off or has been reached.
   std::string open_goal() const;
   // Empty if it was not set.

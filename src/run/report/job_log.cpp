@@ -13,7 +13,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRecord, started, step, steps,
                                                 global_batch, version, commit, slurm_job, device,
                                                 driver, libraries, dataset_checksum, hosts,
                                                 settings, fast_paths, dropped, val_is_test, task,
-                                                outputs, folds, folds_checksum, sizes, gpus, earlier_seconds, earlier_gpu_hours, seconds, evaluation_seconds, outcome, message)
+                                                outputs, folds, folds_checksum, sizes, gpus,
+                                                earlier_seconds, earlier_gpu_hours, seconds,
+                                                evaluation_seconds, outcome, message)
 
 void record_job(const Path& run, const JobRecord& job, const std::function<void()>& guard) {
   File file = File::append(run / kJobsFile);

@@ -32,7 +32,7 @@ struct JobRecord {
   int gpus = 0;
   double earlier_seconds = -1;  // of the run's earlier jobs; negative if that is unknown
   double earlier_gpu_hours = 0;
-  double seconds = 0;  // its own, when it was recorded
+  double seconds = 0;             // its own, when it was recorded
   double evaluation_seconds = 0;  // of those
   std::string outcome;  // finished, stopped or failed; empty until it ends, or if it was killed
   std::string message;

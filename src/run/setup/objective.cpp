@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "run/spec/effects.h"
 
 namespace convoy {
 namespace {
@@ -20,9 +21,13 @@ Loss resolve_loss(LossOptions& options, Task task) {
         "--loss {} is not for the data's task, which is {}; give {}, or pack with another --task",
         name_of(kind), name_of(task), join(names, " or "));
   }
+  if (*options.bce_sum && kind != LossKind::bce && is_meant_with(options.bce_sum, options.kind)) {
+    throw InputError("{} has no effect with --loss {}; leave it out, or add --loss bce",
+                     options.bce_sum.setting().where, name_of(kind));
+  }
   options.kind.settle(kind);
   return {kind, *options.focal_gamma, *options.focal_alpha, *options.huber_delta,
- kind == LossKind::bce && *options.bce_sum};
+          kind == LossKind::bce && *options.bce_sum};
 }
 
 void require_classes_where_needed(const TrainSpec& spec, Task task) {
@@ -110,11 +115,12 @@ std::string how_to_hold_out(const Dataset& data) {
 
 // Time to accuracy is measured on test splits too.
 void require_measurable_goals(const Option<Goals>& option, const Dataset& data) {
-  for (const Goal& goal : option.value_or({})) {
+  for (const Goal& goal : *option) {
     require_metric(data.header().task, goal.metric.key, option);
     if (data.val() == nullptr) {
-      throw InputError("--stop-at needs a split to evaluate, and the data has none; {}, or give --stop-at none",
-                       how_to_hold_out(data));
+      throw InputError(
+          "--stop-at needs a split to evaluate, and the data has none; {}, or give --stop-at none",
+          how_to_hold_out(data));
     }
   }
 }
@@ -122,15 +128,15 @@ void require_measurable_goals(const Option<Goals>& option, const Dataset& data) 
 const Metric* resolve_choice(ValidationOptions& options, const Dataset& data) {
   const Task task = data.header().task;
   const Metric* usual = metrics_of(task).data();
-  const Metric* metric = require_metric(task, options.best_by.value_or(usual->key), options.best_by);
+  const Metric* metric =
+      require_metric(task, options.best_by.value_or(usual->key), options.best_by);
   if ((data.val() == nullptr || data.val_is_test()) &&
       (*options.patience > 0 ||
        (metric != usual && options.best_by.setting().origin > Origin::record))) {
-    throw InputError(
-        "{} needs a validation split, and the data has {}; {}",
-        *options.patience > 0 ? "--patience" : "--best-by",
-        data.val_is_test() ? "only a test split, on which nothing is chosen" : "none",
-        how_to_hold_out(data));
+    throw InputError("{} needs a validation split, and the data has {}; {}",
+                     *options.patience > 0 ? "--patience" : "--best-by",
+                     data.val_is_test() ? "only a test split, on which nothing is chosen" : "none",
+                     how_to_hold_out(data));
   }
   options.best_by.settle(metric->key);
   return metric;

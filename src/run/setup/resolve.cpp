@@ -156,15 +156,18 @@ std::vector<SizeChange> resolve_sizes(TrainSpec& spec) {
   Option<std::vector<SizeChange>>& schedule = spec.schedule.sizes;
   Option<ImageSize>& size = spec.preprocessing.resizing.image_size;
   const Setting given = schedule.setting();
-  std::vector<SizeChange> changes = schedule.value_or({});
-  const bool differs = !changes.empty() && size.given() && *size != changes.back().size;
-  if (changes.empty() || (differs && size.setting().origin > given.origin)) {
-    schedule.clear();
+  std::vector<SizeChange> changes = *schedule;
+  if (size.setting().origin > given.origin) {
+    changes.clear();
+  }
+  schedule.settle(changes);
+  if (changes.empty()) {
     return {};
   }
-  if (differs && size.setting().origin == given.origin) {
+  if (size.setting().origin == given.origin && *size != changes.back().size) {
     throw InputError(
-        "{} is {}, and {} ends at another size; leave it out, or give --eval-size to evaluate at it",
+        "{} is {}, and {} ends at another size; leave it out, or give --eval-size to evaluate at "
+        "it",
         size.setting().where, size.text(), given.where);
   }
   size.set({syntax::image_size().print(changes.back().size), given.origin, given.where});
@@ -206,7 +209,7 @@ TrainConfig resolve_without_data(TrainSpec& spec, const RunStart& start) {
           .checkpoints = resolve_checkpoints(spec.checkpoints),
           .fold = spec.validation.fold.get(),
           .patience = *spec.validation.patience,
-          .goals = spec.validation.stop_at.value_or({}),
+          .goals = *spec.validation.stop_at,
           .mirrors = *spec.validation.tta};
 }
 

@@ -17,22 +17,18 @@ constexpr std::size_t kMostSizes = 32;
 
 // Of entries such as `example`, which have two parts around the `sign`.
 std::vector<std::pair<std::string, std::string>> pairs_in(const std::string& list,
-                                                          const std::string& where,
-                                                          const char* sign, const char* example) {
+                                                          const std::string& where, char sign,
+                                                          const char* example) {
   if (lower_case(list) == kNone) {
     return {};
   }
-  std::vector<std::pair<std::string, std::string>> pairs;
-  std::vector<std::string> parts;
-  for (const std::string& entry : split(list, ",")) {
-    parts = split(entry, sign);
-    if (parts.size() != 2) {
-      break;
-    }
-    pairs.emplace_back(trimmed(parts[0]), trimmed(parts[1]));
-  }
-  if (parts.size() != 2) {
+  const std::vector<std::string> parts = split(list, std::string(kListSeparators) + sign);
+  if (parts.empty() || std::ssize(parts) != 2 * std::ranges::count(list, sign)) {
     throw InputError("{} is '{}'; give {}", where, printable(list), example);
+  }
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (std::size_t i = 0; i < parts.size(); i += 2) {
+    pairs.emplace_back(parts[i], parts[i + 1]);
   }
   return pairs;
 }
@@ -50,7 +46,7 @@ std::vector<SizeChange> parse_size_changes(const std::string& list, const std::s
   std::vector<SizeChange> changes;
   std::set<std::pair<int, int>> sizes;
   for (const auto& [fraction, size] :
-       pairs_in(list, where, ":",
+       pairs_in(list, where, ':',
                 "fractions of the run with the size from each on, such as 0:128,0.4:160,0.8:224, "
                 "or 0:64x128 for a height and a width")) {
     const SizeChange change{number(kBelowOne).parse(fraction, "a fraction of the run in " + where),
@@ -83,7 +79,7 @@ Bounds bounds_of(const Metric& metric) {
 
 Goals parse_goals(const std::string& list, const std::string& where) {
   Goals all;
-  for (auto [key, value] : pairs_in(list, where, "=", "a metric and a value, such as top1=75.9")) {
+  for (auto [key, value] : pairs_in(list, where, '=', "a metric and a value, such as top1=75.9")) {
     const Metric& metric =
         *find_metric(one_word_of(metric_keys()).parse(key, "the metric of " + where));
     if (metric.unit == Metric::Unit::percent && value.ends_with('%')) {

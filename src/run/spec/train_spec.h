@@ -41,8 +41,7 @@ struct LossOptions final : OptionGroup {
       "ce, bce or focal for classes; bce or focal for tags; mse, l1 or huber for a regression "
       "(default: the first of each)"};
   Flag bce_sum{this, "--bce-sum", "false", syntax::flag(),
-      "sum a sample's terms instead of averaging them, so that cross-entropy's rates carry over",
-      {.needs = "loss=bce"}};
+      "sum bce over a sample's outputs, so that cross-entropy's rates carry over"};
   Option<double> focal_gamma{this, "--focal-gamma X", "2", syntax::number({.highest = 100}),
       "how much less the easy outputs count", {.needs = "loss=focal"}};
   Option<double> focal_alpha{this, "--focal-alpha X", "0.25", syntax::number({-1, 1}),
@@ -64,7 +63,7 @@ struct ValidationOptions final : OptionGroup {
   Option<int> patience{this, "--patience EVALS", "0", syntax::integer(0, kLongestRun),
       "end after so many evaluations without better weights; 0 never does, and a run remembers it",
       {.on_resume = OnResume::remembered, .same_on_ranks = true}};
-  Option<Goals> stop_at{this, "--stop-at METRIC=X", "", syntax::goals(),
+  Option<Goals> stop_at{this, "--stop-at METRIC=X", "none", syntax::goals(),
       "end at the first evaluation that reaches this, such as top1=75.9, or any of several; none "
       "never does, and a run remembers it",
       {.on_resume = OnResume::remembered, .same_on_ranks = true, .accumulates = true, .off = "none"}};
@@ -130,7 +129,7 @@ struct ScheduleOptions final : OptionGroup {
       {.needs = "schedule=poly"}};
   Option<double> min_lr{this, "--min-lr X", "0", syntax::number(kNotNegative),
       "where the curve ends", {.needs = "schedule=cosine,step,linear,poly"}};
-  Option<std::vector<SizeChange>> sizes{this, "--size-schedule AT:N,...", "", syntax::size_changes(),
+  Option<std::vector<SizeChange>> sizes{this, "--size-schedule AT:N,...", "none", syntax::size_changes(),
       "from each fraction of the run on, train at that image size, such as 0:128,0.4:160,0.8:224; "
       "the last one is the --image-size", {.off = "none"}};
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace convoy {
 
@@ -35,7 +36,22 @@ bool RunLength::has_reached_goal(const Progress& progress) const {
 }
 
 bool RunLength::is_finished(const Progress& progress) const {
-  return has_reached_goal(progress) || has_lost_patience(progress) || (progress.step == steps && !evaluation_due(progress));
+  return has_reached_goal(progress) || has_lost_patience(progress) ||
+         (progress.step == steps && !evaluation_due(progress));
+}
+
+std::string RunLength::what_would_extend(const Progress& progress) const {
+  std::vector<std::string> needs;
+  if (has_reached_goal(progress)) {
+    needs.emplace_back("a further --stop-at");
+  }
+  if (has_lost_patience(progress)) {
+    needs.emplace_back("more --patience");
+  }
+  if (progress.step == steps) {
+    needs.emplace_back("more --epochs or --max-steps");
+  }
+  return join(needs, " and ");
 }
 
 }  // namespace convoy

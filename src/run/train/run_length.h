@@ -20,6 +20,8 @@ struct RunLength {
   }
   bool has_reached_goal(const Progress& progress) const;
   bool is_finished(const Progress& progress) const;
+  // The options that a finished run would need, for people.
+  std::string what_would_extend(const Progress& progress) const;
 
   std::int64_t steps_per_epoch;
   std::int64_t steps = 0;

@@ -50,7 +50,7 @@ struct TrainConfig {
   const Metric* best_by = metrics_of(Task::classes).data();
   std::int64_t patience = 0;  // evaluations; 0 for no end
   Goals goals;
-  bool mirrors = false;       // whether evaluation looks at the mirror image too
+  bool mirrors = false;  // whether evaluation looks at the mirror image too
 };
 
 // What one rank has been given to run with.

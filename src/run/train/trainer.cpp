@@ -185,12 +185,13 @@ void Trainer::train_epoch() {
   const std::int64_t epoch = first / length_.steps_per_epoch + 1;
   const Sampler sampler = Sampler::training(data_.train().size(), share_, config_.sampling, epoch)
                               .after(first % length_.steps_per_epoch);
-  std::int64_t steps = std::min(sampler.steps(), length_.sizes.next_change(first, length_.steps) - first);
+  std::int64_t steps =
+      std::min(sampler.steps(), length_.sizes.next_change(first, length_.steps) - first);
   const auto lr = [&](std::int64_t i) {
     return config_.schedule.at(first + i, length_.steps_per_epoch, length_.schedule_steps);
   };
-  BatchSource batches(engine_, data_, data_.train(), enter_size(), sampler, steps,
-                      rank_.workers, {blocks_});
+  BatchSource batches(engine_, data_, data_.train(), enter_size(), sampler, steps, rank_.workers,
+                      {blocks_});
   monitor_.resume();
   Stopwatch watch;
   const auto submit = [&](std::int64_t i) {
@@ -223,8 +224,8 @@ void Trainer::train_epoch() {
                             .images_per_s = share_.global_batch / step_seconds_,
                             .loss_scale = 1 / state.unscale,
                             .skipped = state.skipped != 0,
- .elapsed = spent().seconds,
- .size = size_};
+                            .elapsed = spent().seconds,
+                            .size = size_};
     const RankFigures* ranks =
         monitor_.finish_step(record, engine_.clock(batches.slot_of(i)), i + 1 == steps);
     if (recorder_) {
@@ -296,7 +297,8 @@ void Trainer::judge_goals(const EvalRecord& result) {
   progress_.reached = has_met ? met->metric.key : "";
   progress_.reached_value = has_met ? result.scores[met->metric] : kUnmeasured;
   if (has_met && recorder_) {
-    recorder_->record(GoalRecord{result.step, result.epoch, *met, progress_.reached_value, spent()});
+    recorder_->record(
+        GoalRecord{result.step, result.epoch, *met, progress_.reached_value, spent()});
   }
 }
 

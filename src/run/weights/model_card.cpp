@@ -72,7 +72,7 @@ void add_objective(const Objective& objective, Metadata& metadata) {
                                 {"gamma", loss.gamma},
                                 {"alpha", loss.alpha},
                                 {"delta", loss.delta},
-{"sum", loss.sums}});
+                                {"sum", loss.sums}});
   }
   if (task == Task::regression) {
     metadata["target_mean"] = as_json(scale.mean);

@@ -36,7 +36,13 @@ class ReplayProofOf : public testing::TestWithParam<std::string> {
         }
       }
     };
-    const ReplayRig rig{state_, plan_.layout, plan_.config, 10, true, plan_.layout.batch.images, [&] { refresh_.run(); }};
+    const ReplayRig rig{state_,
+                        plan_.layout,
+                        plan_.config,
+                        10,
+                        true,
+                        plan_.layout.batch.images,
+                        [&] { refresh_.run(); }};
     return find_replay_fault(rig, eager, replay).value_or("");
   }
 

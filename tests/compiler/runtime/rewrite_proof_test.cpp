@@ -143,6 +143,24 @@ TEST(RewriteProof, OffersEachShapeOfAFoldOrAStemForARace) {
   }
 }
 
+TEST(RewriteProof, ProvesTheStemAtEachSizeAndRacesItAtTheLargest) {
+  const auto world = solo_world();
+  Miscompiling backend(*world, [](Op& /*op*/) {});
+  StepConfig config = kWithAll;
+  config.other_images = {{1, 32, 32, 3}, {1, 64, 64, 3}};
+  int stems = 0;
+  std::vector<std::string> raced;
+  for (const RewriteProof& proof :
+       rewrite_proofs(backend, build_model("resnet18", {1, 48, 48, 3}, 10), config)) {
+    stems += proof.rewrite == "stem-rewrite" ? 1 : 0;
+    if (proof.rewrite == "stem-rewrite" && proof.with_block) {
+      raced.push_back(proof.block);
+    }
+  }
+  EXPECT_EQ(stems, 3);
+  EXPECT_THAT(raced, testing::ElementsAre(testing::HasSubstr("64x64x3")));
+}
+
 TEST(RewriteProof, BlamesAFoldOrAStemWhoseKernelIsWrong) {
   const auto blamed = [](const char* model, const std::function<void(Op&)>& spoil) {
     const std::set<std::string> wrong = disproved(model, Precision::bf16, spoil, kWithAll);

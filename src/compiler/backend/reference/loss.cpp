@@ -120,7 +120,8 @@ void run(const ElementLoss& op, const Memory& memory) {
     }
     const double weight =
         op.labels ? std::inner_product(target.begin(), target.end(), weights.begin(), 0.0) : 1;
-    const double share = weight * terms.loss_factor / op.global_batch / (op.function.sums ? 1 : op.classes);
+    const double share =
+        weight * terms.loss_factor / op.global_batch / (op.function.sums ? 1 : op.classes);
     for (int c = 0; c < op.classes; ++c) {
       const double y = std::lerp(target[c], op.labels ? 1.0 / op.classes : 0.5, op.smoothing);
       const auto [value, slope] = element_term(op.function, row[c], y, op.labels ? 1 : weights[c]);

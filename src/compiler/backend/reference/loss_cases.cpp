@@ -59,13 +59,17 @@ ElementLoss element_loss(CaseBuilder& b, const Logits& logits, Loss loss, Task t
 void add_element_cases(Cases& cases) {
   using enum LossKind;
   static constexpr Logits kSizes[] = {{7, 1, -3, 3}, {5, 301, -5, 5}, {3, 13, -110, 110}};
-  for (const Loss loss : {Loss{bce}, Loss{.kind = bce, .sums = true}, Loss{focal}, Loss{focal, 0.5, -1}, Loss{mse}, Loss{l1},
-                          Loss{.kind = huber, .delta = 1.5}}) {
+  for (const Loss loss :
+       {Loss{bce}, Loss{.kind = bce, .sums = true}, Loss{focal}, Loss{focal, 0.5, -1}, Loss{mse},
+        Loss{l1}, Loss{.kind = huber, .delta = 1.5}}) {
     for (const Task task : {Task::classes, Task::multi_label, Task::regression}) {
       for (int i = 0; i < std::ssize(kSizes) && suits(loss.kind, task); ++i) {
         cases.push_back(
             {fmt::format("{}{} for {} of {}", name_of(loss.kind),
-                         loss.alpha < 0 ? " without alpha" : loss.sums ? " summed" : "", name_of(task), kSizes[i].classes),
+                         loss.alpha < 0 ? " without alpha"
+                         : loss.sums    ? " summed"
+                                        : "",
+                         name_of(task), kSizes[i].classes),
              [=](CaseBuilder& b) { return element_loss(b, kSizes[i], loss, task, i == 1); }});
       }
     }
