@@ -71,7 +71,7 @@ FAULTS = {
         "cuda-host.*Training.FollowsTheReference.*/cuda_fp32",
         [
             (ENGINE, "Engine::Engine(", "double host_lr = 0;\nEngine::Engine("),
-            (ENGINE, "run(training_, slot);", "host_lr = lr; run(training_, slot);"),
+            (ENGINE, "run(training(),", "host_lr = lr; run(training(),"),
             (UPDATE, 'kernels.h"\n', 'kernels.h"\nnamespace convoy { extern double host_lr; }\n'),
             (UPDATE, " update(Update op) {", " update(Update op, double lr) {"),
             (
@@ -140,8 +140,8 @@ FAULTS = {
         [
             (
                 ENGINE,
-                "run(training_, slot);",
-                "void* volatile block = malloc(1); free(block); run(training_, slot);",
+                "run(training(),",
+                "void* volatile block = malloc(1); free(block); run(training(),",
             )
         ],
     ),

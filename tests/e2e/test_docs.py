@@ -15,7 +15,7 @@ FOREIGN = """
     gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
     container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
-    mem mem-per-cpu mem-per-gpu cpu-bind idle kills every-part
+    mem mem-per-cpu mem-per-gpu cpu-bind idle kills every-part fixed-epochs
     data-dir output initial-checkpoint opt opt-eps opt-betas clip-grad model-ema-decay sched
     decay-milestones decay-rate img-size in-chans train-interpolation scale reprob smoothing drop
     eval-metric log-interval checkpoint-hist grad-checkpointing
