@@ -44,6 +44,11 @@ std::vector<SourceFormat> candidates_in(const Survey& survey) {
 }
 
 [[noreturn]] void refuse_foreign(const std::string& name, FileKind kind) {
+  if (kind == FileKind::parquet || kind == FileKind::tfrecord || kind == FileKind::matlab) {
+    ForeignSource source("{} is {}, which Convoy's Python package reads", name, describe_foreign(kind));
+    source.extra = kind == FileKind::parquet ? "parquet" : kind == FileKind::matlab ? "matlab" : "";
+    throw ForeignSource(source);
+  }
   throw InputError("{} is {}, which Convoy does not read; {}", name, describe_foreign(kind),
                    kind == FileKind::spreadsheet
                        ? "save it as CSV"
@@ -209,6 +214,9 @@ Findings::Findings(Tree found, ImportOptions given, Survey seen)
 }
 
 Source import_source(const Path& path, const ImportOptions& options) {
+  if (path == kStream) {
+    return import_stream(options);
+  }
   require_live_link(path);
   if (!path_exists(path)) {
     throw InputError("{} does not exist; give the dataset's folder or file{}",

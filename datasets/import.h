@@ -51,6 +51,16 @@ struct ImportOptions {
   std::shared_ptr<const FileListener> on_open;  // for each file on disk; may be null
 };
 
+// As a source, the samples that the Python package writes to standard input.
+inline constexpr const char* kStream = "-";
+
+// A source that the Python package reads.
+class ForeignSource : public InputError {
+ public:
+  using InputError::InputError;
+  const char* extra = "";  // of the package, with the libraries that it takes
+};
+
 // Throws an Ambiguity where evidence is left over, or conflicts.
 Source import_source(const Path& path, const ImportOptions& options);
 

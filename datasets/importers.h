@@ -23,6 +23,8 @@ Source import_cifar(const Found& found);
 Source import_datadings(const Found& found);
 Source import_arrays(const Found& found);
 Source import_webdataset(const Found& found);
+// It can be scanned only once.
+Source import_stream(const ImportOptions& options);
 // Image files, with whatever their folders, names and tables say of them.
 Source import_image_set(const Found& found);
 // The files that one table names, and nothing else. Nothing if it names none.

@@ -17,6 +17,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 CONVOY = Path(os.environ.get("TESTED_CONVOY", ROOT / "build/convoy"))
+PACKAGE = CONVOY.parent / "python"  # for PYTHONPATH
 FAULTS = CONVOY.parent / "tests/libfaults.so"
 # Gives the same losses, to 1e-4, however it is launched.
 SHORT = "--device cpu --global-batch 30 --max-steps 6"
@@ -116,7 +117,8 @@ def succeed(result):
 
 
 def train_line(data, out, options="", model="simple-cnn"):
-    return ["train", "--data", data, "--model", model, "--out", out, *options.split()]
+    named = ["--model", model] if model else []
+    return ["train", "--data", data, *named, "--out", out, *options.split()]
 
 
 def train(data, out, options="", model="simple-cnn", **how):
@@ -134,7 +136,7 @@ def refusal(result):
     lines = result.stderr.splitlines()
     message, *offers = (line for line in lines if not line.startswith(("reading: ", "left out: ")))
     assert message.startswith("convoy: error: ")
-    assert all(line.startswith("  convoy pack ") for line in offers), result.stderr
+    assert all(line.startswith(("  convoy pack ", "  import convoy", "  convoy.pack(")) for line in offers), result.stderr
     return "\n".join([message, *offers])
 
 

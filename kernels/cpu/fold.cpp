@@ -1,4 +1,4 @@
-// The small matrices of a folded convolution, a filter at a time.
+// The operations that go a filter at a time: those of folds, and weight standardization.
 #include "kernels/common/half.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
@@ -30,7 +30,7 @@ void run(const FindPivot& op) {
 template <ByFilter Kind>
 void run(const Kind& op) {
   constexpr std::int64_t kScalarCost = 8;  // of an element, beside one of a vector kernel
-  parallel_ranges(op.w.shape.n, kScalarCost * op.w.shape.c,
+  parallel_ranges(op.w.shape.n, kScalarCost * op.w.shape.index(1, 0, 0),
                   [&](std::int64_t begin, std::int64_t end) {
                     for (auto k = static_cast<int>(begin); k < end; ++k) {
                       run_filter(op, k, OneThread());
@@ -44,5 +44,7 @@ template void run(const FoldedGradReduce& op);
 template void run(const FoldedGradApply& op);
 template void run(const FoldScale& op);
 template void run(const FoldScaleGrad& op);
+template void run(const Standardize& op);
+template void run(const StandardizeGrad& op);
 
 }  // namespace convoy::kernels::cpu

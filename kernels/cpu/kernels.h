@@ -55,6 +55,7 @@ void run(const Scale& op);
 void run(const Blend& op);
 void run(const Splice& op);
 void run(const Resample& op);
+void run(const Regroup& op);
 void run(const Subsample& op);
 void run(const SubsampleGrad& op);
 void run(const PackFilter& op);

@@ -114,7 +114,7 @@ void resample_rows(const Resample& op, std::int64_t begin, std::int64_t end) {
   const Piece whole{op.x, 0, 0, from.c};
   // An average is summed and then divided. It often lies just between two 16-bit values, and an
   // inexact weight such as a third would decide that tie.
-  const bool averages = !op.is_gradient && op.filter != Filter::blur;
+  const bool averages = !op.is_gradient && is_average(op.filter);
   const Taps down(op, op.window.rows, from.h, to.h);
   const Taps across(op, op.window.columns, from.w, to.w);
   for (std::int64_t row = begin; row < end; ++row) {
@@ -139,6 +139,48 @@ void resample_rows(const Resample& op, std::int64_t begin, std::int64_t end) {
       sum.write(op.y, row);
     }
   }
+}
+
+// For one tile of channels, whose sources within a pixel of x are the same in every row.
+template <class T>
+void regroup_tile(const Regroup& op, int channel, std::int64_t begin, std::int64_t end) {
+  const Shape& to = op.y.shape;
+  const int width = std::min(to.c - channel, kTileFloats);
+  const int count = std::min(op.y.channels() - channel, width);
+  int offsets[kTileFloats] = {};
+  bool in_step = true;
+  for (int i = 0; i < count; ++i) {
+    offsets[i] = source_offset(op, Along::channels, channel + i);
+    in_step = in_step && offsets[i] == offsets[0] + i;
+  }
+  const int terms = count_terms(op);
+  alignas(64) float sums[kTileFloats];
+  alignas(64) float spare[kTileFloats];
+  T picked[kTileFloats];
+  for (std::int64_t row = begin; row < end; ++row) {
+    const auto line = static_cast<int>(row / to.w);
+    const T* pixel = static_cast<const T*>(op.x.data) + op.x.shape.index(line / to.h, 0, 0) +
+                     source_offset(op, Along::rows, line % to.h) +
+                     source_offset(op, Along::columns, static_cast<int>(row % to.w));
+    std::fill_n(sums, width, 0.0F);
+    for (int term = 0; term < terms; ++term) {
+      const T* from = pixel + source_offset(op, Along::nothing, term);
+      for (int i = 0; i < count && !in_step; ++i) {
+        picked[i] = from[offsets[i]];
+      }
+      add_floats(sums, as_floats(op.x.type, in_step ? from + offsets[0] : picked, 0, count, spare),
+                 1, count);
+    }
+    write_floats(sums, width, op.y.type, op.y.data, row * to.c + channel);
+  }
+}
+
+void regroup_rows(const Regroup& op, std::int64_t begin, std::int64_t end) {
+  with_element_type(op.x.type, [&]<class T>(T) {
+    for (int channel = 0; channel < op.y.shape.c; channel += kTileFloats) {
+      regroup_tile<T>(op, channel, begin, end);
+    }
+  });
 }
 
 // Calls visit(element of the small map, element of the large, channel, lanes) for some of the small
@@ -182,6 +224,7 @@ namespace convoy::kernels::cpu {
 
 HWY_EXPORT(splice_rows);
 HWY_EXPORT(resample_rows);
+HWY_EXPORT(regroup_rows);
 HWY_EXPORT(subsample_rows);
 HWY_EXPORT(scatter_rows);
 
@@ -191,6 +234,11 @@ void run(const Splice& op) {
 
 void run(const Resample& op) {
   parallel_kernel(op.y.shape.rows(), op.y.shape.c, HWY_DYNAMIC_DISPATCH(resample_rows), op);
+}
+
+void run(const Regroup& op) {
+  parallel_kernel(op.y.shape.rows(), std::int64_t{op.y.shape.c} * count_terms(op),
+                  HWY_DYNAMIC_DISPATCH(regroup_rows), op);
 }
 
 void run(const Subsample& op) {

@@ -1,4 +1,4 @@
-// The small matrices of a folded convolution.
+// The operations that go a filter at a time: those of folds, and weight standardization.
 #include "kernels/cuda/any_type.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"
@@ -52,5 +52,7 @@ template void run(const FoldedGradReduce& op, cudaStream_t stream);
 template void run(const FoldedGradApply& op, cudaStream_t stream);
 template void run(const FoldScale& op, cudaStream_t stream);
 template void run(const FoldScaleGrad& op, cudaStream_t stream);
+template void run(const Standardize& op, cudaStream_t stream);
+template void run(const StandardizeGrad& op, cudaStream_t stream);
 
 }  // namespace convoy::kernels::cuda

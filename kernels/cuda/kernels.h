@@ -59,6 +59,7 @@ void run(const Scale& op, cudaStream_t stream);
 void run(const Blend& op, cudaStream_t stream);
 void run(const Splice& op, cudaStream_t stream);
 void run(const Resample& op, cudaStream_t stream);
+void run(const Regroup& op, cudaStream_t stream);
 void run(const Subsample& op, cudaStream_t stream);
 void run(const SubsampleGrad& op, cudaStream_t stream);
 void run(const PackFilter& op, cudaStream_t stream);

@@ -65,6 +65,35 @@ __global__ void __launch_bounds__(kBlockThreads, 2) resample(Resample op) {
   }
 }
 
+// A pixel_grid over y. A group whose sources lie in step is one load, and any other is eight.
+__global__ void __launch_bounds__(kBlockThreads, 2) regroup(Regroup op, int terms) {
+  const int channel = thread_channel();
+  const Shape& to = op.y.shape;
+  int offsets[kChannelGroup];
+  bool in_step = true;
+#pragma unroll
+  for (int i = 0; i < kChannelGroup; ++i) {
+    offsets[i] = source_offset(op, Along::channels, channel + i);
+    in_step = in_step && offsets[i] == offsets[0] + i;
+  }
+  for (std::int64_t row = first_row(); channel < to.c && row < to.rows(); row += row_step()) {
+    const Pixel out = pixel_at(row, to);
+    const std::int64_t pixel = op.x.shape.index(out.n, 0, 0) +
+                               source_offset(op, Along::rows, out.y) +
+                               source_offset(op, Along::columns, out.x);
+    Group sum = {};
+    for (int term = 0; term < terms; ++term) {
+      const std::int64_t at = pixel + source_offset(op, Along::nothing, term);
+      const Group value =
+          in_step && (at + offsets[0]) % kChannelGroup == 0
+              ? widened(op.x.type, fetch(op.x, at + offsets[0]))
+              : make_group([&](int i) { return load_one(op.x.type, op.x.data, at + offsets[i]); });
+      sum = make_group([&](int i) { return sum[i] + value[i]; });
+    }
+    store_real([&](int i) { return sum[i]; }, op.y, row * to.c + channel, channel);
+  }
+}
+
 // A pixel_grid over the small map. Calls visit(its element, the large map's).
 template <class Visit>
 __device__ __forceinline__ void for_each_taken(const Shape& small, const Shape& large,
@@ -124,6 +153,10 @@ void run(const SubsampleGrad& op, cudaStream_t stream) {
 
 void run(const PackFilter& op, cudaStream_t stream) {
   launch(pack_filter, flat_grid(op.y.elements()), stream, op);
+}
+
+void run(const Regroup& op, cudaStream_t stream) {
+  launch(regroup, pixel_grid(op.y.type, op.y.shape), stream, op, count_terms(op));
 }
 
 void run(const Splice& op, cudaStream_t stream) {

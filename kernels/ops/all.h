@@ -13,8 +13,11 @@
 #include "kernels/ops/loss.h"
 #include "kernels/ops/matmul.h"
 #include "kernels/ops/norm.h"
+#include "kernels/ops/pointwise.h"
 #include "kernels/ops/pool.h"
 #include "kernels/ops/rearrange.h"
+#include "kernels/ops/regroup.h"
+#include "kernels/ops/standardize.h"
 #include "kernels/ops/update.h"
 
 // Those that the shared drivers run on every device, as walk.h describes. A name here is all that
@@ -22,6 +25,7 @@
 // clang-format off
 #define CONVOY_DRIVEN_OPS(X) \
   X(Add) X(Multiply) X(SumProducts) X(Mean) X(SqueezeGradReduce) \
+  X(Map) X(MapGrad) X(Maximum) X(MaximumShare) \
   X(GnInvStd) X(GnApply) X(GnParamGrad) X(GnGradMeans) X(GnGradApply)
 // clang-format on
 
@@ -42,7 +46,13 @@ using Op =
               Update, CommitStats, DrawMask, Scale, Blend, SumSquares, Splice, Resample, Activate,
               Squeeze, ActivateGradReduce, ExciteGradReduce, ActivateGrad, LayerNorm, LayerNormGrad,
               Matmul, MatmulWgrad, FindPivot, FoldedStats, FoldNorm, FoldedGradReduce,
-              FoldedGradApply, FoldScale, FoldScaleGrad, Subsample, SubsampleGrad, PackFilter>;
+              FoldedGradApply, FoldScale, FoldScaleGrad, Subsample, SubsampleGrad, PackFilter,
+              Regroup, Standardize, StandardizeGrad>;
+
+// These have a run_filter(), which both devices share.
+template <class Kind>
+concept ByFilter = kIsOneOf<Kind, FoldedStats, FoldNorm, FoldedGradReduce, FoldedGradApply,
+                            FoldScale, FoldScaleGrad, Standardize, StandardizeGrad>;
 
 template <class Kind>
 inline constexpr bool kIsLibraryCall =

@@ -122,10 +122,6 @@ struct FoldScaleGrad {
   }
 };
 
-template <class Kind>
-concept ByFilter = kIsOneOf<Kind, FoldedStats, FoldNorm, FoldedGradReduce, FoldedGradApply,
-                            FoldScale, FoldScaleGrad>;
-
 }  // namespace convoy
 
 // A `Team` is the threads that share one filter. It has

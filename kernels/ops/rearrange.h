@@ -28,11 +28,21 @@ struct Splice {
 
 // How a Resample weighs the positions along an axis.
 enum class Filter : std::uint8_t {
-  average,         // over the window, with its padding as zeros. A window of one pads the map
+  average,         // over the window, with its padding as zeros. A window of one pads or crops
   average_inside,  // over the part of the window that is no padding
   adaptive,        // as torch.nn.AdaptiveAvgPool2d, without a window
-  blur             // binomial weights over a map that is mirrored at its edges (Zhang, 2019)
+  blur,            // binomial weights over a map that is mirrored at its edges (Zhang, 2019)
+  // The modes of torch.nn.functional.pad, with a window of one.
+  reflect,
+  replicate,
+  circular,
+  // Those of interpolate, without a window. The last is with align_corners.
+  nearest,
+  bilinear,
+  bilinear_corners
 };
+
+constexpr bool is_average(Filter filter) { return filter < Filter::blur; }
 
 // Each pixel of y is a weighted sum of x's, the weight being the row's times the column's. A window
 // may overhang its padding, as in ceil_mode. As a gradient, x is dy and y is dx.
@@ -132,6 +142,12 @@ class Taps {
     if (filter_ == Filter::adaptive) {
       return is_gradient_ ? share_of(at, inputs_, outputs_) : share_of(at, outputs_, inputs_);
     }
+    if (filter_ > Filter::blur) {
+      return is_gradient_ ? takers_of(at) : Range{blend_at(at).low, blend_at(at).high + 1};
+    }
+    if (is_gradient_ && at + axis_.before < 0) {
+      return {0, 0};  // it is cropped
+    }
     const Range range =
         is_gradient_ ? windows_over(at, axis_, outputs_) : positions_under(at, axis_, inputs_);
     const int extent = is_gradient_ ? outputs_ : inputs_;
@@ -148,6 +164,11 @@ class Taps {
     if (filter_ == Filter::blur) {
       return blur_weight(output, is_gradient_ ? at : source);
     }
+    if (filter_ > Filter::blur) {
+      const int input = is_gradient_ ? at : source;
+      const auto [low, high, share] = blend_at(output);
+      return (input == low ? 1 - share : 0) + (input == high ? share : 0);
+    }
     const int start = axis_.start(output);
     const int padded = inputs_ + axis_.after;
     const Range range =
@@ -159,6 +180,48 @@ class Taps {
   }
 
  private:
+  // Two inputs, and the second one's share.
+  struct Pair {
+    int low;
+    int high;
+    float share;
+  };
+
+  CONVOY_HOST_DEVICE int clamped(int at) const { return at < 0 ? 0 : at < inputs_ ? at : inputs_ - 1; }
+  CONVOY_HOST_DEVICE int mirrored(int at) const {
+    return at < 0 ? -at : at < inputs_ ? at : 2 * (inputs_ - 1) - at;
+  }
+
+  CONVOY_HOST_DEVICE Pair blend_at(int output) const {
+    if (filter_ < Filter::bilinear) {
+      const int at = axis_.start(output);
+      const int input = filter_ == Filter::reflect     ? mirrored(at)
+                        : filter_ == Filter::replicate ? clamped(at)
+                        : filter_ == Filter::circular  ? (at + inputs_) % inputs_
+                                                       : output * inputs_ / outputs_;
+      return {input, input, 0};
+    }
+    const bool corners = filter_ == Filter::bilinear_corners;
+    const int unit = !corners ? 2 * outputs_ : outputs_ > 1 ? outputs_ - 1 : 1;
+    const int place = corners ? output * (inputs_ - 1) : (2 * output + 1) * inputs_ - outputs_;
+    const int inside = place < 0 ? 0 : place;
+    return {inside / unit, clamped(inside / unit + 1),
+            static_cast<float>(inside % unit) / static_cast<float>(unit)};
+  }
+
+  // At least the outputs whose Pair has this input.
+  CONVOY_HOST_DEVICE Range takers_of(int input) const {
+    if (filter_ < Filter::nearest) {
+      const int margin = axis_.before > axis_.after ? axis_.before : axis_.after;
+      const bool is_inner = input > margin && input < inputs_ - 1 - margin;
+      return is_inner ? Range{input + axis_.before, input + axis_.before + 1} : Range{0, outputs_};
+    }
+    const int spare = filter_ == Filter::nearest ? 0 : 2;
+    const int end = ceil_div((input + 1 + spare) * outputs_, inputs_);
+    return {input < spare ? 0 : (input - spare) * outputs_ / inputs_,
+            end < outputs_ ? end : outputs_};
+  }
+
   // The positions of `others` that one of `own` overlaps, when both cover the same length.
   CONVOY_HOST_DEVICE static Range share_of(int at, int own, int others) {
     return {at * others / own, ceil_div((at + 1) * others, own)};
@@ -175,9 +238,7 @@ class Taps {
     int binomial = 1;
     int sum = 0;
     for (int tap = 0; tap < axis_.size; ++tap) {
-      const int at = axis_.start(output) + tap;
-      const int mirrored = at < 0 ? -at : at < inputs_ ? at : 2 * (inputs_ - 1) - at;
-      sum += mirrored == input ? binomial : 0;
+      sum += mirrored(axis_.start(output) + tap) == input ? binomial : 0;
       binomial = binomial * (axis_.size - 1 - tap) / (tap + 1);
     }
     return static_cast<float>(sum) / static_cast<float>(1 << (axis_.size - 1));

@@ -245,6 +245,11 @@ void require_live_link(const Path& path) {
   }
 }
 
+Path program_folder() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
+
 std::vector<std::byte> read_file(const Path& path) {
   const File file = File::open(path);
   std::vector<std::byte> bytes(file.size());

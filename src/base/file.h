@@ -95,6 +95,9 @@ void remove_pending_files(const Path& folder);
 // Throws if `path` is a symbolic link whose target cannot be reached.
 void require_live_link(const Path& path);
 
+// That of the running program, which finds its other files from there.
+Path program_folder();
+
 std::vector<std::byte> read_file(const Path& path);
 // Empty if there is no such file.
 std::string read_text_if_any(const Path& path);

@@ -17,4 +17,11 @@ std::string read_toml_text(const Path& path);
 // `source` names the text in messages.
 toml::table parse_toml(const std::string& text, const std::string& source);
 
+template <class Values>
+toml::array toml_list(const Values& values) {
+  toml::array list;
+  list.insert(list.end(), values.begin(), values.end());
+  return list;
+}
+
 }  // namespace convoy

@@ -190,6 +190,9 @@ std::optional<std::string> answer_question(Words words) {
   if (first == "--completion") {
     return bash_completion();
   }
+  if (first == "--python-keywords") {
+    return python_keywords();
+  }
   const bool by_name = first == "help" || words == Words{"bench", "help"};
   if (std::erase_if(words, [&](const std::string& word) {
         return word == "--help" || word == "-h" || (by_name && word == "help");

@@ -144,6 +144,13 @@ int run_model(const Session& /*session*/, BuiltInModelSpec& spec, const Invocati
   return 0;
 }
 
+int run_export(const Session& session, ExportSpec& spec, const Invocation& line) {
+  spec.file = line.arguments[0];
+  export_weights(session, spec);
+  print_result("{}\n", printable(spec.file.string()));
+  return 0;
+}
+
 int run_plan(const Session& session, PlanSpec& spec, const Invocation& line) {
   return show(session, line, plan(spec));
 }
@@ -242,6 +249,11 @@ std::vector<Command> all_commands() {
            "convoy model efficientnet_b0",
            {"[NAME]"},
            invoking(run_model)},
+          {"export",
+           "Write any weights as safetensors with every layer spelled out, for to_torch and to_onnx",
+           "convoy export plain.safetensors --weights runs/first",
+           {"FILE"},
+           invoking(run_export)},
           {"plan",
            "Print a step's operations, memory and buckets without running it",
            "convoy plan --model resnet50 --batch-size 256 --device cuda --precision bf16 --ranks 8",

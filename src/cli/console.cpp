@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <utility>
+
+#include "base/json.h"
 
 namespace convoy {
 namespace {
@@ -25,20 +28,25 @@ int terminal_columns() {
 
 }  // namespace
 
-Console::Console() : writer_(STDERR_FILENO), terminal_(is_terminal()) {}
+Console::Console(bool events)
+    : writer_(STDERR_FILENO), events_(events), terminal_(events || is_terminal()) {}
 
 // A healthy stream has the message before anything that follows it, such as a kill.
-void Console::info(std::string_view text) {
+void Console::say(const char* event, std::string_view prefix, std::string_view text) {
   erase_bar();
-  if (writer_.post(printable_lines(text) + "\n") || !stalled_) {
+  const std::string line = events_ ? as_json({{"event", event}, {"text", printable_lines(text)}})
+                                   : std::string(prefix) + printable_lines(text);
+  if (writer_.post(line + "\n") || !stalled_) {
     stalled_ = writer_.drain(0.2) == ETIMEDOUT;
   }
 }
 
-void Console::warning(std::string_view text) { info(fmt::format("convoy: warning: {}", text)); }
+void Console::info(std::string_view text) { say("message", "", text); }
+
+void Console::warning(std::string_view text) { say("warning", "convoy: warning: ", text); }
 
 void Console::last_words(int status, std::string_view text) {
-  info(status == kExitStopped ? std::string(text) : fmt::format("convoy: error: {}", text));
+  status == kExitStopped ? info(text) : say("error", "convoy: error: ", text);
   flush();
 }
 
@@ -114,7 +122,22 @@ void Console::on_eval(const EvalRecord& record) {
                    describe(record.scores)));
 }
 
+void Console::on_record(std::string_view json) {
+  if (!events_) {
+    return;
+  }
+  if (writer_.drain(0) == EPIPE) {
+    ::kill(::getpid(), SIGTERM);
+  }
+  writer_.post(json);
+}
+
 void Console::draw(std::string_view text, std::int64_t done, std::int64_t total) {
+  if (events_) {
+    writer_.post(as_json({{"event", "progress"}, {"text", text}, {"done", done}, {"total", total}}) + "\n");
+    bar_drawn_ = true;
+    return;
+  }
   fmt::memory_buffer line;
   if (!terminal_) {
     fmt::format_to(fmt::appender(line), "{}\n", text);
@@ -136,7 +159,7 @@ void Console::draw(std::string_view text, std::int64_t done, std::int64_t total)
 }
 
 void Console::erase_bar() {
-  if (bar_drawn_.exchange(false)) {
+  if (bar_drawn_.exchange(false) && !events_) {
     writer_.post("\r\033[K");
   }
 }

@@ -1,5 +1,5 @@
-// Messages and progress on standard error: a bar on a terminal, and plain lines in a log. A
-// stream that fails or stalls loses its text, and holds nothing up.
+// Messages and progress on standard error: a bar on a terminal, plain lines in a log, and events
+// for a program. A stream that fails or stalls loses its text, and holds nothing up.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,9 @@ namespace convoy {
 
 class Console final : public Observer {
  public:
-  Console();
+  // With `events`, each line is a JSON object, as docs/formats.md describes. A run whose reader has
+  // gone then stops, with a checkpoint.
+  explicit Console(bool events = false);
 
   void info(std::string_view text) override;
   void warning(std::string_view text) override;
@@ -28,6 +30,7 @@ class Console final : public Observer {
   // Allocates nothing.
   void on_step(const StepRecord& record) override;
   void on_eval(const EvalRecord& record) override;
+  void on_record(std::string_view json) override;
 
  private:
   // The steps since the last line or redraw.
@@ -38,6 +41,7 @@ class Console final : public Observer {
     double loss = 0;
   };
 
+  void say(const char* event, std::string_view prefix, std::string_view text);
   void print(const StepRecord& record);
   // On a terminal, over the current line, and with a bar if there is room for one.
   void draw(std::string_view text, std::int64_t done, std::int64_t total);
@@ -45,7 +49,8 @@ class Console final : public Observer {
 
   AsyncWriter writer_;
   std::atomic<bool> stalled_ = false;
-  bool terminal_;
+  bool events_;
+  bool terminal_;  // or else a program, which may draw a bar as often
   std::atomic<bool> bar_drawn_ = false;
   std::optional<Stopwatch> since_progress_;
   std::int64_t steps_ = 0;

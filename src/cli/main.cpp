@@ -164,9 +164,10 @@ void prepare_process() {
 
 int main(int argc, char** argv) {
   convoy::prepare_process();
-  convoy::Console console;
+  const bool events = argc > 1 && std::string_view(argv[1]) == "--events";
+  convoy::Console console(events);
   try {
-    return convoy::run_process({argv + 1, argv + argc}, console);
+    return convoy::run_process({argv + (events ? 2 : 1), argv + argc}, console);
   } catch (const std::exception& error) {
     console.last_words(convoy::exit_status(error), error.what());
     return convoy::exit_status(error);

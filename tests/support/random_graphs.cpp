@@ -12,8 +12,8 @@ namespace {
 
 using Choices = std::vector<std::string>;
 
-// In these, <c> is a number of channels, <n> a small number, <a> an activation, <v> an earlier
-// value, and <L> more layers.
+// In these, <c> is a number of channels, <n> a small number, <a> an activation, <o> some axes,
+// <m> a mode of padding, <v> an earlier value, and <L> more layers.
 const Choices& layer_patterns() {
   static const Choices patterns = {
       R"({type="conv",channels=<c>})",
@@ -40,6 +40,27 @@ const Choices& layer_patterns() {
       R"({type="layer_scale",initial=0.7})",
       R"({type="scale",factor=-1.5})",
       R"({type="dropout",p=0.2})",
+      R"({type="elu"},{type="shift",by=0.3},{type="mish"},{type="erf"})",
+      R"({type="gelu_tanh"},{type="softplus"})",
+      R"({type="tanh"},{type="exp"},{type="power",exponent=-1.5},{type="log"})",
+      R"({type="abs"},{type="clamp",min=0.2,max=1.5})",
+      R"({type="maximum",from=["previous","<v>"]})",
+      R"({type="block",layers=[{type="tensor",shape=[1,1,1],initial=0.7},
+          {type="multiply",from=["previous","input"]}]})",
+      R"({type="block",layers=[{type="resize",size=[4,5]},{type="conv",channels=3,name="a"},
+          {type="tensor",shape=[3,4,5]},{type="maximum",from=["a","previous"]}]})",
+      R"({type="block",layers=[{type="mean",over=<o>},{type="add",from=["input","previous"]}]})",
+      R"({type="sum",over=<o>})",
+      R"({type="max",over=<o>})",
+      R"-({type="rearrange",pattern="(g=2 c) h w -> (c g) h w"})-",
+      R"-({type="rearrange",pattern="c (h p=<n>) w -> (p c) w h"})-",
+      R"-({type="rearrange",pattern="(c r=2) h w -> c h (w k=<n>)"})-",
+      R"({type="pad",padding=[-1,<n>,0,-1],stride=[1,<n>]})",
+      R"({type="pad",padding=[<n>,0,1,<n>],mode="<m>"})",
+      R"({type="resize",size=[<n>,9],mode="bilinear"})",
+      R"({type="resize",factor=[1,2],mode="bilinear",align_corners=true})",
+      R"({type="conv",channels=<c>,standardize=true,eps=1e-2})",
+      R"({type="conv",groups="depthwise",standardize=true,gain=0.3},{type="norm"})",
       R"({type="add",from=["<v>","previous"]})",
       R"({type="add",from=["previous","<v>","previous"]},{type="relu"})",
       R"({type="multiply",from=["previous","<v>"]})",
@@ -109,6 +130,10 @@ class Writer {
       case 'a':
         return pick({"relu", "relu", "relu6", "leaky_relu", "silu", "gelu", "hardswish", "sigmoid",
                      "hardsigmoid"});
+      case 'o':
+        return pick({R"("channels")", R"("rows")", R"(["channels","columns"])"});
+      case 'm':
+        return pick({"reflect", "replicate", "circular"});
       case 'v':
         return earlier == 0 ? "input" : fmt::format("n{}", std::max(earlier - 1 - below(3), 0));
       default:

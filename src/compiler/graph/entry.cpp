@@ -141,13 +141,21 @@ std::vector<const toml::node*> Entry::items(const std::string& key) const {
   return all;
 }
 
-std::vector<int> Entry::integers(const std::string& key, int lowest, int highest) const {
-  std::vector<int> all;
+std::vector<double> Entry::numbers(const std::string& key) const {
+  std::vector<double> all;
   for (const toml::node* item : items(key)) {
-    if (!item->is_number()) {
+    if (!item->is_number() || !std::isfinite(static_cast<float>(item->value_or(0.0)))) {
       refuse(key + " is of the wrong kind; give a number, or a list of them", key);
     }
-    all.push_back(whole(key, item->value_or(0.0), lowest, highest));
+    all.push_back(item->value_or(0.0));
+  }
+  return all;
+}
+
+std::vector<int> Entry::integers(const std::string& key, int lowest, int highest) const {
+  std::vector<int> all;
+  for (const double found : numbers(key)) {
+    all.push_back(whole(key, found, lowest, highest));
   }
   return all;
 }

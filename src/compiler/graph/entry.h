@@ -41,8 +41,9 @@ class Entry {
   // what the key takes besides text.
   std::size_t choice(const std::string& key, const std::vector<std::string>& choices,
                      const std::string& or_else = "") const;
-  // These two take one value, or a list. They are empty if the key is absent.
+  // These three take one value, or a list. They are empty if the key is absent.
   std::vector<int> integers(const std::string& key, int lowest, int highest) const;
+  std::vector<double> numbers(const std::string& key) const;
   std::vector<std::string> texts(const std::string& key) const;
   std::vector<Entry> entries(const std::string& key) const;
 

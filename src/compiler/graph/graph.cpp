@@ -32,7 +32,7 @@ Graph::Graph(std::string name, Shape image) : name_(std::move(name)) {
 
 int Graph::add(Node node) {
   const std::vector<Shape> inputs = input_shapes(node);
-  const Node& before = nodes_[node.inputs.front()];
+  const Node& before = node.inputs.empty() ? nodes_.back() : nodes_[node.inputs.front()];
   node.label =
       node.name.empty() || (filters(before) && follows(node, before)) ? before.label : node.name;
   node.shape = node.op->infer(inputs);
@@ -93,6 +93,7 @@ Graph Graph::resized(Shape image) const {
   for (int i = 1; i < size(); ++i) {
     other.add(nodes_[i]);
   }
+  other.notes_ = notes_;
   other.first_trained_ = first_trained_;
   return other;
 }
@@ -128,6 +129,23 @@ std::vector<Shape> Graph::input_shapes(const Node& node) const {
 
 std::vector<Parameter> Graph::parameters(const Node& node) const {
   return node.op ? node.op->parameters(input_shapes(node)) : std::vector<Parameter>();
+}
+
+std::pair<int, int> Graph::count_trained(const Node& node) const {
+  std::pair<int, int> counts;
+  for (const Parameter& parameter : parameters(node)) {
+    if (const auto note = notes_.find(node.name + parameter.name); parameter.role != Role::statistic) {
+      ++(note == notes_.end() || note->second.trains() ? counts.first : counts.second);
+    }
+  }
+  return counts;
+}
+
+bool Graph::has_parameters(int index) const {
+  return std::ranges::any_of(parameters(nodes_[index]), [&](const Parameter& parameter) {
+    const auto note = notes_.find(nodes_[index].name + parameter.name);
+    return note == notes_.end() || note->second.values.empty();
+  });
 }
 
 std::vector<int> Graph::uses() const {
@@ -222,6 +240,9 @@ std::string Graph::definition() const {
   for (const Node& node : nodes_) {
     text += fmt::format("{} ({}) {} -> {}\n", node.name, fmt::join(node.inputs, " "), node.settings,
                         describe_map(node.shape));
+  }
+  for (const auto& [key, note] : notes_) {
+    text += fmt::format("{} = {} {} [{}]\n", key, note.name, note.trains(), fmt::join(note.values, " "));
   }
   return text;
 }

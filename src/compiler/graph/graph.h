@@ -15,7 +15,7 @@ inline constexpr int kAnyClasses = 0;
 // A node makes one value, and both go by the node's index.
 struct Node {
   std::shared_ptr<const Operator> op;  // none for an input, or where a rewrite has absorbed it
-  std::vector<int> inputs;
+  std::vector<int> inputs;             // none for a tensor either
   std::string name;          // PyTorch's module path, such as "layer1.0.conv1"; may be empty
   std::string settings;      // as the model file gives them
   int depth = 0;             // which of the network's layers it is part of, for --layer-decay
@@ -46,6 +46,7 @@ class Graph {
   // Puts a node with one input at this index. Later nodes take its value instead of that input.
   void insert(int index, Node node);
   void mark_end_of_branch(int index) { nodes_[index].ends_branch = true; }
+  void set_notes(TensorNotes notes) { notes_ = std::move(notes); }
   // Divides the nodes into blocks, once all are there.
   void finish();
   // Keeps the blocks up to and including this stage, such as "layer2", from training. "backbone"
@@ -71,6 +72,9 @@ class Graph {
 
   std::vector<Shape> input_shapes(const Node& node) const;
   std::vector<Parameter> parameters(const Node& node) const;
+  const TensorNotes& notes() const { return notes_; }
+  // How many of the node's parameters there are that the notes leave to be trained, and how many not.
+  std::pair<int, int> count_trained(const Node& node) const;
   // How often each value is taken.
   std::vector<int> uses() const;
   // Whether this value is the image, which an excerpt's inputs need not be.
@@ -92,11 +96,13 @@ class Graph {
   std::string definition() const;
 
  private:
-  bool has_parameters(int index) const { return !parameters(nodes_[index]).empty(); }
+  // Constants do not count.
+  bool has_parameters(int index) const;
   int end_of_block(int index) const;
 
   std::string name_;
   std::vector<Node> nodes_;
+  TensorNotes notes_;
   int first_trained_ = 0;
   bool has_image_ = true;
 };

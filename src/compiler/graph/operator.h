@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/toml_file.h"
 #include "compiler/graph/parameter.h"
 
 namespace convoy {
@@ -39,11 +40,19 @@ class Operator {
   virtual Shape infer(Shapes inputs) const { return inputs[0]; }
   // Their names are endings for the node's, such as ".weight".
   virtual std::vector<Parameter> parameters(Shapes /*inputs*/) const { return {}; }
+  // Its type and keys as in a model file, with every default spelled out.
+  virtual toml::table describe() const = 0;
 
   virtual void forward(Lowering& step) const = 0;
   // The gradient rule: from `dy` to the parameters' gradients, and to the inputs' that are wanted.
   // It must not change `dy`.
   virtual void backward(Lowering& step, const Tensor& dy) const = 0;
+};
+
+// One that only a rewrite makes, and so no model file has.
+class FusedOperator : public Operator {
+ public:
+  toml::table describe() const final { return {}; }
 };
 
 }  // namespace convoy

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,11 +40,29 @@ struct Parameter {
   bool classifies = false;   // it belongs to the last block with parameters
   bool ends_branch = false;  // the weight of the last norm in a residual block's body
   int layers_above = 0;      // for --layer-decay
+  // What the nodes that take it call it. Several share it, and with none it is only carried along.
+  std::vector<std::string> uses;
+  std::vector<std::string> aliases;  // under which it is saved too
+  std::vector<double> values;        // of a constant, which is not saved; one stands for all
+  bool is_fixed = false;             // frozen, although backward may work out its gradient
 
   static Parameter by_channel(std::string name, int channels, Distribution initial,
                               Role role = Role::vector) {
     return {std::move(name), role, {.c = channels}, {channels}, initial};
   }
 };
+
+// What a model file's [tensors] says of one.
+struct TensorNote {
+  std::string name;  // in the state dict
+  std::optional<std::vector<std::int64_t>> dims;
+  std::vector<std::string> aliases;
+  std::vector<double> values;
+  bool frozen = false;
+  bool unused = false;
+
+  bool trains() const { return !frozen && !unused && values.empty(); }
+};
+using TensorNotes = std::map<std::string, TensorNote>;
 
 }  // namespace convoy

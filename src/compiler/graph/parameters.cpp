@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
+#include "base/error.h"
 #include "base/side_by_side.h"
 #include "kernels/common/random.h"
 
@@ -34,9 +36,79 @@ void draw(const Distribution& from, const kernels::Random& random, std::span<flo
   }
 }
 
+std::int64_t product_of(const std::vector<std::int64_t>& dims) {
+  return std::reduce(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
+}
+
+void heed(const TensorNote& note, Parameter& parameter) {
+  const std::int64_t count = parameter.shape.elements();
+  if ((note.dims && product_of(*note.dims) != count) ||
+      (note.values.size() > 1 && std::ssize(note.values) != count)) {
+    throw InputError("[tensors] gives {} another number of elements than its layer's {}; mend that",
+                     parameter.name, count);
+  }
+  if (note.unused || (parameter.role == Role::statistic && !note.trains())) {
+    throw InputError("a layer uses {}{}; leave that out of [tensors]", parameter.name,
+                     note.unused ? ", so it is not unused" : " as a running statistic, which changes");
+  }
+  parameter.name = note.name;
+  parameter.dims = note.dims.value_or(parameter.dims);
+  parameter.aliases = note.aliases;
+  parameter.values = note.values;
+  parameter.is_fixed = !note.trains();
+  parameter.frozen = parameter.frozen || parameter.is_fixed;
+}
+
+// It is frozen if its first use is.
+void share(Parameter& first, const Parameter& again) {
+  if (first.role != again.role || first.role == Role::statistic || first.shape != again.shape ||
+      first.groups != again.groups || first.takes_bare_image != again.takes_bare_image ||
+      first.is_fixed != again.is_fixed) {
+    throw InputError(
+        "{} and {} are one tensor, which only like layers can share, and never running statistics; "
+        "give each its own",
+        first.uses.front(), again.uses.front());
+  }
+  first.uses.push_back(again.uses.front());
+}
+
+std::vector<Parameter> with_notes(const std::vector<Parameter>& uses, TensorNotes notes) {
+  std::vector<Parameter> all;
+  std::map<std::string, std::size_t> places;
+  for (Parameter parameter : uses) {
+    if (const auto note = notes.extract(parameter.name)) {
+      heed(note.mapped(), parameter);
+    }
+    if (const auto [place, is_new] = places.try_emplace(parameter.name, all.size()); is_new) {
+      all.push_back(std::move(parameter));
+    } else {
+      share(all[place->second], parameter);
+    }
+  }
+  for (const auto& [key, note] : notes) {
+    if (!note.unused || !note.dims || places.contains(note.name)) {
+      throw InputError(
+          "[tensors] has {}, which is no layer's; correct the name, or give unused = true and a shape",
+          key);
+    }
+    all.push_back({.name = note.name,
+                   .shape = {.c = static_cast<int>(product_of(*note.dims))},
+                   .dims = *note.dims,
+                   .frozen = true,
+                   .aliases = note.aliases});
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Parameter> parameters_of(const Graph& network) {
+  std::vector<Parameter> all = tensors_of(network);
+  std::erase_if(all, [](const Parameter& parameter) { return !parameter.values.empty(); });
+  return all;
+}
+
+std::vector<Parameter> tensors_of(const Graph& network) {
   std::vector<Parameter> all;
   const int classifier = network.classifier();
   const int top = network[classifier].depth;
@@ -46,8 +118,10 @@ std::vector<Parameter> parameters_of(const Graph& network) {
     for (Parameter& parameter : network.parameters(node)) {
       parameter.ends_branch = node.ends_branch && parameter.name == ".weight";
       parameter.name.insert(0, node.name);
-      parameter.takes_bare_image = bare_image && node.inputs.front() == 0;
-      parameter.is_stem = parameter.dims.size() == 4 && parameter.groups == 1 &&
+      parameter.uses = {parameter.name};
+      parameter.takes_bare_image = bare_image && node.inputs == std::vector{0};
+      parameter.is_stem = parameter.role == Role::filter && parameter.dims.size() == 4 &&
+                          parameter.groups == 1 &&
                           network.has_channels_of_image(node.inputs.front());
       parameter.frozen = i < network.first_trained();
       parameter.classifies = i >= classifier;
@@ -55,15 +129,31 @@ std::vector<Parameter> parameters_of(const Graph& network) {
       all.push_back(std::move(parameter));
     }
   }
-  return all;
+  return with_notes(all, network.notes());
 }
 
 std::int64_t count_parameters(const Graph& network) {
   std::int64_t count = 0;
   for (const Parameter& parameter : parameters_of(network)) {
-    count += parameter.role == Role::statistic ? 0 : parameter.shape.elements();
+    count += parameter.role == Role::statistic || parameter.uses.empty() ? 0 : parameter.shape.elements();
   }
   return count;
+}
+
+void add_to_state_dict(const Parameter& parameter, HostTensor tensor, std::int64_t batches,
+                       NamedTensors& state_dict) {
+  const auto add = [&](const std::string& name, HostTensor own) {
+    state_dict[name] = std::move(own);
+    if (parameter.role == Role::statistic) {
+      HostTensor& tracked = state_dict[name.substr(0, name.rfind('.') + 1) + "num_batches_tracked"];
+      tracked = HostTensor::zeros(DType::i64, {});
+      tracked.as<std::int64_t>()[0] = batches;
+    }
+  };
+  for (const std::string& alias : parameter.aliases) {
+    add(alias, tensor);
+  }
+  add(parameter.name, std::move(tensor));
 }
 
 NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero_gamma) {
@@ -84,7 +174,9 @@ NamedTensors initial_weights(const Graph& network, std::uint64_t seed, bool zero
 }
 
 void start_outputs_at_chance(const Graph& network, NamedTensors& weights) {
-  if (const Parameter last = parameters_of(network).back();
+  std::vector<Parameter> all = parameters_of(network);
+  std::erase_if(all, [](const Parameter& parameter) { return parameter.uses.empty(); });
+  if (const Parameter& last = all.back();
       last.name.ends_with(".bias") && last.shape.elements() == network.classes()) {
     std::ranges::fill(weights.at(last.name).as<float>(),
                       -std::log(static_cast<float>(network.classes())));

@@ -12,9 +12,15 @@ namespace convoy {
 
 // In the order of PyTorch's state dict.
 std::vector<Parameter> parameters_of(const Graph& network);
+// With the constants too. Throws an InputError if the graph's notes do not fit its nodes.
+std::vector<Parameter> tensors_of(const Graph& network);
 
 // Trainable elements, which leaves out the statistics.
 std::int64_t count_parameters(const Graph& network);
+
+// Puts it under each of its names. A running statistic comes with the count of its `batches`.
+void add_to_state_dict(const Parameter& parameter, HostTensor tensor, std::int64_t batches,
+                       NamedTensors& state_dict);
 
 // Drawn from the distributions that PyTorch uses, and the same wherever the seed is.
 // With `zero_gamma`, each residual block starts as its shortcut.

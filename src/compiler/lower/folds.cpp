@@ -101,6 +101,11 @@ class Folder {
     branch.conv = input_of(branch.affine);
     const int source = input_of(branch.conv);
     const Shape& input = graph_[source].shape;
+    for (const int own : {branch.conv, branch.affine, branch.last()}) {
+      if (graph_.graph().count_trained(graph_[own]).second > 0) {
+        return std::nullopt;  // the fold's one node could not say which of its tensors train
+      }
+    }
     if (graph_.graph().is_image(source) || !conv->is_pointwise(input) || input.rows() == 1 ||
         (has_norm(branch) ? conv->channels < 2 * input.c : is_strided(branch))) {
       return std::nullopt;

@@ -82,6 +82,24 @@ Op loss_of(const Tensor& logits, const Tensor& dlogits, int classes, const Pass&
                      config.objective.loss};
 }
 
+// The gradient of a shared parameter is the sum of those of its uses.
+void sum_shared_gradients(const StateLayout& state, Program& program) {
+  for (const auto& [parameter, first, padded] : state.slots()) {
+    if (parameter.frozen || parameter.uses.size() < 2) {
+      continue;
+    }
+    const Tensor& flat = state.gradients_for(parameter);
+    const Shape groups{.n = static_cast<int>(padded.elements() / kChannelGroup), .c = kChannelGroup};
+    Tensor sum = state.part(flat, parameter.uses.front()).view(0, groups);
+    for (const std::string& use : std::span(parameter.uses).subspan(1)) {
+      const Tensor next = use == parameter.uses.back() ? flat.view(first, groups)
+                                                       : program.add_tensor(state.weights.type, groups);
+      program.add(parameter.name, Add{sum, state.part(flat, use).view(0, groups), next});
+      sum = next;
+    }
+  }
+}
+
 }  // namespace
 
 std::pair<Tensor, Patches> input_for(const Graph& graph, Shape images, const StepConfig& config,
@@ -125,6 +143,7 @@ Program training_program(const Graph& network, const StepConfig& config, const S
     program.phase = "backward";
     const std::size_t backward = program.instructions.size();
     lowering.backward(dlogits);
+    sum_shared_gradients(state, program);
     verify_gradients(program, backward, state);
     if (config.fusion != Fusion::none) {
       merge_finishes(program, begin);

@@ -91,7 +91,7 @@ void fuse_activation(Editor& graph, int index) {
 // The image goes to a strided convolution as patches.
 void pack_stem(Editor& graph, int index) {
   const auto* plain = graph[index].as<ConvNode>();
-  if (plain == nullptr || plain->groups > 1 ||
+  if (plain == nullptr || plain->groups > 1 || plain->standardization ||
       !graph.graph().is_image(graph[index].inputs.front()) || graph.uses(0) != 1) {
     return;
   }

@@ -1,11 +1,14 @@
 #include "compiler/model/description.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "base/text.h"
+#include "compiler/graph/parameters.h"
 #include "compiler/model/named_blocks.h"
 #include "compiler/model/regularisers.h"
 #include "compiler/model/scope.h"
+#include "compiler/model/tensor_notes.h"
 #include "compiler/nodes/activation.h"
 #include "compiler/nodes/affine.h"
 #include "compiler/nodes/arithmetic.h"
@@ -87,7 +90,7 @@ class DescriptionReader {
     const std::vector<int> inputs = scope.inputs_of(entry);
     if (const bool joins = kind != nullptr && kind->joins; joins != (inputs.size() > 1)) {
       entry.refuse(joins ? R"(this needs two values or more, such as from = ["input", "previous"])"
-                         : "this takes one value; only add, multiply and concat take several",
+                         : "this takes one value; only add, multiply, maximum and concat take several",
                    "from");
     }
     if ((kind != nullptr ? ++layers_ : ++containers_) > kMostLayers) {
@@ -153,7 +156,7 @@ class DescriptionReader {
   // The product of the strides on the main path between two values.
   Window strides_between(int input, int output) const {
     Window window;
-    for (int at = output; at > input; at = graph_[at].inputs.front()) {
+    for (int at = output; at > input && !graph_[at].inputs.empty(); at = graph_[at].inputs.front()) {
       const Nature nature = graph_[at].op->nature();
       window.rows.stride = std::min(window.rows.stride * nature.row_stride, kLargestWindow);
       window.columns.stride =
@@ -231,13 +234,34 @@ class DescriptionReader {
   std::map<const toml::node*, std::string> idle_shortcuts_;  // the complaint is empty once used
 };
 
+void require_image_size(const Entry& top, const Shape& image) {
+  if (const auto [height, width] = read_pair(top, "image_size", INT_MAX, {image.h, image.w});
+      height != image.h || width != image.w) {
+    top.refuse(fmt::format("the model holds only for {0}x{1} images, and these are {2}x{3}; give "
+                           "--image-size {0},{1} and no other size, or capture its module again at "
+                           "{2}x{3}",
+                           height, width, image.h, image.w),
+               "image_size");
+  }
+}
+
+void require_something_to_train(const Graph& graph, const Entry& top) {
+  std::vector<Parameter> all;
+  top.blame([&] { all = tensors_of(graph); });
+  if (std::ranges::all_of(
+          all, [](const Parameter& own) { return own.frozen || own.role == Role::statistic; })) {
+    top.refuse("every tensor is frozen; leave one to train", "tensors");
+  }
+}
+
 }  // namespace
 
 Graph read_description(const Description& description, Shape image, int classes) {
   const std::string source = description.is_file ? description.name : "";
   const toml::table table = parse_toml(description.text, description.name);
   const Entry top(table, source);
-  top.allow_only({"layers", "init", "blocks", "drop_path"});
+  top.allow_only({"layers", "init", "blocks", "drop_path", "image_size", "tensors"});
+  require_image_size(top, image);
   if (!top.has("layers") && top.has("blocks")) {
     top.refuse("the model has no layers; put their list before the first [blocks.NAME]");
   }
@@ -259,7 +283,9 @@ Graph read_description(const Description& description, Shape image, int classes)
   }
   const bool reaches = top.choice("drop_path", {"reach", "approach"}) == 0;
   add_drop_path(graph, reader.residual_sums(), description.drop_path, reaches);
+  graph.set_notes(read_tensor_notes(top, source));
   graph.finish();
+  require_something_to_train(graph, top);
   add_dropout(graph, description.dropout);
   return graph;
 }

@@ -6,6 +6,11 @@
 
 namespace convoy {
 
+bool is_reserved(const std::string& name) {
+  const std::string first = name.substr(0, name.find('.'));
+  return first == "optimizer" || first == "ema";
+}
+
 Scope::Scope(Scope& outer, const std::string& name, int input)
     : input(input),
       previous(input),
@@ -33,8 +38,7 @@ std::string Scope::claim(const Entry& entry, const std::string& own) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '.';
   };
-  const std::string first = name.substr(0, name.find('.'));
-  if (own.starts_with('.') || first == "optimizer" || first == "ema" ||
+  if (own.starts_with('.') || is_reserved(name) ||
       name.size() > kLongestName || !std::ranges::all_of(own, is_plain)) {
     entry.refuse("a name has letters, digits, dots and underscores, and is not optimizer or ema",
                  "name");

@@ -9,6 +9,9 @@
 
 namespace convoy {
 
+// Whether checkpoints have other tensors under names that start so.
+bool is_reserved(const std::string& name);
+
 class Scope {
  public:
   // The whole model's, whose input is the image.

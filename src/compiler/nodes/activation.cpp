@@ -1,12 +1,19 @@
 #include "compiler/nodes/activation.h"
 
-#include <map>
+#include <algorithm>
 
 #include "base/text.h"
 #include "compiler/nodes/affine.h"
 #include "compiler/nodes/kinds.h"
 
 namespace convoy {
+namespace {
+
+// In the order of Function.
+constexpr std::array<std::string_view, 8> kActivationTypes = {
+    "relu", "relu6", "leaky_relu", "silu", "gelu", "hardswish", "sigmoid", "hardsigmoid"};
+
+}  // namespace
 
 void ReluNode::forward(Lowering& step) const {
   step.saved() = {apply_coefficients(step, step.value().affine, {}, true)};
@@ -14,6 +21,11 @@ void ReluNode::forward(Lowering& step) const {
 
 void ReluNode::backward(Lowering& step, const Tensor& dy) const {
   give_through_coefficients(step, dy, step.saved().front(), {step.value()});
+}
+
+toml::table ActivationNode::describe() const {
+  return toml::table{{"type", kActivationTypes.at(static_cast<int>(activation.function))},
+                     {"slope", activation.negative_slope}};
 }
 
 void ActivationNode::forward(Lowering& step) const {
@@ -51,14 +63,6 @@ void give_through_activation(Lowering& step, ActivateGrad op) {
 }
 
 void read_activation(Draft& draft) {
-  using enum Function;
-  const std::map<std::string, Function> functions = {{"relu6", relu6},
-                                                     {"leaky_relu", leaky_relu},
-                                                     {"silu", silu},
-                                                     {"gelu", gelu},
-                                                     {"hardswish", hardswish},
-                                                     {"sigmoid", sigmoid},
-                                                     {"hardsigmoid", hardsigmoid}};
   const std::string type = lower_case(draft.entry.text("type"));
   draft.entry.allow(std::vector<std::string>(type == "leaky_relu" ? 1 : 0, "slope"));
   if (type == "relu") {
@@ -66,7 +70,8 @@ void read_activation(Draft& draft) {
     return;
   }
   ActivationNode node;
-  node.activation = {functions.at(type), draft.entry.number("slope", 0.01)};
+  const auto index = std::ranges::find(kActivationTypes, type) - kActivationTypes.begin();
+  node.activation = {static_cast<Function>(index), draft.entry.number("slope", 0.01)};
   draft.add(node);
 }
 

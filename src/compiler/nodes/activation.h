@@ -10,6 +10,7 @@ struct ReluNode final : Operator {
   Nature nature() const override {
     return {.follows = Nature::Follows::always, .by_channel = true};
   }
+  toml::table describe() const override { return toml::table{{"type", "relu"}}; }
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
 };
@@ -22,6 +23,7 @@ struct ActivationNode final : Operator {
   Nature nature() const override {
     return {.follows = Nature::Follows::always, .by_channel = true};
   }
+  toml::table describe() const override;
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
 };

@@ -40,7 +40,7 @@ NormGrad gradient_through(Lowering& step, const Value& own) {
 }
 
 // It sums a copy, since the gradients themselves are summed with their bucket. A norm's two
-// gradients lie side by side.
+// gradients mostly lie side by side.
 void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms) {
   const Tensor& room = step.pass().state.norm_gradients;
   if (!room) {
@@ -51,7 +51,12 @@ void sum_over_ranks(Lowering& step, const std::string& label, NormGrads& norms) 
     if (norm.mean) {
       const std::int64_t channels = norm.dgamma.elements();
       const Tensor copy = room.slice(used, 2 * channels);
-      step.add(label, Blend{norm.dgamma.slice(0, 2 * channels), copy});
+      if (norm.dgamma.end() == norm.dbeta.offset) {
+        step.add(label, Blend{norm.dgamma.slice(0, 2 * channels), copy});
+      } else {
+        step.add(label, Blend{norm.dgamma, copy.slice(0, channels)});
+        step.add(label, Blend{norm.dbeta, copy.slice(channels, channels)});
+      }
       norm.dgamma = copy.slice(0, channels);
       norm.dbeta = copy.slice(channels, channels);
       used += 2 * channels;

@@ -24,6 +24,7 @@ struct BiasNode final : AffineNode {
 
   Nature nature() const override;
   std::vector<Parameter> parameters(Shapes inputs) const override;
+  toml::table describe() const override { return toml::table{{"type", "bias"}}; }
   std::shared_ptr<AffineNode> copy() const override { return std::make_shared<BiasNode>(*this); }
 
  private:
@@ -37,6 +38,9 @@ struct BatchNormNode final : AffineNode {
 
   Nature nature() const override;
   std::vector<Parameter> parameters(Shapes inputs) const override;
+  toml::table describe() const override {
+    return toml::table{{"type", "norm"}, {"eps", epsilon}, {"momentum", momentum}};
+  }
   std::shared_ptr<AffineNode> copy() const override {
     return std::make_shared<BatchNormNode>(*this);
   }

@@ -1,9 +1,9 @@
-// Sums and products with broadcasting, and the layer scale.
+// Sums, products and maxima with broadcasting, and the tensors that they may take.
 #include "compiler/nodes/arithmetic.h"
 
 #include <algorithm>
-#include "compiler/nodes/affine.h"
 
+#include "compiler/nodes/affine.h"
 #include "compiler/nodes/kinds.h"
 
 namespace convoy {
@@ -34,6 +34,47 @@ void give_product(Lowering& step, int i, const Tensor& dy, const Tensor& factor)
   step.add(is_broadcast(step, i) ? Op(SumProducts{dy, factor, dx}) : Op(Multiply{dy, factor, dx}));
   step.give(i, dx);
 }
+
+struct MaximumNode final : Operator {
+  Nature nature() const override { return {}; }
+  toml::table describe() const override { return toml::table{{"type", "maximum"}}; }
+  Shape infer(Shapes inputs) const override { return broadcast_shape(inputs[0], inputs[1]); }
+
+  void forward(Lowering& step) const override {
+    step.add(Maximum{step.input(0), step.input(1), step.make_output()});
+  }
+
+  void backward(Lowering& step, const Tensor& dy) const override {
+    for (const int i : {0, 1}) {
+      if (step.wants(i)) {
+        const Tensor share = step.like(dy);
+        step.add(MaximumShare{step.input(i), step.input(1 - i), share});
+        give_product(step, i, dy, share);
+      }
+    }
+  }
+};
+
+// A parameter as a value, which is the same for every sample. The node's name is the parameter's.
+struct TensorNode final : Operator {
+  Shape shape;
+  double initial = 0;
+
+  Nature nature() const override { return {}; }
+  toml::table describe() const override { return toml::table{{"type", "tensor"}}; }
+  Shape infer(Shapes /*inputs*/) const override { return shape; }
+  std::vector<Parameter> parameters(Shapes /*inputs*/) const override {
+    return {{"", Role::vector, shape, {shape.c, shape.h, shape.w}, Distribution::constant(initial)}};
+  }
+
+  void forward(Lowering& step) const override {
+    step.add(Map{step.part(step.pass().state.weights, ""), step.make_output()});
+  }
+
+  void backward(Lowering& step, const Tensor& dy) const override {
+    step.add(SumProducts{dy, {}, step.part(step.pass().state.gradients, "")});
+  }
+};
 
 // Of more than two values, two at a time.
 template <class Kind>
@@ -96,6 +137,25 @@ void LayerScaleNode::backward(Lowering& step, const Tensor& dy) const {
 void read_add(Draft& draft) { add_pairwise<AddNode>(draft); }
 
 void read_multiply(Draft& draft) { add_pairwise<MultiplyNode>(draft); }
+
+void read_maximum(Draft& draft) { add_pairwise<MaximumNode>(draft); }
+
+void read_tensor(Draft& draft) {
+  constexpr std::int64_t kMostElements = 1 << 24;
+  const Entry& entry = draft.entry;
+  entry.allow_only({"type", "name", "same_rate", "shape", "initial"});
+  const std::vector<int> sizes = entry.integers("shape", 1, kMostLayerChannels);
+  if (sizes.size() != 3 || Shape{1, sizes[1], sizes[2], sizes[0]}.elements() > kMostElements) {
+    entry.refuse(fmt::format("give shape = [channels, rows, columns], of up to {} elements",
+                             kMostElements),
+                 "shape");
+  }
+  TensorNode node;
+  node.shape = {1, sizes[1], sizes[2], sizes[0]};
+  node.initial = entry.number("initial", 0);
+  draft.node.inputs.clear();
+  draft.add(node);
+}
 
 void read_layer_scale(Draft& draft) {
   draft.entry.allow({"initial"});

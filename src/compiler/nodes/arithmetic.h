@@ -10,6 +10,7 @@ struct AddNode final : Operator {
   bool relu = false;  // after a rewrite
 
   Nature nature() const override { return {}; }
+  toml::table describe() const override { return toml::table{{"type", "add"}}; }
   Shape infer(Shapes inputs) const override;
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
@@ -17,6 +18,7 @@ struct AddNode final : Operator {
 
 struct MultiplyNode final : Operator {
   Nature nature() const override { return {}; }
+  toml::table describe() const override { return toml::table{{"type", "multiply"}}; }
   Shape infer(Shapes inputs) const override;
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
@@ -29,6 +31,7 @@ struct LayerScaleNode final : Operator {
   Nature nature() const override {
     return {.follows = Nature::Follows::always, .by_channel = true};
   }
+  toml::table describe() const override { return toml::table{{"type", "layer_scale"}}; }
   std::vector<Parameter> parameters(Shapes inputs) const override;
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;

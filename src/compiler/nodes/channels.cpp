@@ -9,6 +9,7 @@ namespace {
 
 struct ConcatNode final : Operator {
   Nature nature() const override { return {}; }
+  toml::table describe() const override { return toml::table{{"type", "concat"}}; }
 
   Shape infer(Shapes inputs) const override {
     Shape all = inputs[0];
@@ -46,6 +47,9 @@ struct SplitNode final : Operator {
   int count = 0;
 
   Nature nature() const override { return {}; }
+  toml::table describe() const override {
+    return toml::table{{"type", "split"}, {"first", first}, {"count", count}};
+  }
   Shape infer(Shapes inputs) const override { return {1, inputs[0].h, inputs[0].w, count}; }
 
   void forward(Lowering& step) const override {

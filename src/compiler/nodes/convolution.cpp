@@ -85,6 +85,56 @@ Tensor packed_like(Lowering& step, const PackedStem& stem, const Tensor& filter)
   return step.pass().program.add_tensor(filter.type, stem.filter(filter.shape.n));
 }
 
+Vector gain_in(const Lowering& step, const Tensor& flat, const Standardization& how) {
+  return how.gain ? step.part(flat, ".gain") : Tensor{};
+}
+
+// The filter that the convolution takes.
+Tensor filter_for(const ConvNode& conv, Lowering& step) {
+  const StateLayout& state = step.pass().state;
+  const Tensor w = step.part(state.filters, ".weight");
+  if (conv.packed) {
+    const Tensor patches = packed_like(step, *conv.packed, w);
+    step.add(PackFilter{w, patches, conv.packed->patches.side});
+    return patches;
+  }
+  if (const std::optional<Standardization>& how = conv.standardization) {
+    const Tensor standard = step.like(w);
+    step.add(Standardize{step.part(state.weights, ".weight"), gain_in(step, state.weights, *how),
+                         standard, how->epsilon, how->gain.value_or(1)});
+    return standard;
+  }
+  return w;
+}
+
+// `op` lacks only its dw.
+void add_weight_gradient(const ConvNode& conv, Lowering& step, ConvWgrad op) {
+  const StateLayout& state = step.pass().state;
+  const Tensor gradient = step.part(state.filter_gradients, ".weight");
+  op.dw = conv.packed            ? packed_like(step, *conv.packed, gradient)
+          : conv.standardization ? step.like(gradient)
+                                 : gradient;
+  step.add(op);
+  if (conv.packed) {
+    step.add(PackFilter{op.dw, gradient, conv.packed->patches.side, true});
+  } else if (const std::optional<Standardization>& how = conv.standardization) {
+    step.add(StandardizeGrad{step.part(state.weights, ".weight"), gain_in(step, state.weights, *how),
+                             op.dw, gradient, gain_in(step, state.gradients, *how), how->epsilon,
+                             how->gain.value_or(1)});
+  }
+}
+
+std::optional<Standardization> read_standardization(const Entry& entry) {
+  if (!entry.flag("standardize", false)) {
+    entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias", "standardize"});
+    return std::nullopt;
+  }
+  entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias", "standardize",
+               "eps", "gain"});
+  return Standardization{read_epsilon(entry),
+                         entry.has("gain") ? std::optional(entry.number("gain")) : std::nullopt};
+}
+
 void add_with_bias(Draft& draft, const ConvNode& conv, bool bias) {
   const Shape input = draft.input();
   draft.add(conv);
@@ -113,6 +163,16 @@ Nature ConvNode::nature() const {
   return sliding.strided({.filters = true, .mixes_all = groups == 1});
 }
 
+toml::table ConvNode::describe() const {
+  toml::table keys = sliding.describe(linear ? "linear" : "conv");
+  keys.insert("groups", groups);
+  if (standardization) {
+    keys.insert("eps", standardization->epsilon);
+    keys.insert("gain", standardization->gain.value_or(1));
+  }
+  return keys;
+}
+
 Shape ConvNode::infer(Shapes inputs) const {
   if (inputs[0].c % groups != 0 || channels % groups != 0) {
     throw InputError(
@@ -130,6 +190,11 @@ std::vector<Parameter> ConvNode::parameters(Shapes inputs) const {
   weight.groups = groups;
   if (linear) {
     weight.dims = {filter.n, filter.index(1, 0, 0)};
+  }
+  if (standardization && standardization->gain) {
+    Parameter gain = Parameter::by_channel(".gain", channels, Distribution::constant(1));
+    gain.dims = {channels, 1, 1, 1};
+    return {weight, gain};
   }
   return {weight};
 }
@@ -151,15 +216,11 @@ bool ConvNode::can_apply(Function function, const Shape& input) const {
 
 bool ConvNode::is_pointwise(const Shape& input) const {
   const auto& [rows, columns] = sliding.fitted(input);
-  return groups == 1 && rows == Axis{1, rows.stride} && columns == Axis{1, columns.stride};
+  return groups == 1 && !standardization && rows == Axis{1, rows.stride} && columns == Axis{1, columns.stride};
 }
 
 void ConvNode::forward(Lowering& step) const {
-  Tensor w = step.part(step.pass().state.filters, ".weight");
-  if (packed) {
-    const Tensor plain = std::exchange(w, packed_like(step, *packed, w));
-    step.add(PackFilter{plain, w, packed->patches.side});
-  }
+  const Tensor w = filter_for(*this, step);
   const auto [copy, window] = windows_of(*this, step);
   const Prologue prologue = prologue_for(step.value());
   Tensor x = prologue.present ? step.value().affine.x : step.input();
@@ -183,22 +244,18 @@ void ConvNode::forward(Lowering& step) const {
     step.add(conv);
   }
   step.output().affine.x = with_width(step, y, width);
-  step.saved() = {x};
+  step.saved() = {x, w};
 }
 
 // The weight gradient comes first, so that its all-reduce can start sooner.
 void ConvNode::backward(Lowering& step, const Tensor& dy) const {
-  const StateLayout& state = step.pass().state;
-  const Tensor w = step.part(state.filters, ".weight");
+  const Tensor w = step.saved().back();
   const auto [copy, window] = windows_of(*this, step);
   const ConvGeometry geometry{window, step.pass().config.precision == Precision::tf32};
   const Tensor x = step.saved().front();
   const Tensor wide_dy = with_width(step, dy, w.shape.n);
-  const Tensor gradient = step.part(state.filter_gradients, ".weight");
-  const Tensor dw = packed ? packed_like(step, *packed, gradient) : gradient;
-  step.add(ConvWgrad{x, wide_dy, dw, geometry, prologue_for(step.value())});
-  if (packed) {
-    step.add(PackFilter{dw, gradient, packed->patches.side, true});
+  if (step.learns()) {
+    add_weight_gradient(*this, step, {x, wide_dy, {}, geometry, prologue_for(step.value())});
   }
   if (!step.wants()) {
     return;
@@ -225,11 +282,11 @@ void ConvNode::backward(Lowering& step, const Tensor& dy) const {
 
 void read_conv(Draft& draft) {
   const Entry& entry = draft.entry;
-  entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias"});
+  ConvNode conv;
+  conv.standardization = read_standardization(entry);
   const int inputs = draft.input().c;
   const bool depthwise =
       entry.is_text("groups") && entry.choice("groups", {"depthwise"}, "a number") == 0;
-  ConvNode conv;
   conv.groups = depthwise ? inputs : entry.integer("groups", 1, kMostLayerChannels, 1);
   conv.channels = entry.is_text("channels")
                       ? std::array{inputs, draft.classes}.at(

@@ -14,6 +14,9 @@ struct DropoutNode final : Operator {
   bool whole_samples;  // drop path
 
   Nature nature() const override { return {.by_channel = true, .drops = true}; }
+  toml::table describe() const override {
+    return toml::table{{"type", whole_samples ? "drop_path" : "dropout"}, {"p", probability}};
+  }
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;
 };

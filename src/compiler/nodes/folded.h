@@ -7,7 +7,7 @@
 
 namespace convoy {
 
-struct FoldedNode : Operator {
+struct FoldedNode : FusedOperator {
   ConvNode conv;
   std::string filter_name;
 

@@ -12,6 +12,10 @@ struct GroupNormNode final : Operator {
   bool fused = false;  // after a rewrite, a layer norm is one pass each way and can apply a bias
 
   Nature nature() const override { return {.follows = Nature::Follows::a_filter}; }
+  toml::table describe() const override {
+    return toml::table{
+        {"type", groups > 0 ? "group_norm" : "layer_norm"}, {"groups", groups}, {"eps", epsilon}};
+  }
   Shape infer(Shapes inputs) const override;
   std::vector<Parameter> parameters(Shapes inputs) const override;
   void forward(Lowering& step) const override;

@@ -22,6 +22,13 @@ void read_split(Draft& draft);
 void read_dropout(Draft& draft);
 void read_drop_path(Draft& draft);
 void read_scale(Draft& draft);
+void read_pointwise(Draft& draft);
+void read_maximum(Draft& draft);
+void read_tensor(Draft& draft);
+void read_reduction(Draft& draft);
+void read_rearrange(Draft& draft);
+void read_pad(Draft& draft);
+void read_resize(Draft& draft);
 
 struct LayerKind {
   const char* type;
@@ -55,6 +62,26 @@ inline constexpr LayerKind kLayerKinds[] = {
     {"dropout", read_dropout},
     {"drop_path", read_drop_path},
     {"scale", read_scale},
+    {"shift", read_pointwise},
+    {"clamp", read_pointwise},
+    {"power", read_pointwise},
+    {"elu", read_pointwise},
+    {"abs", read_pointwise},
+    {"exp", read_pointwise},
+    {"log", read_pointwise},
+    {"erf", read_pointwise},
+    {"tanh", read_pointwise},
+    {"softplus", read_pointwise},
+    {"mish", read_pointwise},
+    {"gelu_tanh", read_pointwise},
+    {"maximum", read_maximum, nullptr, true},
+    {"tensor", read_tensor, "tensor"},
+    {"mean", read_reduction},
+    {"sum", read_reduction},
+    {"max", read_reduction},
+    {"rearrange", read_rearrange},
+    {"pad", read_pad},
+    {"resize", read_resize},
 };
 
 }  // namespace convoy

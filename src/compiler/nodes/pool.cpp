@@ -2,8 +2,8 @@
 #include "compiler/nodes/pool.h"
 
 #include <algorithm>
-#include "compiler/nodes/affine.h"
 
+#include "compiler/nodes/affine.h"
 #include "compiler/nodes/kinds.h"
 
 namespace convoy {
@@ -57,6 +57,16 @@ struct ResampleNode final : Operator {
     const bool to_one = filter == Filter::adaptive && !at_least && sides == std::array{1, 1};
     return sliding.strided(
         {.by_channel = true, .averages = true, .squeezes = sliding.whole || to_one});
+  }
+
+  toml::table describe() const override {
+    if (filter == Filter::adaptive) {
+      return toml::table{
+          {"type", "adaptive_avgpool"}, {"output", toml::array{sides[0], sides[1]}}, {"at_least", at_least}};
+    }
+    toml::table keys = sliding.describe(filter == Filter::blur ? "blurpool" : "avgpool");
+    keys.insert("count_padding", filter == Filter::average);
+    return keys;
   }
 
   Shape infer(Shapes inputs) const override {

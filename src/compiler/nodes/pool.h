@@ -12,6 +12,7 @@ struct MaxPoolNode final : Operator {
   Nature nature() const override {
     return sliding.strided({.follows = Nature::Follows::always, .by_channel = true});
   }
+  toml::table describe() const override { return sliding.describe("maxpool"); }
   Shape infer(Shapes inputs) const override { return sliding.output(inputs[0], inputs[0].c); }
   void forward(Lowering& step) const override;
   void backward(Lowering& step, const Tensor& dy) const override;

@@ -11,16 +11,7 @@ void read_padding(const Entry& entry, Sliding& sliding) {
     sliding.same = entry.choice("padding", {"same"}, "numbers") == 0;
     return;
   }
-  const std::vector<int> pads = entry.integers("padding", 0, kLargestWindow * kLargestWindow);
-  if (pads.size() == 3 || pads.size() > 4) {
-    entry.refuse(R"(padding is a number, [rows, columns], [top, bottom, left, right] or "same")",
-                 "padding");
-  }
-  auto& [rows, columns] = sliding.window;
-  std::size_t side = 0;
-  for (int* pad : {&rows.before, &rows.after, &columns.before, &columns.after}) {
-    *pad = pads.empty() ? *pad : pads[side++ * pads.size() / 4];
-  }
+  read_sides(entry, 0, sliding.window);
 }
 
 Axis padded_to_keep(Axis axis, int extent) {
@@ -38,6 +29,19 @@ int positions_rounded_up(Axis axis, int extent) {
 }
 
 }  // namespace
+
+void read_sides(const Entry& entry, int lowest, Window& window) {
+  const std::vector<int> pads = entry.integers("padding", lowest, kLargestWindow * kLargestWindow);
+  if (pads.size() == 3 || pads.size() > 4) {
+    entry.refuse(R"(padding is a number, [rows, columns], [top, bottom, left, right] or "same")",
+                 "padding");
+  }
+  auto& [rows, columns] = window;
+  std::size_t side = 0;
+  for (int* pad : {&rows.before, &rows.after, &columns.before, &columns.after}) {
+    *pad = pads.empty() ? *pad : pads[side++ * pads.size() / 4];
+  }
+}
 
 std::array<int, 2> read_pair(const Entry& entry, const std::string& key, int highest,
                              std::array<int, 2> fallback) {
@@ -80,8 +84,8 @@ Sliding Sliding::read_for_pool(const Entry& entry) {
 }
 
 Window Sliding::fitted(const Shape& map) const {
-  if (whole) {
-    return Window::of(map.h, map.w);
+  if (whole || all_rows || all_columns) {
+    return Window::of(whole || all_rows ? map.h : 1, whole || all_columns ? map.w : 1);
   }
   return same ? Window{padded_to_keep(window.rows, map.h), padded_to_keep(window.columns, map.w)}
               : window;
@@ -92,6 +96,18 @@ Shape Sliding::output(const Shape& map, int channels) const {
   return ceil ? Shape{map.n, positions_rounded_up(own.rows, map.h),
                       positions_rounded_up(own.columns, map.w), channels}
               : own.slide(map, channels);
+}
+
+toml::table Sliding::describe(const char* type) const {
+  const auto& [rows, columns] = window;
+  return toml::table{{"type", type},
+                     {"whole", toml::array{whole || all_rows, whole || all_columns}},
+                     {"size", toml::array{rows.size, columns.size}},
+                     {"stride", toml::array{rows.stride, columns.stride}},
+                     {"dilation", toml::array{rows.dilation, columns.dilation}},
+                     {"padding", toml::array{rows.before, rows.after, columns.before, columns.after}},
+                     {"same", same},
+                     {"ceil", ceil}};
 }
 
 Nature Sliding::strided(Nature nature) const {

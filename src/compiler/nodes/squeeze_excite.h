@@ -7,7 +7,7 @@
 namespace convoy {
 
 // The mean of f(z) over the map. Its gradient rule is that of both ends' f(z).
-struct SqueezeNode final : Operator {
+struct SqueezeNode final : FusedOperator {
   Activation activation;
 
   explicit SqueezeNode(const Activation& activation) : activation(activation) {}
@@ -17,7 +17,7 @@ struct SqueezeNode final : Operator {
 };
 
 // f(z) times the gate. It takes z, the gate and the SqueezeNode, and nothing else takes z.
-struct ExciteNode final : Operator {
+struct ExciteNode final : FusedOperator {
   Activation activation;
 
   explicit ExciteNode(const Activation& activation) : activation(activation) {}

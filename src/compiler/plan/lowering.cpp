@@ -32,7 +32,7 @@ Tensor Lowering::forward() {
     if (node().op) {
       const auto needs = [&](int input) -> bool { return needs_gradient_[input]; };
       needs_gradient_[at_] = training() && (std::ranges::any_of(node().inputs, needs) ||
-                                            !graph_.parameters(node()).empty());
+                                            learns());
       node().op->forward(*this);
     }
   }

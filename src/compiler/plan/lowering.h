@@ -63,6 +63,8 @@ class Lowering {
   // Whether backward will reach this node, and whether it goes on to an input.
   bool differentiates() const { return needs_gradient_[at_]; }
   bool wants(int i = 0) const { return needs_gradient_[node().inputs[i]]; }
+  // Whether any of the node's own parameters train.
+  bool learns() const { return graph_.count_trained(node()).first > 0; }
 
   // New tensors: for each sample of a logical shape, like another, and a bit for each of another's.
   Tensor activation(const Shape& shape);

@@ -49,7 +49,7 @@ MicroBatch MicroBatch::of(const StepConfig& config, int index) {
 
 StateLayout::StateLayout(const Graph& network, const StepConfig& config)
     : micro_batches_(config.micro_batches) {
-  const std::vector<Parameter> parameters = parameters_of(network);
+  const std::vector<Parameter> parameters = tensors_of(network);
   first_trained_ = round_up(add_parameters(parameters, true, 0, config), kFilterAlignment);
   const std::int64_t elements = add_parameters(parameters, false, first_trained_, config);
   std::int64_t statistics = 0;
@@ -98,7 +98,9 @@ std::int64_t StateLayout::add_parameters(const std::vector<Parameter>& all, bool
   filter_elements_ = end;
   for (const Parameter& parameter : all) {
     if (parameter.role == Role::vector && parameter.frozen == frozen) {
-      end = add_slot(parameter, {.c = round_up(parameter.shape.c, kChannelGroup)}, end);
+      Shape padded = parameter.shape;
+      padded.c = round_up(padded.c, kChannelGroup);
+      end = add_slot(parameter, padded, end);
     }
   }
   return end;
@@ -116,6 +118,11 @@ void StateLayout::reserve_for_training(const StepConfig& config) {
     sent_gradients = filter_gradients.type == DType::bf16
                          ? filter_gradients
                          : reserve_flat(DType::bf16, filter_elements_);
+  }
+  for (const auto& [parameter, first, padded] : slots_) {
+    for (std::size_t i = 0; parameter.uses.size() > 1 && i < parameter.uses.size(); ++i) {
+      shared_gradients_[parameter.uses[i]] = reserve(gradients_for(parameter).type, padded);
+    }
   }
   pending = reserve_flat(master, running ? running.elements() : 0);
   accumulated = reserve_flat(master, config.micro_batches > 1 ? gradients.elements() : 0);
@@ -143,7 +150,9 @@ void StateLayout::reserve_outputs(const Graph& network, const StepConfig& config
 }
 
 std::int64_t StateLayout::add_slot(const Parameter& parameter, Shape padded, std::int64_t first) {
-  slot_by_name_[parameter.name] = slots_.size();
+  for (const std::string& use : parameter.uses) {
+    slot_by_use_[use] = slots_.size();
+  }
   slots_.push_back({parameter, first, padded});
   return first + padded.elements();
 }
@@ -188,9 +197,10 @@ void StateLayout::reserve_batch(Shape image, int outputs, const StepConfig& conf
   batch.all_labels = reserve_flat(DType::i32, config.resident_samples);
 }
 
-Tensor StateLayout::part(const Tensor& flat, const std::string& name) const {
-  const Slot& slot = slots_[slot_by_name_.at(name)];
-  Tensor own = flat.view(slot.first, slot.padded);
+Tensor StateLayout::part(const Tensor& flat, const std::string& use) const {
+  const Slot& slot = slots_[slot_by_use_.at(use)];
+  const bool is_apart = shared_gradients_.contains(use) && flat.overlaps(gradients_for(slot.parameter));
+  Tensor own = is_apart ? shared_gradients_.at(use) : flat.view(slot.first, slot.padded);
   own.padding = slot.padded.c - slot.parameter.shape.c;
   return own;
 }

@@ -112,8 +112,13 @@ class StateLayout {
   int micro_batches() const { return micro_batches_; }
   const std::vector<Slot>& slots() const { return slots_; }
 
-  // The part of a flat buffer that belongs to the named parameter.
-  Tensor part(const Tensor& flat, const std::string& name) const;
+  // The part of a flat buffer that belongs to the parameter that a node calls so. Each use of a
+  // shared one has a gradient of its own, outside the buffer.
+  Tensor part(const Tensor& flat, const std::string& use) const;
+  // The buffer into which backward writes the parameter's gradient.
+  const Tensor& gradients_for(const Parameter& parameter) const {
+    return parameter.role == Role::filter ? filter_gradients : gradients;
+  }
 
   Tensor weights;
   // `loss` and `stop_votes` are stored at its end, so the last all-reduce sums them too.
@@ -152,7 +157,8 @@ class StateLayout {
   std::int64_t first_tracked_ = 0;
   int micro_batches_;
   std::vector<Slot> slots_;
-  std::map<std::string, std::size_t> slot_by_name_;
+  std::map<std::string, std::size_t> slot_by_use_;
+  std::map<std::string, Tensor> shared_gradients_;
 };
 
 // The shape of the tensor that holds records, such as a StepState or Picks.

@@ -105,10 +105,8 @@ void verify(const Program& program) {
 void verify_gradients(const Program& program, std::size_t begin, const StateLayout& state) {
   std::map<std::size_t, std::pair<Tensor, const Parameter*>> awaited;  // by offset
   for (const auto& [parameter, first, padded] : state.slots()) {
-    if (parameter.role != Role::statistic && !parameter.frozen) {
-      const Tensor& flat =
-          parameter.role == Role::filter ? state.filter_gradients : state.gradients;
-      const Tensor gradient = flat.view(first, padded);
+    if (parameter.role != Role::statistic && (!parameter.frozen || parameter.is_fixed)) {
+      const Tensor gradient = state.gradients_for(parameter).view(first, padded);
       awaited[gradient.offset] = {gradient, &parameter};
     }
   }
@@ -126,6 +124,7 @@ void verify_gradients(const Program& program, std::size_t begin, const StateLayo
       awaited.erase(found);
     }
   }
+  std::erase_if(awaited, [](const auto& entry) { return entry.second.second->is_fixed; });
   if (!awaited.empty()) {
     reject(
         program, program.instructions.size() - 1,

@@ -31,6 +31,14 @@ void pair_up(DType type, const Slot& slot, Byte* named, std::byte* flat, Visit v
 
 bool is_statistic(const Slot& slot) { return slot.parameter.role == Role::statistic; }
 
+HostTensor constant_of(const Parameter& parameter) {
+  HostTensor tensor = HostTensor::zeros(DType::f64, parameter.dims);
+  for (std::size_t i = 0; double& value : tensor.as<double>()) {
+    value = parameter.values[i++ % parameter.values.size()];
+  }
+  return tensor;
+}
+
 // Calls visit(flat buffer, slot, name) for each moment of each trainable parameter.
 template <class Visit>
 void for_each_moment(const StateLayout& layout, Visit visit) {
@@ -59,6 +67,12 @@ HostTensor HostState::get(const Tensor& flat, const Slot& slot) const {
 
 void HostState::set(const Tensor& flat, const Slot& slot, const NamedTensors& tensors,
                     const std::string& name) {
+  if (!slot.parameter.values.empty()) {
+    const HostTensor constant = constant_of(slot.parameter).converted(flat.type);
+    pair_up(flat.type, slot, constant.bytes.data(), bytes_ + flat.offset,
+            [](auto theirs, auto& ours) { ours = theirs; });
+    return;
+  }
   const auto found = tensors.find(name);
   if (found == tensors.end() || found->second.dims != slot.parameter.dims) {
     throw InputError(
@@ -81,15 +95,10 @@ NamedTensors HostState::averages() const {
 NamedTensors HostState::state_dict(const Tensor& parameters, const Tensor& running) const {
   NamedTensors weights;
   for (const Slot& slot : layout_.slots()) {
-    const std::string& name = slot.parameter.name;
-    weights[name] = get(is_statistic(slot) ? running : parameters, slot);
-    if (is_statistic(slot)) {
-      HostTensor& tracked = weights[name.substr(0, name.rfind('.')) + ".num_batches_tracked"];
-      tracked = HostTensor::zeros(DType::i64, {});
-      tracked.as<std::int64_t>()[0] =
-          slot.parameter.frozen
-              ? 0
-              : static_cast<std::int64_t>(step().updates) * layout_.micro_batches();
+    if (slot.parameter.values.empty()) {
+      const auto updates = slot.parameter.frozen ? 0 : static_cast<std::int64_t>(step().updates);
+      add_to_state_dict(slot.parameter, get(is_statistic(slot) ? running : parameters, slot),
+                        updates * layout_.micro_batches(), weights);
     }
   }
   return weights;

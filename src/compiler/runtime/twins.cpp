@@ -210,10 +210,8 @@ std::vector<Tensor> Twins::lower(const Graph& graph, const StepConfig& config,
   for (const Slot& slot : state.slots()) {
     const Parameter& parameter = slot.parameter;
     const bool is_statistic = parameter.role == Role::statistic;
-    const Tensor result = state.part(is_statistic                     ? state.pending
-                                     : parameter.role == Role::filter ? state.filter_gradients
-                                                                      : state.gradients,
-                                     parameter.name);
+    const Tensor result =
+        state.part(is_statistic ? state.pending : state.gradients_for(parameter), parameter.name);
     results.push_back(is_plain ? lowering.like(result) : result);
     if (is_plain) {  // the other twin writes to the same place
       program_.add("copy", Blend{result, results.back()});

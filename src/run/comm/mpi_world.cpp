@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "run/comm/bf16_sum.h"
 #include "run/comm/connection.h"
@@ -177,6 +178,20 @@ class MpiWorld final : public World, public HeartbeatChannel {
   std::map<int, Outbox> outboxes_;  // by the rank that they go to
 };
 
+// A wheel carries Open MPI, which looks for its parts where it was built unless it is told.
+void point_to_carried_mpi() {
+  const Path home = (program_folder() / "../lib/convoy/mpi").lexically_normal();
+  if (path_exists(home)) {
+    for (const auto& [name, folder] : {std::pair{"OPAL_PREFIX", "."},
+                                       {"OPAL_SYSCONFDIR", "etc"},
+                                       {"OPAL_PKGLIBDIR", "lib/openmpi"},
+                                       {"OPAL_PKGDATADIR", "share/openmpi"},
+                                       {"PMIX_PKGLIBDIR", "lib/pmix"}}) {
+      ::setenv(name, (home / folder).c_str(), 1);
+    }
+  }
+}
+
 }  // namespace
 
 MpiFamily linked_mpi() {
@@ -190,6 +205,7 @@ MpiFamily linked_mpi() {
 Connection connect_by_mpi(Logger& logger) {
   // Collectives run beside compute threads, on the same cores. The user's own setting wins.
   ::setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+  point_to_carried_mpi();
   int granted = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted), "MPI_Init_thread");
   if (granted < MPI_THREAD_MULTIPLE) {

@@ -59,6 +59,13 @@ MetricsLog::MetricsLog(const Path& path, std::int64_t step, bool evaluated)
   cut_back(file_, [&](std::string_view line) { return stands(line, step, evaluated); });
 }
 
+void MetricsLog::put(std::string_view line) {
+  file_.write(line);
+  if (observer_ != nullptr) {
+    observer_->on_record(line);
+  }
+}
+
 void MetricsLog::write(const StepRecord& record) {
   Line line("step", record.step, record.epoch);
   line.add("loss", record.loss);
@@ -70,7 +77,7 @@ void MetricsLog::write(const StepRecord& record) {
     line.add("height", record.size.height);
     line.add("width", record.size.width);
   }
-  file_.write(line.finish());
+  put(line.finish());
 }
 
 void MetricsLog::write(const StepRecord& last, const RankFigures& figures) {
@@ -82,7 +89,7 @@ void MetricsLog::write(const StepRecord& last, const RankFigures& figures) {
         line.add(fmt::format("{}_{}", name, kind).c_str(), static_cast<float>(values.*field));
       }
     }
-    file_.write(line.finish());
+    put(line.finish());
   }
   for (const auto& [rank, own] : figures.rows()) {
     Line line("system", last.step, last.epoch);
@@ -91,7 +98,7 @@ void MetricsLog::write(const StepRecord& last, const RankFigures& figures) {
       line.add(name, static_cast<float>(own.*field));
     }
     line.add("elapsed", last.elapsed);
-    file_.write(line.finish());
+    put(line.finish());
   }
 }
 
@@ -111,7 +118,7 @@ void MetricsLog::write(const EvalRecord& record) {
     line.add((std::string(kOfTraining) + metric.key).c_str(), record.training[metric]);
   }
   line.add("train_samples", record.training.samples);
-  file_.write(line.finish());
+  put(line.finish());
 }
 
 void MetricsLog::write(const GoalRecord& record) {
@@ -121,7 +128,7 @@ void MetricsLog::write(const GoalRecord& record) {
   line.add("value", record.value);
   line.add("seconds", record.spent.seconds);
   line.add("gpu_hours", record.spent.gpu_hours);
-  file_.write(line.finish());
+  put(line.finish());
 }
 
 double number_after(std::string_view line, std::string_view key) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "run/report/observer.h"
 #include "run/report/rank_figures.h"
 
 namespace convoy {
@@ -14,6 +15,9 @@ class MetricsLog {
   // and that step's evaluation unless it is `evaluated`.
   MetricsLog(const Path& path, std::int64_t step, bool evaluated);
 
+  // From now on it hears of each line too.
+  void copy_to(Observer& observer) { observer_ = &observer; }
+
   // Only an evaluation, or a large job's figures, allocate. JSON has no NaN: a figure that is not
   // finite is null.
   void write(const StepRecord& record);
@@ -24,7 +28,10 @@ class MetricsLog {
   void sync() const { file_.sync(); }
 
  private:
+  void put(std::string_view line);
+
   File file_;
+  Observer* observer_ = nullptr;
 };
 
 // A JSON parser would take seconds over a million of these flat lines. `key` ends with its colon.

@@ -26,6 +26,7 @@ Recorder::Recorder(const Path& run, MetricsLog& log, JobRecord job, bool evaluat
       totals_(job_.hosts.size()),
       recent_(job_.hosts.size()) {
   record_job(run_, job_, confirm_);
+  log_.copy_to(observer_);
   observer_.on_start(job_, log_every);
 }
 

@@ -68,7 +68,7 @@ void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Sha
   }
   // Bands that the weights never saw keep the data's own mean and std.
   if (const int shown = options.channels.value_or(stored.c);
-      converts || shown == transform.image.c) {
+      weights.card.knows_normalisation && (converts || shown == transform.image.c)) {
     const auto& [mean, std] = weights.card.normalisation;
     inherit(spec.preprocessing.normalisation.mean, fmt::join(spread_over(shown, mean), ","));
     inherit(spec.preprocessing.normalisation.std, fmt::join(spread_over(shown, std), ","));
@@ -79,7 +79,7 @@ void inherit_from_weights(TrainSpec& spec, const WeightsFile& weights, const Sha
     inherit(options.fit, kResizeNames[static_cast<int>(transform.fit)]);
   }
   const bool crops = spec.augmentation.image.is_for_imagenet();
-  if (stored.h > 0 && !options.image_size.given() && !crops) {
+  if (stored.h > 0 && !options.image_size.given() && !crops && !weights.card.captured) {
     return;
   }
   const ImageSize own = ImageSize::of(transform.image);

@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "run/setup/pack_settings.h"
+#include "run/spec/config_file.h"
 
 namespace convoy {
 namespace {
@@ -38,6 +39,25 @@ std::string command_of(const PackSpec& spec) {
     }
   }
   return line;
+}
+
+std::string as_keyword(std::string key, const std::string& value) {
+  std::ranges::replace(key, '-', '_');
+  return fmt::format("{}={}", key, value == "true" ? "True" : toml_quoted(value));
+}
+
+// A stream cannot be read again, so its choices are not tried.
+std::string keywords_for(const Ambiguity& ambiguity) {
+  std::string text;
+  for (const Choice& choice : ambiguity.choices) {
+    std::vector<std::string> keywords;
+    keywords.reserve(choice.options.size());
+    for (const auto& [key, value] : choice.options) {
+      keywords.push_back(as_keyword(key, value));
+    }
+    text += "\n" + printable(fmt::format("  {}    # {}", join(keywords, ", "), choice.meaning));
+  }
+  return text.empty() ? "" : "; give convoy.pack one of these:" + text;
 }
 
 PackSpec with_choice(PackSpec spec, const Choice& choice) {
@@ -117,8 +137,23 @@ class Trials {
 
 }  // namespace
 
+std::string python_for(const ForeignSource& source, const PackSpec& spec) {
+  std::vector<std::string> arguments = {toml_quoted(spec.source.string()),
+                                        toml_quoted(spec.folder.empty() ? "shards" : spec.folder.string())};
+  for (const OptionBase* option : spec.options()) {
+    if (option->given() && option->text() != option->info().fallback) {
+      arguments.push_back(as_keyword(option->key(), option->text()));
+    }
+  }
+  return fmt::format("; with convoy-train{} installed, run in Python:\n  import convoy\n  convoy.pack({})",
+                     *source.extra == '\0' ? "" : fmt::format("[{}]", source.extra), join(arguments, ", "));
+}
+
 std::string commands_for(const Ambiguity& ambiguity, const PackSpec& spec, double seconds,
                          const std::function<void()>& tick) {
+  if (spec.source == kStream) {
+    return keywords_for(ambiguity);
+  }
   Trials trials(seconds, tick);
   trials.follow(ambiguity, spec, "", 0);
   const bool has_remedy = std::string_view(ambiguity.what()).find("; ") != std::string_view::npos;

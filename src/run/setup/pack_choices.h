@@ -10,4 +10,7 @@ namespace convoy {
 std::string commands_for(const Ambiguity& ambiguity, const PackSpec& spec, double seconds,
                          const std::function<void()>& tick);
 
+// Likewise the Python lines that pack the source.
+std::string python_for(const ForeignSource& source, const PackSpec& spec);
+
 }  // namespace convoy

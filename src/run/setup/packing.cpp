@@ -94,6 +94,9 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
   if (*spec.merge && (options.part || *spec.dry_run)) {
     throw InputError("--merge finishes the parts, and goes without --part and --dry-run; keep one");
   }
+  if (spec.source == kStream && (options.part || *spec.merge)) {
+    throw InputError("a stream is read once, and cannot be packed in parts; leave out --part and --merge");
+  }
   if (*spec.merge) {
     return result_of(folder, merge_parts(folder, origin_of(spec), listener), folder, "its parts");
   }
@@ -155,6 +158,8 @@ PackResult import_and_pack(const PackSpec& spec, Logger& logger, const CachePack
   } catch (const Ambiguity& ambiguity) {
     throw InputError("{}{}", ambiguity.what(),
                      commands_for(ambiguity, spec, since.seconds(), cache.tick));
+  } catch (const ForeignSource& source) {
+    throw InputError("{}{}", source.what(), python_for(source, spec));
   }
 }
 

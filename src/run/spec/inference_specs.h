@@ -85,6 +85,21 @@ struct PredictSpec final : OptionGroup {
   LaunchOptions launch{this};
 };
 
+struct ExportSpec final : OptionGroup {
+  explicit ExportSpec(OptionGroup* parent = nullptr) : OptionGroup(parent, "Model") {}
+  Path file;
+  Option<Path> weights{this, "--weights FILE", "", syntax::path(),
+      "as for `convoy train --init`; without it, --model has its first random weights"};
+  Option<std::string> name{this, "--model NAME", "", syntax::name_or_path(),
+      "as for `convoy train` (default: the weights')"};
+  Option<ImageSize> image_size{this, "--image-size N", "", syntax::image_size(),
+      "N x N, or H,W (default: the weights', or 224)"};
+  Option<int> channels{this, "--channels N", "3", syntax::integer(1, kMostChannels),
+      "of the images, for a model without weights"};
+  Option<int> num_classes{this, "--num-classes N", "1000", syntax::integer(1, kMostClasses),
+      "likewise for the outputs"};
+};
+
 // clang-format on
 
 }  // namespace convoy

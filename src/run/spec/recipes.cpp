@@ -12,7 +12,7 @@ namespace {
 // An installed program has them under its prefix, and a build has a link to the checkout's.
 Path recipe_folder() {
   std::error_code ignored;
-  const Path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const Path home = program_folder();
   const Path installed = (home / CONVOY_RECIPES_FROM_BIN).lexically_normal();
   return std::filesystem::is_directory(home / "recipes", ignored)
              ? std::filesystem::canonical(home / "recipes")

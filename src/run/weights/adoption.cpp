@@ -87,6 +87,9 @@ std::string reason_for_new_classifier(const WeightsFile& file,
 std::string match_classifier(const ModelCard& card, const Graph& network,
                              const std::vector<std::string>& classes, ClassMatching matching,
                              NamedTensors& tensors) {
+  if (card.captured && card.classes.empty() && matching == ClassMatching::name) {
+    return "";  // its user has built it for this data
+  }
   if (reorder_classifier(network, match_classes(classes, card.classes, network.classes(), matching),
                          tensors)) {
     return "";
@@ -123,6 +126,9 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& net
   std::vector<std::string> replaced;
   std::vector<std::string> missing;
   for (const Parameter& parameter : parameters) {
+    for (const std::string& alias : parameter.aliases) {
+      tensors.erase(alias);
+    }
     if (parameter.classifies && !reason.empty()) {
       replaced.push_back(parameter.name);
     } else if (!fits(tensors, parameter)) {

@@ -101,23 +101,28 @@ ModelCard ModelCard::from_metadata(const Metadata& metadata) {
   try {
     const auto json = [&](const char* key) { return nlohmann::json::parse(text(key)); };
     const ModelSpec model{text("model"), text("model_toml")};
-    const Normalisation normalisation{json("mean"), json("std")};
+    const Shape image = from_chw(json("image_shape"));
+    const bool captured = metadata.contains("captured");
+    const bool normalises = !captured || metadata.contains("mean");
     return checked(
         {.model = model,
          .classes = json("classes"),
-         .transform = {.image = from_chw(json("image_shape")),
+         .transform = {.image = image,
                        .short_side = parse_number<int>(text("short_side")).value_or(0),
                        .fit =
                            one_called<ResizeMode>(text("resize", "crop"), kResizeNames, "resize"),
                        .interpolation = interpolation_called(text("interpolation", "bilinear"))},
-         .normalisation = normalisation,
-         .pixels = metadata.contains("pixels")
+         .normalisation = normalises ? Normalisation{json("mean"), json("std")}
+                                     : imagenet(std::clamp(image.c, 1, kMostChannels)).normalisation,
+         .pixels = captured ? PixelFormat() : metadata.contains("pixels")
                        ? PixelFormat::from_json(text("pixels"))
                        : PixelFormat{Viewing::of_format_1(text("exif") == "apply")},
-         .objective = objective_in(metadata, json("classes").size()),
+         .objective = captured ? std::nullopt : std::optional(objective_in(metadata, json("classes").size())),
          .fold = text("fold"),
          .folds_checksum = text("folds_checksum"),
-         .knows_pixels = true});
+         .knows_pixels = !captured,
+ .captured = captured,
+ .knows_normalisation = normalises});
   } catch (const nlohmann::json::exception&) {
     throw Damage("its metadata cannot be read");
   }

@@ -81,10 +81,11 @@ WeightsFile WeightsFile::parse(const WeightsSource& source, const ModelSpec& cho
 
 Graph WeightsFile::network() const {
   const Shape& image = card.transform.image;
-  const int outputs =
-      card.classes.empty()
-          ? count_outputs(parameters_of(build_network(model(), image, kAnyClasses)), tensors)
-          : static_cast<int>(card.classes.size());
+  auto outputs = static_cast<int>(card.classes.size());
+  if (outputs == 0) {
+    const Graph open = build_network(model(), image, kAnyClasses);
+    outputs = card.captured && open.classes() > 1 ? open.classes() : count_outputs(parameters_of(open), tensors);
+  }
   Graph network = build_network(model(), image, outputs > 0 ? outputs : kAnyClasses);
   std::set<std::string> spare(outside.begin(), outside.end());
   std::set<std::string> expected;
@@ -103,6 +104,7 @@ Graph WeightsFile::network() const {
           describe_map(image));
     }
     expected.insert(parameter.name);
+    expected.insert(parameter.aliases.begin(), parameter.aliases.end());
   }
   for (const auto& [name, tensor] : tensors) {
     if (!expected.contains(name) && !name.ends_with(".num_batches_tracked")) {

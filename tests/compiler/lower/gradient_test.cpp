@@ -132,21 +132,29 @@ std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, in
   for (const Slot& slot : probe.layout().slots()) {
     int accepted = 0;
     for (int attempt = 0; attempt < attempts && slot.parameter.role != Role::statistic; ++attempt) {
-      std::vector<double> above = weights;
-      std::vector<double> below = weights;
+      std::vector<double> direction(weights.size());
       double slope = 0;
       for_each_real(slot, [&](std::int64_t i) {
-        const double direction = 2 * random.uniform(counter++) - 1;
-        above[i] += kStep * direction;
-        below[i] -= kStep * direction;
-        slope += gradients[i] * direction;
+        direction[i] = 2 * random.uniform(counter++) - 1;
+        slope += gradients[i] * direction[i];
       });
-      const Probe::Outcome high = probe.at(above);
-      const Probe::Outcome low = probe.at(below);
-      if (high.decisions == centre.decisions && low.decisions == centre.decisions) {
-        EXPECT_NEAR((high.loss - low.loss) / (2 * kStep), slope,
-                    noise / kStep + 1e-7 * std::abs(slope))
-            << slot.parameter.name;
+      bool crosses = false;
+      const auto loss_at = [&](double step) {
+        std::vector<double> moved = weights;
+        for_each_real(slot, [&](std::int64_t i) { moved[i] += step * direction[i]; });
+        const Probe::Outcome outcome = probe.at(moved);
+        crosses = crosses || outcome.decisions != centre.decisions;
+        return outcome.loss;
+      };
+      const auto difference = [&](double step) { return (loss_at(step) - loss_at(-step)) / (2 * step); };
+      const double measured = difference(kStep);
+      const double allowed = noise / kStep + 1e-7 * std::abs(slope);
+      // Behind a norm of nearly equal values, the differences do not agree among themselves.
+      const auto is_unsteady = [&] {
+        return std::abs(difference(2 * kStep) - measured) > std::abs(measured - slope) / 2;
+      };
+      if (!crosses && (std::abs(measured - slope) <= allowed || !is_unsteady())) {
+        EXPECT_NEAR(measured, slope, allowed) << slot.parameter.name;
         accepted += std::abs(slope) > std::max(1e-5, 1e3 * noise / kStep) ? 1 : 0;
       }
     }

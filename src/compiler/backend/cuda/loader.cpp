@@ -2,7 +2,9 @@
 // loads the module, so that all else runs without NVIDIA's libraries.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <glob.h>
 
+#include "base/file.h"
 #include "commit.h"
 #include "compiler/backend/cuda/module.h"
 
@@ -49,10 +51,33 @@ std::optional<GpuSurvey> ask_driver() {
       .is_sick = true};
 }
 
+// A program that pip has installed takes NVIDIA's wheels from the same environment, where it has
+// them. The module then finds these two loaded.
+void load_from_wheels() {
+  std::string prefix;
+  for (const char letter : program_folder().parent_path().string()) {
+    prefix += std::string_view("\\*?[{").find(letter) == std::string_view::npos ? "" : "\\";
+    prefix += letter;
+  }
+  const auto find = [](const std::string& pattern) {
+    glob_t found{};
+    const bool any = ::glob(pattern.c_str(), GLOB_BRACE, nullptr, &found) == 0;
+    const Path first = any ? found.gl_pathv[0] : "";
+    ::globfree(&found);
+    return first;
+  };
+  const Path package = find(prefix + "/{,lib*/python3*/*-packages/}convoy/keywords.py");
+  for (const char* library : {"cudnn/lib/libcudnn.so.9", "nccl/lib/libnccl.so.2"}) {
+    if (!package.empty()) {
+      ::dlopen((package.parent_path().parent_path() / "nvidia" / library).c_str(), RTLD_NOW);
+    }
+  }
+}
+
 // Beside the program, as in a build; where it is installed; or else on the library path.
 Path find_module() {
   std::error_code ignored;
-  const Path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const Path folder = program_folder();
   for (const Path& place : {folder, folder / CONVOY_MODULE_FOLDER}) {
     if (std::filesystem::exists(place / cuda::kModuleFile, ignored)) {
       return (place / cuda::kModuleFile).lexically_normal();
@@ -73,7 +98,7 @@ std::string remedy_for(const std::string& why) {
   const char* library = names("libnccl") || names("symbol: nccl")     ? "NCCL 2.13 or later"
                         : names("libcudnn") || names("symbol: cudnn") ? "cuDNN 9"
                                                                       : "the runtime";
-  return fmt::format("load the module of {} for CUDA {}, or put its folder on LD_LIBRARY_PATH",
+  return fmt::format("load the module of {0} for CUDA {1}, or put its folder on LD_LIBRARY_PATH; with pip, install convoy-train[cuda{1}]",
                      library, major);
 }
 
@@ -81,6 +106,7 @@ Loaded load() {
   if (std::optional<GpuSurvey> without = ask_driver()) {
     return {.survey = *without};
   }
+  load_from_wheels();
   const Path path = find_module();
   void* library = ::dlopen(path.c_str(), RTLD_NOW);
   const auto* module = static_cast<const cuda::Module*>(

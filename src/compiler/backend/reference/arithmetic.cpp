@@ -77,6 +77,12 @@ void add_cases(Cases& cases, const SumProducts& /*kind*/) {
                      return SumProducts{b.map({3, 5, 7, 21}), b.map({3, 5, 1, 21}),
                                         b.map_result({3, 1, 7, 21})};
                    }});
+  for (const Shape& part : {Shape{1, 5, 7, 21}, Shape{1, 1, 1, 1}, Shape{1, 5, 7, 1}}) {
+    cases.push_back({"over samples, to " + describe_map(part), [=](CaseBuilder& b) {
+                       return SumProducts{b.map({3, part.h, part.w, part.c}), {},
+                                          b.floats_result(part)};
+                     }});
+  }
   cases.push_back({"of one tensor, in many chunks", [](CaseBuilder& b) {
                      return SumProducts{b.map({3, 53, 59, 130}), {}, b.floats_result({.c = 130})};
                    }});
@@ -88,6 +94,9 @@ void add_cases(Cases& cases, const Mean& /*kind*/) {
                    }});
   cases.push_back({"of each pixel", [](CaseBuilder& b) {
                      return Mean{b.map({3, 5, 7, 21}), b.output(DType::f32, {3, 5, 7, 1}), 21};
+                   }});
+  cases.push_back({"over channels and rows", [](CaseBuilder& b) {
+                     return Mean{b.map({3, 5, 7, 21}), b.map_result({3, 1, 7, 1})};
                    }});
   cases.push_back({"of groups", [](CaseBuilder& b) {
                      return Mean{b.map({3, 5, 7, 21}), b.floats_result({3, 1, 1, 21}), 7};

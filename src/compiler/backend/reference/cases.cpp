@@ -15,6 +15,8 @@ Cases all_cases(const Traits& traits) {
   add_loss_cases(cases);
   add_update_cases(cases);
   reference::add_rearranging_cases(cases);
+  reference::add_regrouping_cases(cases);
+  reference::add_standardizing_cases(cases);
   reference::add_matmul_cases(cases);
   reference::add_fold_cases(cases);
   reference::add_activation_cases(cases);

@@ -10,9 +10,35 @@
 namespace convoy::reference {
 namespace {
 
+// Where an output of a padding or a resizing lies among the inputs.
+double position_of(Filter filter, const Axis& axis, int output, int inputs, int outputs) {
+  const int at = output - axis.before;
+  switch (filter) {
+    case Filter::reflect:
+      return inputs - 1 - std::abs(inputs - 1 - std::abs(at));
+    case Filter::circular:
+      return at < 0 ? at + inputs : at % inputs;
+    case Filter::nearest:
+      return std::floor(static_cast<double>(output * inputs) / outputs);
+    case Filter::bilinear:
+      return (output + 0.5) * inputs / outputs - 0.5;
+    case Filter::bilinear_corners:
+      return static_cast<double>(output * (inputs - 1)) / std::max(outputs - 1, 1);
+    default:
+      return at;
+  }
+}
+
 // The weights of the inputs for one output.
 Values weights_for(Filter filter, const Axis& axis, int output, int inputs, int outputs) {
   Values weights(inputs);
+  if (filter > Filter::blur) {
+    const double at = std::clamp(position_of(filter, axis, output, inputs, outputs), 0.0, inputs - 1.0);
+    for (int input = 0; input < inputs; ++input) {
+      weights[input] = std::max(1 - std::abs(at - input), 0.0);
+    }
+    return weights;
+  }
   int first = output * axis.stride - axis.before;
   int end = std::min(first + axis.size, inputs + axis.after);
   if (filter == Filter::blur) {
@@ -196,6 +222,19 @@ void add_rearranging_cases(Cases& cases) {
   add_resamplings(cases, "an average inside", Filter::average_inside, Window::of(3, 3, 2, 1),
                   {2, 8, 6, 530}, {2, 5, 4, 530});
   add_resamplings(cases, "adaptive", Filter::adaptive, {}, {3, 2, 11, 21}, {3, 7, 4, 21});
+  add_resamplings(cases, "a strided crop", Filter::average, {{1, 2, -1, 0}, {1, 3, -2, -1}},
+                  {2, 8, 9, 21}, {2, 4, 2, 21});
+  for (const auto& [name, filter] : {std::pair{"reflected", Filter::reflect},
+                                     {"replicated", Filter::replicate},
+                                     {"circular", Filter::circular}}) {
+    add_resamplings(cases, name, filter, {{1, 1, 2, 1}, {1, 1, 0, 3}}, {2, 3, 12, 21},
+                    {2, 6, 15, 21});
+  }
+  for (const auto& [name, filter] : {std::pair{"nearest", Filter::nearest},
+                                     {"bilinear", Filter::bilinear},
+                                     {"bilinear with corners", Filter::bilinear_corners}}) {
+    add_resamplings(cases, name, filter, {}, {2, 7, 19, 13}, {2, 24, 6, 13});
+  }
   for (const int size : {2, 3, 4, 5}) {
     const Window window = Window::of(size, size, 2, size / 2);
     const Shape from{2, 3, 28, 13};

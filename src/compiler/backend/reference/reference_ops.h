@@ -74,6 +74,13 @@ void run(const PackFilter& op, const Memory& memory);
 Values as_patches(const Values& x, const Shape& from, const Patches& patches, const Shape& to);
 void add_rearranging_cases(Cases& cases);
 
+void run(const Regroup& op, const Memory& memory);
+void add_regrouping_cases(Cases& cases);
+
+void run(const Standardize& op, const Memory& memory);
+void run(const StandardizeGrad& op, const Memory& memory);
+void add_standardizing_cases(Cases& cases);
+
 void run(const Activate& op, const Memory& memory);
 void run(const Squeeze& op, const Memory& memory);
 void run(const ActivateGradReduce& op, const Memory& memory);

@@ -1,0 +1,1 @@
+"""From a PyTorch module to a model file, by way of torch.export."""
