@@ -53,6 +53,16 @@ AVX2 = {
 }
 
 
+def add_programs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--convoy", default=str(ROOT / "build/convoy"))
+    installed = ROOT / ".tools/pytorch/bin/python"
+    parser.add_argument(
+        "--python",
+        default=str(installed) if installed.exists() else sys.executable,
+        help="a Python that has torch and torchvision; scripts/install-pytorch makes one",
+    )
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -72,13 +82,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--scaling", action="store_true", help="two ranks of one core against one, on both sides"
     )
-    parser.add_argument("--convoy", default=str(ROOT / "build/convoy"))
-    installed = ROOT / ".tools/pytorch/bin/python"
-    parser.add_argument(
-        "--python",
-        default=str(installed) if installed.exists() else sys.executable,
-        help="a Python that has torch and torchvision; scripts/install-pytorch makes one",
-    )
+    add_programs(parser)
     return parser.parse_args()
 
 

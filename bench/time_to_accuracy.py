@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from compare import MALLOC_SETTINGS
+from compare import MALLOC_SETTINGS, add_programs
 
 ROOT = Path(__file__).resolve().parent.parent
 OURS = "Convoy"
@@ -48,11 +48,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
         default=["eager", "compiled"],
         help="the compiled one starts from a warm cache",
     )
-    parser.add_argument("--convoy", default=str(ROOT / "build/convoy"))
-    installed = ROOT / ".tools/pytorch/bin/python"
-    parser.add_argument(
-        "--python", default=str(installed if installed.exists() else sys.executable)
-    )
+    add_programs(parser)
     return parser.parse_known_args()
 
 

@@ -26,6 +26,8 @@ class Account {
 
   // `what` is as "image(s) in test". Counts of the same thing add up.
   void leave_out(std::int64_t count, const std::string& what, const std::string& why);
+  // For a source whose pixels are elsewhere.
+  void leave_out_images() { leave_out(std::ssize(found_.survey.images), "image file(s)", ""); }
   // Tells the source of those.
   void tell_what_is_left_out();
   // Likewise, and of every other file that has not been explained.

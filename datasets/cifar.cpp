@@ -139,7 +139,7 @@ Source import_cifar(const Found& found) {
   if (batches > 0 && batches < 5) {
     source.reading.push_back(fmt::format("only {} of CIFAR-10's five training batches", batches));
   }
-  account.leave_out(std::ssize(found->survey.images), "image file(s)", "");
+  account.leave_out_images();
   account.close();
   return source;
 }

@@ -47,20 +47,16 @@ std::string extension_of(std::string_view name) {
              : lower_case(std::string(name.substr(dot)));
 }
 
-bool is_listed(const std::string& extension, Words extensions) {
-  return std::ranges::count(extensions, extension) > 0;
-}
-
 bool is_foreign_picture(const std::string& extension) {
-  return is_listed(extension, {".dcm", ".dicom", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".nii",
+  return is_one_of(extension, {".dcm", ".dicom", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".nii",
                                ".exr", ".fits", ".svs", ".dng", ".cr2", ".nef"});
 }
 
 // Such files may stand beside every image, and are not worth opening.
 FileKind kind_by_name(std::string_view name) {
   const std::string extension = extension_of(name);
-  return is_listed(extension, {".xml", ".cls"})                         ? FileKind::side_file
-         : is_listed(extension, {".txt", ".json", ".jsonl", ".ndjson"}) ? FileKind::table
+  return is_one_of(extension, {".xml", ".cls"})                         ? FileKind::side_file
+         : is_one_of(extension, {".txt", ".json", ".jsonl", ".ndjson"}) ? FileKind::table
          : is_foreign_picture(extension) || name.ends_with(".nii.gz")   ? FileKind::foreign_image
          : extension == ".npy"                                          ? FileKind::npy
                                                                         : FileKind::other;
@@ -177,11 +173,15 @@ bool is_named_as_array(std::string_view name) { return name.ends_with(".npy"); }
 bool has_picture_extension(std::string_view name) {
   const std::string extension = extension_of(name);
   return !extension.empty() && (has_image_extension(extension) || is_foreign_picture(extension) ||
-                                is_listed(extension, {".gif", ".jfif", ".pbm", ".pnm", ".npy"}));
+                                is_one_of(extension, {".gif", ".jfif", ".pbm", ".pnm", ".npy"}));
 }
 
 std::string_view without_picture_extension(std::string_view name) {
   return has_picture_extension(name) ? name.substr(0, name.rfind('.')) : name;
+}
+
+std::string_view stem_of(std::string_view path) {
+  return without_picture_extension(path.substr(path.rfind('/') + 1));
 }
 
 }  // namespace convoy

@@ -38,5 +38,7 @@ bool is_named_as_array(std::string_view name);
 // Of an image or an array, or of a picture that may have been converted to one.
 bool has_picture_extension(std::string_view name);
 std::string_view without_picture_extension(std::string_view name);
+// Likewise, and without its folders.
+std::string_view stem_of(std::string_view path);
 
 }  // namespace convoy

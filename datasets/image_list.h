@@ -1,8 +1,8 @@
 // A table whose rows name images.
 #pragma once
 
-#include "datasets/columns.h"
 #include "datasets/image_finder.h"
+#include "datasets/label_columns.h"
 #include "datasets/tables/table.h"
 
 namespace convoy {

@@ -45,7 +45,8 @@ std::vector<SourceFormat> candidates_in(const Survey& survey) {
 
 [[noreturn]] void refuse_foreign(const std::string& name, FileKind kind) {
   if (kind == FileKind::parquet || kind == FileKind::tfrecord || kind == FileKind::matlab) {
-    ForeignSource source("{} is {}, which Convoy's Python package reads", name, describe_foreign(kind));
+    ForeignSource source("{} is {}, which Convoy's Python package reads", name,
+                         describe_foreign(kind));
     source.extra = kind == FileKind::parquet ? "parquet" : kind == FileKind::matlab ? "matlab" : "";
     throw ForeignSource(source);
   }
@@ -112,7 +113,7 @@ Source import_as(SourceFormat format, const Found& found) {
     if (source.classes.empty()) {
       account.find_class_file({});
     }
-    account.leave_out(std::ssize(found->survey.images), "image file(s)", "");
+    account.leave_out_images();
     account.close();
     return source;
   };

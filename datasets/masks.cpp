@@ -12,10 +12,6 @@ namespace {
 constexpr std::string_view kMaskEndings[] = {"mask",  "segmentation", "seg",        "gt",
                                              "label", "trimap",       "superpixels"};
 
-std::string_view stem_of(std::string_view path) {
-  return without_picture_extension(path.substr(path.rfind('/') + 1));
-}
-
 // "scan 3" for "scan 3_mask_1"; empty if it has no such word.
 std::string_view before_mask_word(std::string_view stem) {
   stem = stem.substr(0, stem.find_last_not_of("0123456789_-") + 1);

@@ -31,10 +31,6 @@ std::size_t count_colours(const Blob& file) try {
   return 0;
 }
 
-std::string_view stem_in(std::string_view path) {
-  return without_picture_extension(path.substr(path.rfind('/') + 1));
-}
-
 // " GT" for "trout GT" beside "trout".
 std::string ending_of_folder(const std::string& folder, const std::set<std::string>& all) {
   const std::size_t gap = folder.find_last_of("_- /");
@@ -58,11 +54,11 @@ void find_painted_masks(const Tree& tree, std::span<const std::string> images,
   for_each_folder(images, [&](const std::string& folder, auto, auto) { folders.insert(folder); });
   std::unordered_multimap<std::string_view, std::size_t> by_stem(images.size());
   for (std::size_t i = 0; i < images.size(); ++i) {
-    by_stem.emplace(stem_in(images[i]), i);
+    by_stem.emplace(stem_of(images[i]), i);
   }
   // The stem of the picture that it would belong to.
   const auto bare = [&](std::size_t image) {
-    const std::string_view stem = stem_in(images[image]);
+    const std::string_view stem = stem_of(images[image]);
     const std::size_t gap = stem.find_last_of("_-. ");
     const bool has_ending = gap < stem.size() - 1 && std::isalpha(stem[gap + 1] & 0x7f) != 0;
     return has_ending && by_stem.contains(stem.substr(0, gap)) ? stem.substr(0, gap) : stem;

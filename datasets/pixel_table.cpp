@@ -263,7 +263,7 @@ std::optional<Source> import_pixel_tables(const Found& found, std::span<const st
     };
   }
   account.find_class_file({});
-  account.leave_out(std::ssize(found->survey.images), "image file(s)", "");
+  account.leave_out_images();
   account.close();
   return source;
 }

@@ -37,15 +37,6 @@ Bytes read_payload(std::uint64_t size) {
   return bytes;
 }
 
-DType type_called(const std::string& name) {
-  for (const DType type : {DType::u8, DType::u16, DType::i16, DType::f32}) {
-    if (name == pixel_type_name(type)) {
-      return type;
-    }
-  }
-  refuse_stream("has an unknown type of pixel");
-}
-
 Content read_content(const nlohmann::json& record, const ImportOptions& options) {
   if (record.contains("fault")) {
     return Fault{record.at("fault")};
@@ -54,7 +45,7 @@ Content read_content(const nlohmann::json& record, const ImportOptions& options)
   if (!record.contains("shape")) {
     return bytes;
   }
-  const DType type = type_called(record.at("type"));
+  const DType type = pixel_type_called(record.at("type"));
   ImportOptions own{.layout = options.layout, .image_shape = options.image_shape};
   own.layout = record.value("interleaved", false) ? ImportOptions::Layout::nhwc : own.layout;
   Source unheard;
@@ -71,9 +62,9 @@ void scan_stream(const ImportOptions& options, const Emit& emit) try {
     if (split == kSplitNames.end()) {
       refuse_stream("has an unknown split");
     }
-    SourceSample sample{static_cast<SplitName>(split - kSplitNames.begin()), record.value("name", ""),
-                        record.value("label", ""), read_content(record, options),
-                        record.value("group", "")};
+    SourceSample sample{static_cast<SplitName>(split - kSplitNames.begin()),
+                        record.value("name", ""), record.value("label", ""),
+                        read_content(record, options), record.value("group", "")};
     if (lacks_group(sample, !options.group_key.empty())) {
       sample.content = Fault{kNoGroup};
     }

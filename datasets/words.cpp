@@ -11,25 +11,23 @@ std::string_view without_number(std::string_view word) {
   return word.substr(0, word.find_last_not_of("0123456789") + 1);  // train2017
 }
 
-bool is_in(std::string_view word, Words words) { return std::ranges::count(words, word) > 0; }
-
 std::optional<SplitName> split_of_word(std::string_view numbered) {
   const std::string_view word = without_number(numbered);
-  if (is_in(word, {"train", "training", "trainset", "trainval"})) {
+  if (is_one_of(word, {"train", "training", "trainset", "trainval"})) {
     return SplitName::train;
   }
-  if (is_in(word, {"test", "testing", "testset", "t10k"})) {
+  if (is_one_of(word, {"test", "testing", "testset", "t10k"})) {
     return SplitName::test;
   }
-  return is_in(word, {"val", "valid", "validation", "valset", "dev", "eval"})
+  return is_one_of(word, {"val", "valid", "validation", "valset", "dev", "eval"})
              ? std::optional(SplitName::val)
              : std::nullopt;
 }
 
 bool is_filler(std::string_view word) {
-  return is_in(without_number(word),
-               {"", "image", "images", "img", "imgs", "jpeg", "jpg", "png", "jpegimages", "photos",
-                "pictures", "pics", "data", "dataset", "set", "split", "files", "all"});
+  return is_one_of(without_number(word), {"", "image", "images", "img", "imgs", "jpeg", "jpg",
+                                          "png", "jpegimages", "photos", "pictures", "pics", "data",
+                                          "dataset", "set", "split", "files", "all"});
 }
 
 }  // namespace
@@ -49,11 +47,14 @@ std::vector<std::string> words_of(std::string_view text) {
   return split(lower_case(spaced), " ");
 }
 
-bool is_among(std::string_view text, Words names) { return is_in(join(words_of(text), ""), names); }
+bool is_among(std::string_view text, Words names) {
+  return is_one_of(join(words_of(text), ""), names);
+}
 
 bool has_word(std::string_view text, Words words) {
-  return std::ranges::any_of(
-      words_of(text), [&](const std::string& word) { return is_in(without_number(word), words); });
+  return std::ranges::any_of(words_of(text), [&](const std::string& word) {
+    return is_one_of(without_number(word), words);
+  });
 }
 
 std::optional<SplitName> split_in(std::string_view path) {
@@ -104,10 +105,10 @@ std::string without_split_word(const std::string& name) {
 
 std::optional<SplitName> short_split(std::string_view cell) {
   const std::string word = cell.size() <= 3 ? lower_case(std::string(cell)) : "";
-  return is_in(word, {"tr", "trn"})         ? std::optional(SplitName::train)
-         : is_in(word, {"va", "vl"})        ? std::optional(SplitName::val)
-         : is_in(word, {"te", "ts", "tst"}) ? std::optional(SplitName::test)
-                                            : std::nullopt;
+  return is_one_of(word, {"tr", "trn"})         ? std::optional(SplitName::train)
+         : is_one_of(word, {"va", "vl"})        ? std::optional(SplitName::val)
+         : is_one_of(word, {"te", "ts", "tst"}) ? std::optional(SplitName::test)
+                                                : std::nullopt;
 }
 
 bool only_says_images(std::string_view name) {
@@ -151,7 +152,7 @@ bool heads_no_label(std::string_view heading) {
 
 bool heads_splits(std::string_view heading) {
   const std::vector<std::string> words = words_of(heading);
-  return !words.empty() && (is_in(words.back(), {"split", "subset", "partition"}) ||
+  return !words.empty() && (is_one_of(words.back(), {"split", "subset", "partition"}) ||
                             (words.front() == "is" && split_in(heading)));
 }
 

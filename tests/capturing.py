@@ -11,7 +11,9 @@ BATCH, LR, DECAY = 8, 0.05, 0.1
 
 def write_shards(folder, shape, classes):
     if not folder.exists():
-        make_shards(folder, train=2 * BATCH, test=BATCH, shape=(*shape[1:], shape[0]), classes=classes)
+        make_shards(
+            folder, train=2 * BATCH, test=BATCH, shape=(*shape[1:], shape[0]), classes=classes
+        )
     return folder / "shards"
 
 
@@ -50,9 +52,15 @@ def assert_follows(module, shards, folder, options="--device cpu", **how):
     """One step of SGD. In fp64 only roundings are left. In fp32 a ReLU within rounding of zero goes
     either way, so the yardstick is how far PyTorch's own fp32 strays. Wrong wiring gives 1."""
     images, labels = (own[:BATCH].contiguous() for own in samples(shards, "train"))
-    start = convoy.capture(module, images.shape[1:], folder / "start.safetensors", mean=MEAN, std=STD)
-    line = f"--init {start} --max-steps 1 --global-batch {BATCH} --no-shuffle --momentum 0 --lr {LR}"
-    run = train(shards, folder / "run", f"{line} --weight-decay {DECAY} {options}", model=None, **how)
+    start = convoy.capture(
+        module, images.shape[1:], folder / "start.safetensors", mean=MEAN, std=STD
+    )
+    line = (
+        f"--init {start} --max-steps 1 --global-batch {BATCH} --no-shuffle --momentum 0 --lr {LR}"
+    )
+    run = train(
+        shards, folder / "run", f"{line} --weight-decay {DECAY} {options}", model=None, **how
+    )
     ours, before = load_file(run.folder / "model.safetensors"), module.state_dict()
     loss, expected = stepped(module, images, labels, torch.float64)
     errors = errors_of(ours, expected, before)
@@ -66,5 +74,7 @@ def assert_follows(module, shards, folder, options="--device cpu", **how):
         assert abs(run.losses[0] / loss - 1) < 1e-4, (run.losses, loss)
         assert median < max(0.02, 3 * their_median), (median, their_median)
         assert errors[worst] < max(0.1, 3 * max(theirs.values())), (worst, errors[worst])
-    module.load_state_dict(ours, strict=True)
+    before.clear()  # it keeps the modules' versions, which torchvision's MNASNet asks for
+    before.update(ours)
+    module.load_state_dict(before, strict=True)
     return run

@@ -27,6 +27,11 @@ from harness import (  # noqa: E402
 CLUSTER = ROOT / "slurm/scratch-cluster"
 
 
+@pytest.fixture
+def within(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
     """240 training and 50 validation images of 12x10, in 6 classes."""

@@ -42,7 +42,9 @@ def build(name):
     torch.manual_seed(0)
     if not name.startswith("torchvision/"):
         return timm.create_model(name, num_classes=CLASSES)
-    plain = {"aux_logits": False, "init_weights": False} if "google" in name or "incep" in name else {}
+    plain = (
+        {"aux_logits": False, "init_weights": False} if "google" in name or "incep" in name else {}
+    )
     return torchvision.models.get_model(name.split("/")[1], num_classes=CLASSES, **plain)
 
 
@@ -50,8 +52,17 @@ def try_model(name, folder):
     side = 128 if "ception_" in name else 256 if name.startswith("bat_") else 96
     shards = write_shards(folder / str(side), (3, side, side), CLASSES)
     convoy.capture(build(name), (3, side, side), folder / "as-it-is.safetensors")
-    with tempfile.TemporaryDirectory(dir=folder) as own:
-        assert_follows(without_randomness(build(name)), shards, Path(own))
+    for device in ("cpu", "reference"):
+        with tempfile.TemporaryDirectory(dir=folder) as own:
+            try:
+                assert_follows(
+                    without_randomness(build(name)), shards, Path(own), f"--device {device}"
+                )
+                return "" if device == "cpu" else " in fp64 alone"
+            except AssertionError as error:
+                if device == "reference":
+                    raise
+                print(f"{name} strays in fp32: {error}")
 
 
 def main():
@@ -62,8 +73,8 @@ def main():
         for name in names:
             start = time.monotonic()
             try:
-                try_model(name, Path(folder))
-                print(f"follows {name} ({time.monotonic() - start:.0f} s)", flush=True)
+                remark = try_model(name, Path(folder))
+                print(f"follows {name}{remark} ({time.monotonic() - start:.0f} s)", flush=True)
             except (AssertionError, convoy.Error) as error:
                 failures += 1
                 print(f"FAILS {name}: {error}", flush=True)

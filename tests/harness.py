@@ -21,6 +21,11 @@ PACKAGE = CONVOY.parent / "python"  # for PYTHONPATH
 FAULTS = CONVOY.parent / "tests/libfaults.so"
 # Gives the same losses, to 1e-4, however it is launched.
 SHORT = "--device cpu --global-batch 30 --max-steps 6"
+EVERY_TECHNIQUE = (
+    "--mixup 1 --cutmix 1 --ema 0.5 --random-erasing 0.5 --dropout 0.2 --label-smoothing 0.1 "
+    "--class-weights balanced --accumulate 2 --sync-bn --recompute --optimizer lars "
+    "--clip-grad-norm 1"
+)
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 # Only a hang takes this long.
 DEADLINE = 300
@@ -136,7 +141,9 @@ def refusal(result):
     lines = result.stderr.splitlines()
     message, *offers = (line for line in lines if not line.startswith(("reading: ", "left out: ")))
     assert message.startswith("convoy: error: ")
-    assert all(line.startswith(("  convoy pack ", "  import convoy", "  convoy.pack(")) for line in offers), result.stderr
+    assert all(
+        line.startswith(("  convoy pack ", "  import convoy", "  convoy.pack(")) for line in offers
+    ), result.stderr
     return "\n".join([message, *offers])
 
 

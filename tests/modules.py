@@ -31,7 +31,13 @@ def learned(*shape):
 def activations(m, x):
     plain = [F.mish, F.elu, F.selu, torch.tanh, F.softplus, F.logsigmoid, F.hardtanh, torch.erf]
     others = [F.gelu(x, approximate="tanh"), F.celu(x, 0.5), m.prelu(x), x * x.sigmoid(), 1 - x]
-    others += [x * F.relu6(x + 3) / 6, torch.maximum(x, 0.1 * x), x.clamp(max=0.2), 2**x, x.abs().log1p()]
+    others += [
+        x * F.relu6(x + 3) / 6,
+        torch.maximum(x, 0.1 * x),
+        x.clamp(max=0.2),
+        2**x,
+        x.abs().log1p(),
+    ]
     return F.avg_pool2d(torch.cat([function(x) for function in plain] + others, 1), 4)
 
 
@@ -69,7 +75,9 @@ def rearranging(m, x):
 def pads_and_sizes(m, x):
     x = m.circular(m.reflect(F.pad(x, (1, 0, 2, 1), "replicate")))
     x = F.interpolate(x, scale_factor=2) + F.interpolate(x, (30, 22), mode="bilinear")
-    x = F.interpolate(F.pad(x, (1, -2, 0, 3), value=0.5), (7, 9), mode="bilinear", align_corners=True)
+    x = F.interpolate(
+        F.pad(x, (1, -2, 0, 3), value=0.5), (7, 9), mode="bilinear", align_corners=True
+    )
     x = F.max_pool2d(F.pad(x, (0, 1, 0, 1), value=-torch.inf), 2, 1)
     x = F.avg_pool2d(m.same(x), 3, 2, 1, ceil_mode=True, count_include_pad=False)
     return F.adaptive_avg_pool2d(x, (3, 4)) + F.adaptive_max_pool2d(x, (3, 4))
@@ -95,14 +103,20 @@ def in_place(m, x):
 
 
 def by_hand(m, x):
-    x = F.conv2d((x - m.centre) / x.new_tensor([0.5] * 4 + [2.0] * 4).view(-1, 1, 1), m.kernel, m.shift)
+    x = F.conv2d(
+        (x - m.centre) / x.new_tensor([0.5] * 4 + [2.0] * 4).view(-1, 1, 1), m.kernel, m.shift
+    )
     x = F.conv2d(x, m.edges.to(x), groups=4).flatten(1)[:, :20]
-    return torch.cat([x @ m.right, x @ m.left.t(), F.linear(F.normalize(x), F.normalize(m.centres))], 1)
+    return torch.cat(
+        [x @ m.right, x @ m.left.t(), F.linear(F.normalize(x), F.normalize(m.centres))], 1
+    )
 
 
 def frozen_in_part():
     def block():
-        return nn.Sequential(nn.Conv2d(8, 16, 1), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 8, 1))
+        return nn.Sequential(
+            nn.Conv2d(8, 16, 1), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 8, 1)
+        )
 
     module = Net(lambda m, x: m.again(m.b(m.a(x) + x)), a=block(), b=block(), again=nn.Tanh())
     module.stem.requires_grad_(False)
@@ -117,7 +131,11 @@ class Classic(nn.Module):
     def __init__(self):
         super().__init__()
         self.input, self.conv2 = nn.Conv2d(3, 10, 3), nn.Conv2d(10, 20, 2)
-        self.drop, self.fc1, self.fc2 = nn.Dropout2d(0.25), nn.Linear(80, 30), nn.Linear(30, CLASSES)
+        self.drop, self.fc1, self.fc2 = (
+            nn.Dropout2d(0.25),
+            nn.Linear(80, 30),
+            nn.Linear(30, CLASSES),
+        )
         self.p = 0.5
 
     def forward(self, x):
@@ -134,9 +152,15 @@ def conv(inputs=8, outputs=8, size=3, **more):
 MODULES = {
     "classic": Classic,
     "activations": lambda: Net(activations, prelu=nn.PReLU(8)),
-    "cbam": lambda: Net(cbam, mlp=nn.Sequential(conv(8, 3, 1), nn.SiLU(), conv(3, 8, 1)), spatial=conv(2, 1, 7)),
-    "eca_and_coordinates": lambda: Net(eca_and_coordinates, line=nn.Conv1d(1, 1, 3, padding=1), mix=conv(size=1)),
-    "selective": lambda: Net(selective, a=conv(), b=conv(groups=4), gate=nn.Linear(8, 16), mask=conv(8, 1, 1)),
+    "cbam": lambda: Net(
+        cbam, mlp=nn.Sequential(conv(8, 3, 1), nn.SiLU(), conv(3, 8, 1)), spatial=conv(2, 1, 7)
+    ),
+    "eca_and_coordinates": lambda: Net(
+        eca_and_coordinates, line=nn.Conv1d(1, 1, 3, padding=1), mix=conv(size=1)
+    ),
+    "selective": lambda: Net(
+        selective, a=conv(), b=conv(groups=4), gate=nn.Linear(8, 16), mask=conv(8, 1, 1)
+    ),
     "rearranging": lambda: Net(rearranging, mix=conv()),
     "pads_and_sizes": lambda: Net(
         pads_and_sizes,
@@ -155,6 +179,10 @@ MODULES = {
         frozen=nn.BatchNorm2d(8).eval(),
         power=learned(),
         flat=nn.BatchNorm1d(8),
+    ),
+    "weights_used_twice": lambda: Net(
+        lambda m, x: m.bn(x * m.bn.weight.view(-1, 1, 1)) * m.bn.bias[:, None, None].exp(),
+        bn=nn.BatchNorm2d(8),
     ),
     "in_place": lambda: Net(in_place, a=conv()),
     "by_hand": lambda: Net(

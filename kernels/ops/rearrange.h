@@ -187,7 +187,9 @@ class Taps {
     float share;
   };
 
-  CONVOY_HOST_DEVICE int clamped(int at) const { return at < 0 ? 0 : at < inputs_ ? at : inputs_ - 1; }
+  CONVOY_HOST_DEVICE int clamped(int at) const {
+    return at < 0 ? 0 : at < inputs_ ? at : inputs_ - 1;
+  }
   CONVOY_HOST_DEVICE int mirrored(int at) const {
     return at < 0 ? -at : at < inputs_ ? at : 2 * (inputs_ - 1) - at;
   }

@@ -39,9 +39,13 @@ template <class Team>
 class StandardFilter {
  public:
   CONVOY_HOST_DEVICE StandardFilter(const Vector& w, int k, double epsilon, const Team& team)
-      : w_(w), team_(team), begin_(w.shape.index(k, 0, 0)), length_(w.shape.h * w.shape.w * w.shape.c) {
+      : w_(w),
+        team_(team),
+        begin_(w.shape.index(k, 0, 0)),
+        length_(w.shape.h * w.shape.w * w.shape.c) {
     mean_ = mean_of([&](std::int64_t at) { return w[at]; });
-    const float variance = mean_of([&](std::int64_t at) { return (w[at] - mean_) * (w[at] - mean_); });
+    const float variance =
+        mean_of([&](std::int64_t at) { return (w[at] - mean_) * (w[at] - mean_); });
     inv_std_ = 1 / ::sqrtf(variance + static_cast<float>(epsilon));
   }
 

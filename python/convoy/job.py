@@ -49,7 +49,9 @@ class Job:
         on_event: Listener | None = None,
     ) -> None:
         self.words, self.options, self.table, self.on_event = words, options, table, on_event
-        self.launcher = shlex.split(launcher) if isinstance(launcher, str) else [*map(as_text, launcher)]
+        self.launcher = (
+            shlex.split(launcher) if isinstance(launcher, str) else [*map(as_text, launcher)]
+        )
         self.display = Display()
         self.events: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
         self.errors: list[str] = []
@@ -89,7 +91,9 @@ class Job:
                 start_new_session=True,
             )
         except OSError as error:
-            raise InputError(f"cannot start {command[0]}: {error.strerror}; check `launcher`") from None
+            raise InputError(
+                f"cannot start {command[0]}: {error.strerror}; check `launcher`"
+            ) from None
         threading.Thread(target=self.listen, daemon=True).start()
 
     def listen(self) -> None:
@@ -122,7 +126,9 @@ class Job:
             self.errors.append(event["text"])
         elif event["event"] in ("message", "warning"):
             self.last_words = [*self.last_words[-4:], event["text"]]
-            self.display.say(("convoy: warning: " if event["event"] == "warning" else "") + event["text"])
+            self.display.say(
+                ("convoy: warning: " if event["event"] == "warning" else "") + event["text"]
+            )
         elif self.on_event is not None and not self.was_asked_to_stop:
             if self.on_event(event) in (False,):
                 self.ask_to_stop()
@@ -151,6 +157,10 @@ class Job:
             stops = [text for text in self.last_words if text.startswith("stopped")]
             raise Stopped(stops[-1] if stops else "stopped on request; the same call goes on")
         if status != 0:
-            ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            ending = (
+                f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            )
             silent = "\n".join([f"{(self.launcher or ['convoy'])[0]} {ending}", *self.last_words])
-            raise (InputError if status == InputError.status else Error)("\n".join(self.errors) or silent)
+            raise (InputError if status == InputError.status else Error)(
+                "\n".join(self.errors) or silent
+            )

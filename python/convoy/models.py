@@ -43,7 +43,9 @@ def capture(
 
 
 @documented(keywords.export_table)
-def to_torch(weights: StrPath | None = None, **options: Unpack[keywords.ExportOptions]) -> "torch.nn.Module":
+def to_torch(
+    weights: StrPath | None = None, **options: Unpack[keywords.ExportOptions]
+) -> "torch.nn.Module":
     """Returns the model as a module in evaluation mode, with the tensors' own names.
 
     `weights` is a file, a run's folder or a model on the hub. A model file gives an untrained
@@ -57,7 +59,9 @@ def to_torch(weights: StrPath | None = None, **options: Unpack[keywords.ExportOp
 
 
 @documented(keywords.export_table)
-def to_onnx(weights: StrPath | None, path: StrPath, **options: Unpack[keywords.ExportOptions]) -> Path:
+def to_onnx(
+    weights: StrPath | None, path: StrPath, **options: Unpack[keywords.ExportOptions]
+) -> Path:
     """Writes the model as ONNX. `weights` is as for `to_torch`.
 
     Its input, `images`, is normalised float32 NCHW with a free batch, and its output is `logits`.

@@ -44,7 +44,9 @@ class Network:
         text = tomllib.loads(metadata["layers"])
         for tensor in text["tensors"]:
             if tensor["values"]:
-                arrays[tensor["name"]] = np.resize(np.array(tensor["values"], "f4"), tensor["shape"])
+                arrays[tensor["name"]] = np.resize(
+                    np.array(tensor["values"], "f4"), tensor["shape"]
+                )
         tensors = {tensor["name"]: tensor for tensor in text["tensors"]}
         kept = {"resize": "crop", "task": "classes"} | {
             key: metadata[key] for key in PREPROCESSING + OF_TASKS if key in metadata
@@ -78,7 +80,9 @@ def window_of(layer: Layer, sides: Any) -> tuple[list[int], list[int]]:
     if not layer["same"]:
         return size, list(layer["padding"])
     padding = []
-    for side, taps, stride, dilation in zip(sides, size, layer["stride"], layer["dilation"], strict=True):
+    for side, taps, stride, dilation in zip(
+        sides, size, layer["stride"], layer["dilation"], strict=True
+    ):
         total = max((-(-side // stride) - 1) * stride + (taps - 1) * dilation + 1 - side, 0)
         padding += [total // 2, total - total // 2]
     return size, padding

@@ -114,12 +114,16 @@ class Builder:
         x = self.op("Reshape", x, ints(0, groups, math.prod(self.shape) // groups))
         ones = np.ones(groups, "f4")
         x = self.op("InstanceNormalization", x, ones, 0 * ones, epsilon=self.layer["eps"])
-        x = self.op("Mul", self.op("Reshape", x, ints(0, *self.shape)), self.tensor("weight", -1, 1, 1))
+        x = self.op(
+            "Mul", self.op("Reshape", x, ints(0, *self.shape)), self.tensor("weight", -1, 1, 1)
+        )
         return self.op("Add", x, self.tensor("bias", -1, 1, 1))
 
     def layer_norm(self, x: str) -> str:
         x = self.op("Transpose", x, perm=[0, 2, 3, 1])
-        x = self.op("LayerNormalization", x, self.tensor("weight"), *self.bias(), epsilon=self.layer["eps"])
+        x = self.op(
+            "LayerNormalization", x, self.tensor("weight"), *self.bias(), epsilon=self.layer["eps"]
+        )
         return self.op("Transpose", x, perm=[0, 3, 1, 2])
 
     def zero_padded(self, x: str, padding: list[int]) -> str:
@@ -156,7 +160,9 @@ class Builder:
             return self.op("Slice", x, starts, ends, ints(2, 3), strides)
         way: Any = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}[mode]
         for axis in range(2):
-            sources = np.pad(ints(*range(self.shape[1 + axis])), padding[2 * axis : 2 * axis + 2], way)
+            sources = np.pad(
+                ints(*range(self.shape[1 + axis])), padding[2 * axis : 2 * axis + 2], way
+            )
             x = self.op("Gather", x, sources, axis=2 + axis)
         return x
 
@@ -168,7 +174,9 @@ class Builder:
             return x
         sizes = self.op("Concat", self.op("Shape", x, end=1), ints(*self.layer["shape"]), axis=0)
         way = "align_corners" if self.layer["align_corners"] else "half_pixel"
-        return self.op("Resize", x, "", "", sizes, mode="linear", coordinate_transformation_mode=way)
+        return self.op(
+            "Resize", x, "", "", sizes, mode="linear", coordinate_transformation_mode=way
+        )
 
     def rearrange(self, x: str) -> str:
         steps = Regrouping.of(self.layer, self.shape)
@@ -176,7 +184,9 @@ class Builder:
         x = self.op("ReduceSum", x, ints(*steps.summed), keepdims=0) if steps.summed else x
         x = self.op("Transpose", x, perm=[0, *steps.order])
         if steps.spaced != steps.repeated:
-            x = self.op("Expand", self.op("Reshape", x, ints(0, *steps.spaced)), ints(1, *steps.repeated))
+            x = self.op(
+                "Expand", self.op("Reshape", x, ints(0, *steps.spaced)), ints(1, *steps.repeated)
+            )
         return self.op("Reshape", x, ints(0, *steps.shape))
 
     def activation(self, x: str) -> str:
@@ -238,7 +248,11 @@ class Builder:
             case "mean" | "sum":
                 axes = [1 + i for i in range(3) if layer["over"][i]]
                 is_mean = kind == "mean"
-                return self.op("ReduceMean", x, axes=axes) if is_mean else self.op("ReduceSum", x, ints(*axes))
+                return (
+                    self.op("ReduceMean", x, axes=axes)
+                    if is_mean
+                    else self.op("ReduceSum", x, ints(*axes))
+                )
         return self.op(PLAIN[kind], *inputs) if kind in PLAIN else self.activation(x)
 
 
@@ -249,7 +263,10 @@ def write_onnx(network: Network, path: Path) -> None:
     builder.nodes.append(helper.make_node("Flatten", values[-1:], ["logits"], "logits"))
     images, logits = (
         helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
-        for name, shape in (("images", network.layers[0]["shape"]), ("logits", network.layers[-1]["shape"][:1]))
+        for name, shape in (
+            ("images", network.layers[0]["shape"]),
+            ("logits", network.layers[-1]["shape"][:1]),
+        )
     )
     model = helper.make_model(
         helper.make_graph(builder.nodes, "convoy", [images], [logits], builder.initializers),

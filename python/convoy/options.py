@@ -46,7 +46,11 @@ def as_words(options: Mapping[str, Any], table: Table, scratch: Path) -> list[st
             value = scratch / "classes.json"
         repeats = key in table and table[key][2] and is_list(value)
         option = "launcher" if key == "launcher_name" else key
-        words += [f"--{option}={as_text(own)}" for own in (value if repeats else [value]) if own is not None]
+        words += [
+            f"--{option}={as_text(own)}"
+            for own in (value if repeats else [value])
+            if own is not None
+        ]
     return words
 
 
@@ -58,11 +62,15 @@ def documented(table: Table) -> Callable[[Function], Function]:
         for group, entries in itertools.groupby(table.items(), lambda entry: entry[1][0]):
             lines += ["", f"{group}:"]
             for key, (_, text, _) in entries:
-                lines += textwrap.wrap(f"{key}: {text}", 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+                lines += textwrap.wrap(
+                    f"{key}: {text}", 96, initial_indent=" " * 4, subsequent_indent=" " * 8
+                )
         function.__doc__ = "\n".join(lines)
         signature = inspect.signature(function)
         own = list(signature.parameters.values())[:-1]
-        keywords = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None) for key in table]
+        keywords = [
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None) for key in table
+        ]
         vars(function)["__signature__"] = signature.replace(parameters=own + keywords)
         return function
 

@@ -37,7 +37,12 @@ def pack(
         found = datasets.read(source, given)
     else:
         try:
-            job = Job(["pack", as_argument(source), as_argument(out)], given, keywords.pack_table, launcher)
+            job = Job(
+                ["pack", as_argument(source), as_argument(out)],
+                given,
+                keywords.pack_table,
+                launcher,
+            )
             job.display.say(job.run().strip())
             return Path(out).expanduser()
         except InputError as error:

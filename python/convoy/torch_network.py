@@ -57,7 +57,9 @@ def module_for(layer: Layer, shape: list[int]) -> nn.Module | None:
     return None
 
 
-def padded(x: Tensor, padding: list[int], mode: str = "constant", value: float | None = None) -> Tensor:
+def padded(
+    x: Tensor, padding: list[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
     return functional.pad(x, padding[2:] + padding[:2], mode, value) if any(padding) else x
 
 
@@ -74,14 +76,20 @@ def through_module(layer: Layer, module: Callable[[Tensor], Tensor], x: Tensor) 
 def pool(layer: Layer, x: Tensor) -> Tensor:
     takes_most = layer["type"] == "maxpool"
     if any(layer["whole"]):
-        sides = [1 if whole else side for whole, side in zip(layer["whole"], x.shape[2:], strict=True)]
-        return (functional.adaptive_max_pool2d if takes_most else functional.adaptive_avg_pool2d)(x, sides)
+        sides = [
+            1 if whole else side for whole, side in zip(layer["whole"], x.shape[2:], strict=True)
+        ]
+        return (functional.adaptive_max_pool2d if takes_most else functional.adaptive_avg_pool2d)(
+            x, sides
+        )
     size, padding = window_of(layer, x.shape[2:])
     stride = layer["stride"]
     if is_even(layer) and takes_most:
         return functional.max_pool2d(x, size, stride, padding[::2], ceil_mode=layer["ceil"])
     if is_even(layer):
-        return functional.avg_pool2d(x, size, stride, padding[::2], layer["ceil"], layer["count_padding"])
+        return functional.avg_pool2d(
+            x, size, stride, padding[::2], layer["ceil"], layer["count_padding"]
+        )
     rows, columns = overhang_of(layer, x.shape[2:])
     beyond = [0, rows, 0, columns]
     whole = [a + b for a, b in zip(padding, beyond, strict=True)]
@@ -103,7 +111,9 @@ def rearrange(layer: Layer, x: Tensor) -> Tensor:
     steps, batch = Regrouping.of(layer, x.shape[1:]), x.shape[0]
     x = x.reshape(batch, *steps.split)
     x = (x.sum(steps.summed) if steps.summed else x).permute(0, *steps.order)
-    return x.reshape(batch, *steps.spaced).expand(batch, *steps.repeated).reshape(batch, *steps.shape)
+    return (
+        x.reshape(batch, *steps.spaced).expand(batch, *steps.repeated).reshape(batch, *steps.shape)
+    )
 
 
 def without_tensors(layer: Layer, inputs: list[Tensor], training: bool) -> Tensor:
@@ -138,7 +148,9 @@ def without_tensors(layer: Layer, inputs: list[Tensor], training: bool) -> Tenso
             return functional.dropout(x, layer["p"], training)
         case "drop_path":
             keep = 1 - layer["p"]
-            return x * x.new_empty(x.shape[0], 1, 1, 1).bernoulli_(keep).div_(keep) if training else x
+            return (
+                x * x.new_empty(x.shape[0], 1, 1, 1).bernoulli_(keep).div_(keep) if training else x
+            )
         case "scale":
             return x * layer["factor"]
         case "shift":
@@ -168,7 +180,11 @@ class TorchNetwork(nn.Module):
         by_depth = sorted(enumerate(self._layers), key=lambda entry: entry[1]["name"].count("."))
         for index, layer in by_depth:
             with torch.device("meta"):
-                module = module_for(layer, self._layers[layer["from"][0]]["shape"]) if layer["from"] else None
+                module = (
+                    module_for(layer, self._layers[layer["from"][0]]["shape"])
+                    if layer["from"]
+                    else None
+                )
             if module is not None and is_usual(layer, module, network):
                 owner, last = self._owner_of(layer["name"])
                 owner._modules[last] = module
@@ -217,7 +233,9 @@ class TorchNetwork(nn.Module):
         module, names = self._unlisted[index], dict(self._layers[index]["tensors"])
         if path := names.get("running_mean"):
             names["num_batches_tracked"] = path[: path.rfind(".") + 1] + "num_batches_tracked"
-        tensors = {key: self._tensor(name).view_as(getattr(module, key)) for key, name in names.items()}
+        tensors = {
+            key: self._tensor(name).view_as(getattr(module, key)) for key, name in names.items()
+        }
         return torch.func.functional_call(module.train(self.training), tensors, x)
 
     def _compute(self, index: int, inputs: list[Tensor], batch: int) -> Tensor:
@@ -225,7 +243,11 @@ class TorchNetwork(nn.Module):
         if index in self._unlisted:
             return through_module(layer, functools.partial(self._call_unlisted, index), inputs[0])
         if layer["type"] == "tensor":
-            return self._tensor(layer["tensors"]["weight"]).view(layer["shape"]).expand(batch, -1, -1, -1)
+            return (
+                self._tensor(layer["tensors"]["weight"])
+                .view(layer["shape"])
+                .expand(batch, -1, -1, -1)
+            )
         if layer["type"] == "layer_scale":
             return inputs[0] * self._tensor(layer["tensors"]["weight"]).view(-1, 1, 1)
         if layer["tensors"]:
@@ -237,7 +259,9 @@ class TorchNetwork(nn.Module):
         last_use = {own: index for index, layer in enumerate(self._layers) for own in layer["from"]}
         values = {0: images}
         for index, layer in enumerate(self._layers[1:], 1):
-            values[index] = self._compute(index, [values[own] for own in layer["from"]], images.shape[0])
+            values[index] = self._compute(
+                index, [values[own] for own in layer["from"]], images.shape[0]
+            )
             for own in set(layer["from"]):
                 if last_use[own] == index:
                     del values[own]

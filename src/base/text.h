@@ -1,6 +1,7 @@
 // Small conversions between values and the text that people read and type.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
@@ -29,6 +30,10 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 std::string lower_case(std::string text);
 std::string_view trimmed(std::string_view text);
+
+inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
 
 inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

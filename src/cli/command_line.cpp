@@ -191,7 +191,7 @@ std::optional<std::string> answer_question(Words words) {
     return bash_completion();
   }
   if (first == "--python-keywords") {
-    return python_keywords();
+    return python_keywords(build_info().version);
   }
   const bool by_name = first == "help" || words == Words{"bench", "help"};
   if (std::erase_if(words, [&](const std::string& word) {

@@ -41,7 +41,5 @@ std::vector<Command> all_commands();
 
 // For `source <(convoy --completion)`.
 std::string bash_completion();
-// For the Python package.
-std::string python_keywords();
 
 }  // namespace convoy

@@ -134,7 +134,8 @@ void Console::on_record(std::string_view json) {
 
 void Console::draw(std::string_view text, std::int64_t done, std::int64_t total) {
   if (events_) {
-    writer_.post(as_json({{"event", "progress"}, {"text", text}, {"done", done}, {"total", total}}) + "\n");
+    writer_.post(
+        as_json({{"event", "progress"}, {"text", text}, {"done", done}, {"total", total}}) + "\n");
     bar_drawn_ = true;
     return;
   }

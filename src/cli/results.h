@@ -1,4 +1,4 @@
-// The commands' results on standard output: for people, and as JSON.
+// The commands' results on standard output, for people.
 #pragma once
 
 #include "run/api/api.h"
@@ -17,16 +17,5 @@ void print_text(const LoaderBenchResult& result);
 // Its measurements have been printed one by one, by print_latest().
 void print_text(const AllReduceBenchResult& result);
 void print_latest(const AllReduceBenchResult& so_far);
-
-void print_json(const ShardsInfo& info);
-void print_json(const WeightsInfo& info);
-void print_json(const RunInfo& info);
-void print_json(const EvalResult& result);
-// As an element of a list, which is never held whole.
-void print_json(const ImagePrediction& prediction, const char* before);
-void print_json(const PlanResult& result);
-void print_json(const StepBenchResult& result);
-void print_json(const LoaderBenchResult& result);
-void print_json(const AllReduceBenchResult& result);
 
 }  // namespace convoy

@@ -31,7 +31,7 @@ endif()
 convoy_module(run/train LINKS ${CMAKE_DL_LIBS})
 convoy_module(run/spec)
 convoy_module(run/setup LINKS ${json} convoy_commit)
-convoy_module(run/api)
+convoy_module(run/api LINKS ${json})
 convoy_optimise_lightly(
   run_launch run_checkpoint run_hub run_weights run_report run_spec run_setup run_api)
 

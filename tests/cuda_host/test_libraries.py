@@ -101,3 +101,21 @@ def test_a_module_of_another_commit_is_refused(tiny, tmp_path):
     (tmp_path / MODULE.name).write_bytes(other)
     line = [shutil.copy(CONVOY, tmp_path), *train_line(tiny, tmp_path / "run")]
     assert_refused(run(line, without(tmp_path)), "is of commit 0000", "install the two together")
+
+
+def test_a_program_that_pip_installed_takes_nvidias_wheels(tiny, tmp_path):
+    prefix = tmp_path / "env[1]"
+    succeed(run(["cmake", "--install", CONVOY.parent, "--prefix", prefix]))
+    site = prefix / "lib/python3.12/site-packages"
+    (site / "convoy").mkdir(parents=True)
+    (site / "convoy/keywords.py").touch()
+    line = [prefix / "bin/convoy", *train_line(tiny, tmp_path / "run")]
+    wheels = {"cudnn": "libcudnn.so.9", "nccl": "libnccl.so.2"}
+    for name, library in wheels.items():
+        (site / "nvidia" / name).mkdir(parents=True)
+        (site / "nvidia" / name / "lib").symlink_to(Path(linked_by(MODULE)[library]).parent)
+    log = run(line, ALL_GPUS | {"LD_LIBRARY_PATH": str(DRIVER), "LD_DEBUG": "libs"}).stderr
+    for name, library in wheels.items():
+        assert f"calling init: {site}/nvidia/{name}/lib/{library}" in log
+    chosen = without(tmp_path, "libcudnn")
+    assert_refused(run(line, chosen), f"{tmp_path}/lib/libcudnn", "convoy-train[cuda")

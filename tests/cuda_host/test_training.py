@@ -9,6 +9,7 @@ import signal
 import numpy as np
 import pytest
 from harness import (
+    EVERY_TECHNIQUE,
     FAULTS,
     REPORT_STATUS,
     Run,
@@ -332,9 +333,7 @@ def test_tuning_tries_nccls_settings_but_those_that_the_user_has_set():
 
 
 def test_every_technique_follows_the_cpu(tiny, tmp_path):
-    line = f"{RECIPE} --max-steps 3 --precision fp32 --deterministic --mixup 1 --cutmix 1 --ema 0.5"
-    line += " --random-erasing 0.5 --dropout 0.2 --label-smoothing 0.1 --class-weights balanced"
-    line += " --accumulate 2 --sync-bn --recompute --optimizer lars --clip-grad-norm 1"
+    line = f"{RECIPE} --max-steps 3 --precision fp32 --deterministic {EVERY_TECHNIQUE}"
     cpu = train(tiny, tmp_path / "cpu", line, "resnet20", ranks=2)
     gpu = train_on_gpus(tiny, tmp_path / "gpu", line, "resnet20", ranks=2)
     assert gpu.losses == pytest.approx(cpu.losses, abs=1e-4)

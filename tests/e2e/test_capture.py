@@ -60,7 +60,11 @@ def test_a_module_follows_pytorchs_step_and_goes_anywhere(shards, tmp_path, name
 @pytest.mark.parametrize("name", ["cbam", "frozen_in_part"])
 def test_shared_and_frozen_tensors_on_two_ranks_with_every_rewrite(shards, tmp_path, name):
     torch.manual_seed(0)
-    options = "--device reference --sync-bn --recompute --fusion all" if "frozen" in name else "--device cpu --accumulate 2"
+    options = (
+        "--device reference --sync-bn --recompute --fusion all"
+        if "frozen" in name
+        else "--device cpu --accumulate 2"
+    )
     assert_follows(MODULES[name](), shards, tmp_path, options, ranks=2)
 
 
@@ -104,7 +108,9 @@ def test_a_captured_resnet_is_the_built_in_one_and_takes_any_size(colour, tmp_pa
 def test_dropouts_keep_their_probabilities(tmp_path):
     def old_drop_path(m, x):
         mask = (0.6 + torch.rand(len(x), 1, 1, 1, dtype=x.dtype)).floor_()
-        return m.path(m.channels(F.dropout(x.div(0.6) * mask if m.training else x, 0.1, m.training)))
+        return m.path(
+            m.channels(F.dropout(x.div(0.6) * mask if m.training else x, 0.1, m.training))
+        )
 
     module = Net(old_drop_path, path=timm.layers.DropPath(0.2), channels=nn.Dropout2d(0.3))
     text = model_text(convoy.capture(module, SHAPE, tmp_path / "start.safetensors"))
@@ -127,13 +133,20 @@ def test_what_depends_on_the_size_is_refused_at_another(shards, tmp_path):
         assert_refused(program(*line, *options), "only for 12x10", "capture its module again")
 
 
-def test_the_data_gives_mean_and_std_and_another_count_of_classes_a_new_classifier(shards, tmp_path):
-    module = nn.Sequential(conv(3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 11))
+def test_the_data_gives_mean_and_std_and_another_count_of_classes_a_new_classifier(
+    shards, tmp_path
+):
+    module = nn.Sequential(
+        conv(3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 11)
+    )
     start = convoy.capture(module, SHAPE, tmp_path / "start.safetensors")
     result = program(*train_line(shards, tmp_path / "run", f"--init {start} --max-steps 1", None))
     assert "replaced the classifier, since the file has 11 classes" in result.stderr
     rebuilt = convoy.to_torch(tmp_path / "run")
-    assert rebuilt.preprocessing["mean"] == json.loads(program("inspect", shards, "--json").stdout)["mean"]
+    assert (
+        rebuilt.preprocessing["mean"]
+        == json.loads(program("inspect", shards, "--json").stdout)["mean"]
+    )
     assert rebuilt.get_submodule("4").out_features == CLASSES
 
 
@@ -170,13 +183,21 @@ def attention(m, x):
 @pytest.mark.parametrize(
     ("body", "parts", "words"),
     [
-        (lambda m, x: m.up(x), {"up": nn.ConvTranspose2d(8, 8, 2)}, ["conv_transpose2d", "up (ConvTranspose2d)"]),
+        (
+            lambda m, x: m.up(x),
+            {"up": nn.ConvTranspose2d(8, 8, 2)},
+            ["conv_transpose2d", "up (ConvTranspose2d)"],
+        ),
         (lambda m, x: x.cumsum(1), {}, ["cumsum", "modules.py:"]),
         (attention, {}, ["matmul", "attention"]),
         (lambda m, x: x - x.mean(0), {}, ["mean", "mixes the samples"]),
         (lambda m, x: x + torch.randn_like(x), {}, ["randn_like"]),
         (lambda m, x: x * x.detach(), {}, ["detach", "gradient"]),
-        (lambda m, x: x if x.sum() > 0 else -x, {}, ["depends on a tensor's values", "test_capture.py:"]),
+        (
+            lambda m, x: x if x.sum() > 0 else -x,
+            {},
+            ["depends on a tensor's values", "test_capture.py:"],
+        ),
         (lambda m, x: m.bn(m.bn(x)), {"bn": nn.BatchNorm2d(8)}, ["running statistics"]),
         (lambda m, x: x + m.seen.add_(1), {"seen": torch.zeros(1)}, ["changes seen"]),
         (lambda m, x: Reversal.apply(x), {}, ["the gradient of stem.bias"]),
@@ -194,7 +215,11 @@ def test_what_cannot_be_expressed_is_refused_and_nothing_is_written(tmp_path, bo
 def test_slips_are_named(tmp_path):
     path = tmp_path / "start.safetensors"
     for module, shape, words in (
-        (modules.Classic(), (3, 32, 32), "cannot be traced on images of .3, 32, 32.|mixes the samples"),
+        (
+            modules.Classic(),
+            (3, 32, 32),
+            "cannot be traced on images of .3, 32, 32.|mixes the samples",
+        ),
         (modules.Classic(), (1, *SHAPE), "give one image's"),
         (conv(3), SHAPE, "a row of logits"),
         (nn.DataParallel(modules.Classic()), SHAPE, "the one inside"),
@@ -202,7 +227,10 @@ def test_slips_are_named(tmp_path):
         with pytest.raises(convoy.InputError, match=words):
             convoy.capture(module, shape, path)
     path.write_text("precious")
-    for call in (lambda: convoy.capture(modules.Classic(), SHAPE, path), lambda: convoy.to_onnx(None, path, model="resnet20")):
+    for call in (
+        lambda: convoy.capture(modules.Classic(), SHAPE, path),
+        lambda: convoy.to_onnx(None, path, model="resnet20"),
+    ):
         with pytest.raises(convoy.InputError, match="no earlier output"):
             call()
     assert path.read_text() == "precious"
@@ -222,7 +250,9 @@ EVERY_OTHER_LAYER = """layers = [
 ]"""
 
 
-@pytest.mark.parametrize("model", ["own.toml", "mobilenetv3_small_100", ROOT / "recipes/models/resnet9.toml"])
+@pytest.mark.parametrize(
+    "model", ["own.toml", "mobilenetv3_small_100", ROOT / "recipes/models/resnet9.toml"]
+)
 def test_model_files_and_built_in_models_go_anywhere(colour, tmp_path, model):
     (tmp_path / "own.toml").write_text(EVERY_OTHER_LAYER)
     model = tmp_path / model if model == "own.toml" else model
@@ -242,4 +272,6 @@ def test_to_torch_takes_a_model_file_alone_and_pytorchs_files(tmp_path):
     (tmp_path / "theirs.pth").chmod(0o600)
     images = torch.rand(1, 3, 40, 56)
     torch.testing.assert_close(convoy.to_torch(tmp_path / "theirs.pth")(images), theirs(images))
-    assert convoy.to_onnx(tmp_path / "theirs.pth", tmp_path / "own.onnx").stat().st_mode & 0o077 == 0
+    assert (
+        convoy.to_onnx(tmp_path / "theirs.pth", tmp_path / "own.onnx").stat().st_mode & 0o077 == 0
+    )

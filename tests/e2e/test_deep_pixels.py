@@ -43,9 +43,7 @@ def logits(*line):
         return saved["logits"][:]
 
 
-@pytest.fixture(autouse=True)
-def within(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("within")
 
 
 @pytest.mark.parametrize(

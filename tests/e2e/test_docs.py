@@ -15,7 +15,7 @@ FOREIGN = """
     gpus-per-task gres gres-flags logdir mpi nnodes no-python nodes nproc-per-node ntasks
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
     container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
-    mem mem-per-cpu mem-per-gpu cpu-bind idle kills every-part fixed-epochs
+    mem mem-per-cpu mem-per-gpu cpu-bind idle kills events variants config-settings wheel-dir no-deps python-keywords every-part fixed-epochs
     data-dir output initial-checkpoint opt opt-eps opt-betas clip-grad model-ema-decay sched
     decay-milestones decay-rate img-size in-chans train-interpolation scale reprob smoothing drop
     eval-metric log-interval checkpoint-hist grad-checkpointing
@@ -55,7 +55,7 @@ def test_a_line_with_a_bad_value_is_not_accepted():
 
 
 def test_every_command_has_grouped_help_with_an_example_that_it_accepts():
-    assert len(commands()) == 15
+    assert len(commands()) == 16
     for command in commands():
         has_groups = re.search(r"^ \S.* options:$", usage(command), re.MULTILINE)
         assert bool(has_groups) == ("[OPTION...]" in usage(command)) == (command != "model")
@@ -89,7 +89,7 @@ def test_a_pages_options_and_links_exist(page):
 
 
 def test_the_manuals_model_file_and_its_operation_are_real(tmp_path):
-    (text,) = re.findall(
+    text, _ = re.findall(
         r"```toml\n(.*?)```", (ROOT / "docs/model-files.md").read_text(), re.DOTALL
     )
     (tmp_path / "net.toml").write_text(text)

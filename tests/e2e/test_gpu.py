@@ -5,7 +5,17 @@ import shutil
 
 import numpy as np
 import pytest
-from harness import Run, assert_same_run, convoy, make_shards, run, succeed, train, train_line
+from harness import (
+    EVERY_TECHNIQUE,
+    Run,
+    assert_same_run,
+    convoy,
+    make_shards,
+    run,
+    succeed,
+    train,
+    train_line,
+)
 
 if not shutil.which("nvidia-smi") or run(["nvidia-smi", "-L"]).returncode != 0:
     pytest.skip("needs a GPU", allow_module_level=True)
@@ -73,9 +83,7 @@ def test_a_step_in_16_bits_strays_about_as_far_as_autocast(
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_every_technique_follows_the_cpu(colour, tmp_path, ranks):
-    line = f"{RECIPE} --max-steps 3 --precision fp32 --mixup 1 --cutmix 1 --ema 0.5 --nproc {ranks}"
-    line += " --random-erasing 0.5 --dropout 0.2 --label-smoothing 0.1 --class-weights balanced"
-    line += " --accumulate 2 --sync-bn --recompute --optimizer lars --clip-grad-norm 1"
+    line = f"{RECIPE} --max-steps 3 --precision fp32 {EVERY_TECHNIQUE} --nproc {ranks}"
     cpu = train(colour, tmp_path / "cpu", line, "resnet20")
     gpu = train_on_gpu(colour, tmp_path / "gpu", line)
     assert gpu.losses == pytest.approx(cpu.losses, abs=1e-4)

@@ -42,13 +42,20 @@ def has_stepped(out):
 
 def test_importing_it_loads_no_other_library():
     code = "import sys; before = set(sys.modules); import convoy; print(*set(sys.modules) - before)"
-    loaded = {name.split(".")[0] for name in succeed(run([sys.executable, "-c", code], ENV)).stdout.split()}
+    loaded = {
+        name.split(".")[0]
+        for name in succeed(run([sys.executable, "-c", code], ENV)).stdout.split()
+    }
     assert loaded - sys.stdlib_module_names == {"convoy"}
 
 
-@pytest.mark.parametrize(("command", "name"), [("train",) * 2, ("eval", "evaluate"), ("predict",) * 2, ("pack",) * 2])
+@pytest.mark.parametrize(
+    ("command", "name"), [("train",) * 2, ("eval", "evaluate"), ("predict",) * 2, ("pack",) * 2]
+)
 def test_every_option_is_a_documented_keyword(command, name):
-    options = set(re.findall(r"^ {2,6}(?:-\w, )?--([a-z0-9-]+)", program(command, "--help").stdout, re.M))
+    options = set(
+        re.findall(r"^ {2,6}(?:-\w, )?--([a-z0-9-]+)", program(command, "--help").stdout, re.M)
+    )
     function = getattr(convoy, name)
     for key in (option.replace("-", "_") for option in options - {"json", "launcher"}):
         assert key in inspect.signature(function).parameters
@@ -79,16 +86,24 @@ def test_keywords_do_what_the_options_do(small, tmp_path, capsys):
     )
     assert ours.weights.read_bytes() == (expected.folder / "model.safetensors").read_bytes()
     assert (ours.evals, ours.stopped) == (expected.evals, False)
-    assert records == list(map(json.loads, (ours.folder / "metrics.jsonl").read_text().splitlines()))
+    assert records == list(
+        map(json.loads, (ours.folder / "metrics.jsonl").read_text().splitlines())
+    )
     assert ours.steps == [record for record in records if record["event"] == "step"]
     assert "model  simple-cnn" in capsys.readouterr().err
 
     both = [ours.weights, ours.best_weights]
     weights = [f"--weights={path}" for path in both]
-    assert convoy.evaluate(data=small, weights=both) == json.loads(program("eval", "--data", small, "--json", *weights).stdout)
+    assert convoy.evaluate(data=small, weights=both) == json.loads(
+        program("eval", "--data", small, "--json", *weights).stdout
+    )
     photos = sorted(write_photos(tmp_path / "-photos", "a", each=2).rglob("*.pgm"))
     printed = json.loads(program("predict", *photos, "--json", "--top=2", *weights).stdout)
-    assert convoy.predict(photos, weights=both, top=2) == convoy.predict(*photos, weights=both, top=2) == printed
+    assert (
+        convoy.predict(photos, weights=both, top=2)
+        == convoy.predict(*photos, weights=both, top=2)
+        == printed
+    )
     named = convoy.predict(photos[0], weights=ours.folder, classes=list("uvwxyz"))
     assert named[0]["top"][0]["class"] in "uvwxyz"
 
@@ -97,7 +112,7 @@ def test_errors_are_exceptions_with_the_programs_message(small, tmp_path):
     usual = {"data": small, "model": "simple-cnn", "out": tmp_path / "run"}
     for options, words in (
         ({"epoch": 1}, "did you mean --epochs"),
-        ({"data": tmp_path / "absent"}, "absent does not exist"),
+        ({"data": tmp_path / "absent"}, "cannot open the data folder"),
         ({"launcher": ["no-such-launcher"]}, "cannot start no-such-launcher"),
         ({"out": None}, "out is missing"),
     ):
@@ -120,7 +135,9 @@ def test_on_event_stops_a_run_with_a_checkpoint(small, tmp_path, launcher):
     assert first.weights.exists()
     assert saved_steps(tmp_path)[-1] == first.steps[-1]["step"]
     with pytest.raises(ZeroDivisionError):
-        convoy.train(data=small, out=tmp_path, launcher=launcher, on_event=lambda _: 1 / 0, **ENDLESS)
+        convoy.train(
+            data=small, out=tmp_path, launcher=launcher, on_event=lambda _: 1 / 0, **ENDLESS
+        )
     steps = [record["step"] for record in Run(tmp_path).steps]
     assert steps == list(range(1, saved_steps(tmp_path)[-1] + 1))
     assert len(steps) > len(first.steps)
@@ -147,7 +164,9 @@ def test_ctrl_c_or_the_end_of_python_stops_the_run_with_a_checkpoint(small, tmp_
 
 def test_there_is_a_bar_in_a_terminal_and_a_notebook_and_none_in_a_log(small, tmp_path):
     ours, theirs = pty.openpty()
-    subprocess.run(**launch_arguments(script(small, tmp_path / "a", epochs=1), ENV), stderr=theirs, check=True)
+    subprocess.run(
+        **launch_arguments(script(small, tmp_path / "a", epochs=1), ENV), stderr=theirs, check=True
+    )
     assert re.search(r"\r\[#+\] epoch 1/1  step 30/30", os.read(ours, 1 << 16).decode())
     python, option, code = script(small, tmp_path / "b", epochs=1)
     notebook = f"import sys; sys.modules['ipykernel'] = sys; {code}"
@@ -175,4 +194,7 @@ def test_the_optuna_example_prunes_trials(small, tmp_path):
     pruned = re.findall(r"Trial (\d+) pruned", result.stderr)
     assert pruned
     for number in pruned:
-        assert json.loads(program("inspect", tmp_path / f"trial-{number}", "--json").stdout)["state"] == "stopped"
+        assert (
+            json.loads(program("inspect", tmp_path / f"trial-{number}", "--json").stdout)["state"]
+            == "stopped"
+        )

@@ -56,7 +56,9 @@ def in_splits(sample):
 def hugging_face():
     features = datasets.Features(picture=datasets.Image(), kind=datasets.ClassLabel(names=NAMES))
     splits = in_splits(lambda i: {"picture": {"bytes": png(i), "path": f"{i}.png"}, "kind": i % 3})
-    return datasets.DatasetDict({name: datasets.Dataset.from_list(list(rows), features) for name, rows in splits.items()})
+    return datasets.DatasetDict(
+        {name: datasets.Dataset.from_list(list(rows), features) for name, rows in splits.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,9 @@ def test_any_form_of_a_sample_gives_the_same_shards(tmp_path, sample):
 
 def test_torchvisions_datasets_bring_their_classes_and_their_privacy(tmp_path):
     write_photos(tmp_path / "photos", ["ant", "bee", "cow"]).chmod(0o700)
-    folder = torchvision.datasets.ImageFolder(tmp_path / "photos", torchvision.transforms.ToTensor())
+    folder = torchvision.datasets.ImageFolder(
+        tmp_path / "photos", torchvision.transforms.ToTensor()
+    )
     train, val = torch.utils.data.random_split(folder, [18, 6], torch.Generator().manual_seed(0))
     shards = convoy.pack({"train": train, "validation": val}, tmp_path / "shards")
     assert facts(shards)["classes"] == folder.classes
@@ -90,7 +94,11 @@ def test_torchvisions_datasets_bring_their_classes_and_their_privacy(tmp_path):
 def test_hugging_faces_datasets_whole_and_streamed(tmp_path):
     both = hugging_face()
     assert_holds(convoy.pack(both, tmp_path / "whole"))
-    assert_holds(convoy.pack({name: own.to_iterable_dataset() for name, own in both.items()}, tmp_path / "streamed"))
+    assert_holds(
+        convoy.pack(
+            {name: own.to_iterable_dataset() for name, own in both.items()}, tmp_path / "streamed"
+        )
+    )
     both["test"] = both["test"].map(lambda _: {"kind": -1})
     assert facts(convoy.pack(both, tmp_path / "unlabelled"))["splits"] == {"train": 12}
     twice = both["train"].add_column("coarse", [0] * 12, feature=datasets.ClassLabel(names=["all"]))
@@ -100,11 +108,23 @@ def test_hugging_faces_datasets_whole_and_streamed(tmp_path):
 
 def test_tags_targets_and_groups(tmp_path):
     hot = [[i % 2, i % 3 == 0, 0 if i else 1] for i in range(12)]
-    for name, labels in {"hot": map(torch.tensor, hot), "sets": ({n for n, on in zip(["a, b", "c d", "e"], own, strict=True) if on} for own in hot)}.items():
-        shards = convoy.pack(zip(map(pixels, range(12)), labels, strict=True), tmp_path / name, task="multi-label")
+    for name, labels in {
+        "hot": map(torch.tensor, hot),
+        "sets": ({n for n, on in zip(["a, b", "c d", "e"], own, strict=True) if on} for own in hot),
+    }.items():
+        shards = convoy.pack(
+            zip(map(pixels, range(12)), labels, strict=True), tmp_path / name, task="multi-label"
+        )
         assert np.array_equal(stored(shards, "train", "targets"), hot)
     rows = [{"img": pixels(i), "age": i / 3, "size": -i, "patient": i // 3} for i in range(12)]
-    shards = convoy.pack(rows, tmp_path / "numbers", task="regression", label_key=["age", "size"], group_key="patient", folds=2)
+    shards = convoy.pack(
+        rows,
+        tmp_path / "numbers",
+        task="regression",
+        label_key=["age", "size"],
+        group_key="patient",
+        folds=2,
+    )
     assert (facts(shards)["classes"], facts(shards)["groups"]) == (["age", "size"], 4)
     assert np.allclose(stored(shards, "train", "targets"), [[i / 3, -i] for i in range(12)])
 
@@ -118,7 +138,13 @@ def test_a_stream_that_fails_leaves_the_earlier_shards(tmp_path):
     shards = convoy.pack(in_splits(lambda i: (pixels(i), i % 3)), tmp_path / "shards")
     with pytest.raises(KeyError, match="own fault"):
         convoy.pack(failing(), shards)
-    faulty = [(png(0), 0), (png(1), 1), (b"no picture", 1), (png(3), None), (tmp_path / "absent.png", 0)]
+    faulty = [
+        (png(0), 0),
+        (png(1), 1),
+        (b"no picture", 1),
+        (png(3), None),
+        (tmp_path / "absent.png", 0),
+    ]
     with pytest.raises(convoy.InputError, match="3 of the 5 samples are bad"):
         convoy.pack(faulty, shards)
     with pytest.raises(convoy.InputError, match='task="regression"'):
@@ -156,7 +182,9 @@ def write_matlab(folder):
     for name, numbers in in_splits(int).items():
         numbers = list(numbers)
         images = np.stack([pixels(i) for i in numbers], -1)
-        scipy.io.savemat(folder / f"{name}_32x32.mat", {"X": images, "y": [[i % 3] for i in numbers]})
+        scipy.io.savemat(
+            folder / f"{name}_32x32.mat", {"X": images, "y": [[i % 3] for i in numbers]}
+        )
     return "012"
 
 
@@ -174,14 +202,22 @@ def write_tfrecords(folder):
     for name, numbers in in_splits(int).items():
         writer = tfrecord.TFRecordWriter(str(folder / f"{name}-00000-of-00001"))
         for i in numbers:
-            writer.write({"image/encoded": (png(i), "byte"), "image/class/label": (i % 3, "int"), "image/box": ([0.5, -1], "float")})
+            writer.write(
+                {
+                    "image/encoded": (png(i), "byte"),
+                    "image/class/label": (i % 3, "int"),
+                    "image/box": ([0.5, -1], "float"),
+                }
+            )
         writer.close()
     return "012"
 
 
-@pytest.mark.parametrize("write", [write_parquet, write_matlab, write_one_matlab_file, write_tfrecords])
+@pytest.mark.parametrize(
+    "write", [write_parquet, write_matlab, write_one_matlab_file, write_tfrecords]
+)
 def test_the_program_prints_the_lines_that_pack_what_it_leaves_to_python(tmp_path, write):
-    source = tmp_path / "it's \"quoted\" \\ é"
+    source = tmp_path / 'it\'s "quoted" \\ é'
     source.mkdir()
     classes = write(source)
     _, *lines = refusal(program("pack", source, tmp_path / "shards", "--store", "raw")).splitlines()

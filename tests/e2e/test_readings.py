@@ -42,10 +42,7 @@ from sources import (
     stack,
 )
 
-
-@pytest.fixture(autouse=True)
-def within(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("within")
 
 
 @pytest.mark.parametrize("name", PLAIN)

@@ -35,9 +35,7 @@ def logits(weights, *line):
         return saved["logits"][:]
 
 
-@pytest.fixture(autouse=True)
-def within(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("within")
 
 
 @pytest.mark.parametrize(("ink", "ground"), [(0, "white"), (255, "black")])

@@ -16,7 +16,17 @@ OUTSIDE = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
 def build_wheel(folder, *settings):
     """As deep as build/, so that ccache has its units."""
     options = [f"--config-settings={own}" for own in settings]
-    line = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, *options, ROOT]
+    line = [
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--wheel-dir",
+        folder,
+        *options,
+        ROOT,
+    ]
     return run(line, deadline=1100)
 
 
@@ -27,15 +37,35 @@ def prefix(tmp_path_factory):
     succeed(build_wheel(folder, "build-dir=build-wheel"))
     (wheel,) = folder.glob("convoy_train-*-py3-none-linux_*.whl")
     succeed(run([sys.executable, "-m", "venv", "--without-pip", folder / "env"]))
-    succeed(run([sys.executable, "-m", "pip", "--python", folder / "env/bin/python", "install", "--no-index", wheel]))
+    succeed(
+        run(
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "--python",
+                folder / "env/bin/python",
+                "install",
+                "--no-index",
+                wheel,
+            ]
+        )
+    )
     return folder / "env"
 
 
 def test_it_needs_only_the_c_and_cxx_libraries_and_nvidias(prefix):
     files = [prefix / "bin/convoy", *(prefix / "lib/convoy").rglob("*.so*")]
     listing = run(["ldd", *files], OUTSIDE).stdout
-    outside = {Path(path).name for path in re.findall(r"=> (/\S+)", listing) if not path.startswith(str(prefix))}
-    assert all(re.match(r"lib(c|m|dl|rt|pthread|util|resolv|stdc\+\+|gcc_s|cudnn|nccl|z)\.so", name) for name in outside), outside
+    outside = {
+        Path(path).name
+        for path in re.findall(r"=> (/\S+)", listing)
+        if not path.startswith(str(prefix))
+    }
+    assert all(
+        re.match(r"lib(c|m|dl|rt|pthread|util|resolv|stdc\+\+|gcc_s|cudnn|nccl|z)\.so", name)
+        for name in outside
+    ), outside
     assert set(re.findall(r"(\S+) => not found", listing)) <= {"libcudnn.so.9", "libnccl.so.2"}
     assert (prefix / "lib/convoy/libconvoy_cuda.so").exists() == built_with_cuda()
 
@@ -46,7 +76,9 @@ def test_it_trains_alone_and_from_python_without_any_extra(prefix, small, tmp_pa
         run = convoy.train(config="fashion-mnist", data="{small}", out="run", nproc=2)
         print(run.evals[-1]["top1"], convoy.__version__, flush=True)
         convoy.to_torch(run.weights)"""
-    result = run(["env", "-C", tmp_path, "PATH=/nowhere", prefix / "bin/python", "-c", code], OUTSIDE)
+    result = run(
+        ["env", "-C", tmp_path, "PATH=/nowhere", prefix / "bin/python", "-c", code], OUTSIDE
+    )
     top1, version = result.stdout.split()
     assert float(top1) > 50
     assert version in succeed(run([CONVOY, "--version"])).stdout
@@ -55,7 +87,9 @@ def test_it_trains_alone_and_from_python_without_any_extra(prefix, small, tmp_pa
     assert (next(prefix.glob("lib/python*/site-packages/convoy")) / "py.typed").exists()
 
 
-@pytest.mark.parametrize("launcher", ["srun -K -N2 -n2 --mpi=pmix", "srun -K -N2 -n2 --mpi=none", "mpirun"])
+@pytest.mark.parametrize(
+    "launcher", ["srun -K -N2 -n2 --mpi=pmix", "srun -K -N2 -n2 --mpi=none", "mpirun"]
+)
 def test_it_trains_under_a_launcher(prefix, small, slurm, assert_one_world, tmp_path, launcher):
     words = mpirun(2) if launcher == "mpirun" else launcher.split()
     path = f"PATH={prefix}/bin:/usr/bin:/bin"
@@ -69,4 +103,7 @@ def test_all_that_a_build_lacks_is_named_with_its_packages(tmp_path):
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("HDF5", "fmt", "OpenMP")]
     result = run(["cmake", "-S", ROOT, "-B", tmp_path, "-DCONVOY_ONEDNN=ON", *hidden])
     assert result.returncode == 1
-    assert "apt-get install --no-install-recommends libhdf5-dev libfmt-dev libdnnl-dev" in result.stderr
+    assert (
+        "apt-get install --no-install-recommends libhdf5-dev libfmt-dev libdnnl-dev"
+        in result.stderr
+    )

@@ -30,7 +30,11 @@ def undecoded(dataset: Any) -> Any:
 
 def innermost(dataset: Any) -> Any:
     """That of a Subset."""
-    return innermost(dataset.dataset) if hasattr(dataset, "indices") and hasattr(dataset, "dataset") else dataset
+    return (
+        innermost(dataset.dataset)
+        if hasattr(dataset, "indices") and hasattr(dataset, "dataset")
+        else dataset
+    )
 
 
 def classes_of(dataset: Any) -> list[str]:
@@ -44,20 +48,30 @@ def classes_of(dataset: Any) -> list[str]:
 def files_of(dataset: Any) -> list[Path]:
     root = getattr(innermost(dataset), "root", None)
     cached = [Path(own["filename"]) for own in getattr(dataset, "cache_files", [])]
-    return [Path(root), *cached] if isinstance(root, str | os.PathLike) and Path(root).exists() else cached
+    return (
+        [Path(root), *cached]
+        if isinstance(root, str | os.PathLike) and Path(root).exists()
+        else cached
+    )
 
 
 def read(given: Any, options: dict[str, Any]) -> Source:
     splits = given if isinstance(given, Mapping) else {"train": given}
     named = [names for names in map(classes_of, splits.values()) if names]
     if any(names != named[0] for names in named):
-        raise InputError("the splits list other classes, or another order, so their labels mean different things; give all the same")
+        raise InputError(
+            "the splits list other classes, or another order, so their labels mean different things; give all the same"
+        )
     features = getattr(next(iter(splits.values()), None), "features", None)
     source = Source(
         "a stream from Python",
         classes=named[0] if named else [],
-        count=sum(map(len, splits.values())) if all(isinstance(own, Sized) for own in splits.values()) else 0,
+        count=sum(map(len, splits.values()))
+        if all(isinstance(own, Sized) for own in splits.values())
+        else 0,
         files=[path for own in splits.values() for path in files_of(own)],
     )
     parts = {str(name): functools.partial(items_of, undecoded(own)) for name, own in splits.items()}
-    return read_parts(source, parts, options, features.to_dict() if hasattr(features, "to_dict") else {})
+    return read_parts(
+        source, parts, options, features.to_dict() if hasattr(features, "to_dict") else {}
+    )

@@ -18,10 +18,14 @@ Shapes = dict[str, tuple[int, ...]]
 
 
 def choose(path: Path, shapes: Shapes, likely: list[str], option: str, given: Any) -> str:
-    chosen = likely if given is None else [name for name in as_text(given).split(",") if name in shapes]
+    chosen = (
+        likely if given is None else [name for name in as_text(given).split(",") if name in shapes]
+    )
     if len(chosen) != 1:
         variables = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
-        raise InputError(f"{option} must name one of the variables of {path}; choose among {variables}")
+        raise InputError(
+            f"{option} must name one of the variables of {path}; choose among {variables}"
+        )
     return chosen[0]
 
 
@@ -61,12 +65,26 @@ def read(path: Path, options: dict[str, Any]) -> Source:
         if len(by_split) > 1 and by_split.pop(None, None) is not None:
             source.left_out.append(f"the variables of {name} that name no split")
         for shapes in by_split.values() if splits.find(name) != "none" else []:
-            ranks = {variable: sum(size > 1 for size in shape) for variable, shape in shapes.items()}
+            ranks = {
+                variable: sum(size > 1 for size in shape) for variable, shape in shapes.items()
+            }
             largest = max(shapes, key=lambda variable: np.prod(shapes[variable]))
-            images = choose(file, shapes, [own for own in shapes if ranks[own] > 2] or [largest], "image_key", image_key)
+            images = choose(
+                file,
+                shapes,
+                [own for own in shapes if ranks[own] > 2] or [largest],
+                "image_key",
+                image_key,
+            )
             counts = {shapes[images][0], shapes[images][-1]}
-            likely = [own for own in shapes if own != images and counts & set(shapes[own]) and ranks[own] > 0]
+            likely = [
+                own
+                for own in shapes
+                if own != images and counts & set(shapes[own]) and ranks[own] > 0
+            ]
             labels = choose(file, shapes, likely, "label_key", label_key)
             source.reading.append(f"{name}: images from '{images}', and labels from '{labels}'")
-            parts[f"{name}/{images}" if splits.find(images) else name] = functools.partial(samples_of, file, images, labels)
+            parts[f"{name}/{images}" if splits.find(images) else name] = functools.partial(
+                samples_of, file, images, labels
+            )
     return read_parts(source, parts, options, {})

@@ -38,7 +38,9 @@ def read(path: Path, options: dict[str, Any]) -> Source:
     files = files_in(path, options, lambda _, head: head.startswith(b"PAR1"))
     features = [features_of(file) for file in files.values()] or [{}]
     if any(own != features[0] for own in features):
-        raise InputError(f"the Parquet files in {path} have different fields or classes; give those of one dataset")
+        raise InputError(
+            f"the Parquet files in {path} have different fields or classes; give those of one dataset"
+        )
     count = sum(open_file(file).metadata.num_rows for file in files.values())
     source = Source(f"{len(files)} Parquet file(s)", count=count, files=list(files.values()))
     parts = {name: functools.partial(rows_of, file) for name, file in files.items()}

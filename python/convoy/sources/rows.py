@@ -10,7 +10,9 @@ from convoy.options import as_text, is_list
 from convoy.sources.splits import Splits
 from convoy.sources.stream import Sample
 
-IMAGE_KEY = re.compile(r"(image|img|picture|pixels?|jpe?g|png|webp|x)([_/](encoded|raw|bytes|data|values|path))?")
+IMAGE_KEY = re.compile(
+    r"(image|img|picture|pixels?|jpe?g|png|webp|x)([_/](encoded|raw|bytes|data|values|path))?"
+)
 LABEL_KEY = re.compile(r"(.*[_/])?(labels?|class|cls|targets?|y|tags|category)")
 NAME_KEY = re.compile(r"(.*/)?(file_?name|image_(id|name)|__key__|id)")
 
@@ -27,9 +29,15 @@ def class_names(feature: Any) -> list[str] | None:
 
 
 class Rows:
-    def __init__(self, keys: Sequence[str], features: Features, options: dict[str, Any], splits: Splits) -> None:
+    def __init__(
+        self, keys: Sequence[str], features: Features, options: dict[str, Any], splits: Splits
+    ) -> None:
         self.keys, self.options, self.splits = list(keys), options, splits
-        typed = [key for key in keys if isinstance(own := features.get(key), Mapping) and own.get("_type") == "Image"]
+        typed = [
+            key
+            for key in keys
+            if isinstance(own := features.get(key), Mapping) and own.get("_type") == "Image"
+        ]
         (self.image,) = self.choose("image_key", typed or self.matching(IMAGE_KEY))
         named = [key for key in keys if class_names(features.get(key)) is not None]
         self.labels = self.choose("label_key", named or self.matching(LABEL_KEY))
@@ -50,11 +58,17 @@ class Rows:
 
     def choose(self, option: str, likely: list[str]) -> list[str]:
         """The program has to know of groups too."""
-        given = self.options.get(option) if option == "group_key" else self.options.pop(option, None)
+        given = (
+            self.options.get(option) if option == "group_key" else self.options.pop(option, None)
+        )
         chosen = likely if given is None else as_text(given).split(",")
-        if not set(chosen) <= set(self.keys) or (len(chosen) != 1 and (given is None or option != "label_key")):
+        if not set(chosen) <= set(self.keys) or (
+            len(chosen) != 1 and (given is None or option != "label_key")
+        ):
             fields = ", ".join(map(str, likely if given is None and likely else self.keys))
-            raise InputError(f"{option} must name one of the samples' fields; choose among {fields}")
+            raise InputError(
+                f"{option} must name one of the samples' fields; choose among {fields}"
+            )
         return chosen
 
     def label_of(self, row: Mapping[str, Any]) -> Any:
@@ -75,4 +89,6 @@ class Rows:
             image, name = folder / image, name or image
         split = self.splits.require(str(row[self.split])) if self.split else split
         name = name.decode(errors="replace") if isinstance(name, bytes) else str(name)
-        return Sample(split, image, self.label_of(row), name, row.get(self.group) if self.group else None)
+        return Sample(
+            split, image, self.label_of(row), name, row.get(self.group) if self.group else None
+        )

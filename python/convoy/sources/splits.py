@@ -17,7 +17,7 @@ WORDS = {
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-zX])(?=[A-Z][a-z])", " ", name).lower())
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[A-Za-z])(?=[A-Z][a-z])", " ", name).lower())
 
 
 class Splits:
@@ -52,7 +52,9 @@ class Splits:
         return {name: self.require(name) if any(found.values()) else "train" for name in found}
 
 
-def files_in(path: Path, options: dict[str, Any], is_wanted: Callable[[Path, bytes], bool]) -> dict[str, Path]:
+def files_in(
+    path: Path, options: dict[str, Any], is_wanted: Callable[[Path, bytes], bool]
+) -> dict[str, Path]:
     """By their paths from there, in natural order. `is_wanted` gets a file's first bytes."""
     patterns = as_text(options.pop("ignore", "")).split(",")
     found = {}
@@ -63,8 +65,23 @@ def files_in(path: Path, options: dict[str, Any], is_wanted: Callable[[Path, byt
             with file.open("rb") as stream:
                 if is_wanted(file, stream.read(4096)):
                     found[names[-1]] = file
-    kinds = {re.sub(r"\d+", "", " ".join(w for w in words_of(str(Path(name).parent)) if not any(w in own for own in WORDS.values()))) for name in found}
+    kinds = {
+        re.sub(
+            r"\d+",
+            "",
+            " ".join(
+                w
+                for w in words_of(str(Path(name).parent))
+                if not any(w in own for own in WORDS.values())
+            ),
+        )
+        for name in found
+    }
     if len(kinds) > 1:
         folders = sorted({str(Path(name).parent) for name in found})
-        raise InputError(f"{path} may hold several datasets, in {', '.join(folders[:4])}; give the folder of one, or `ignore` the others")
-    return dict(sorted(found.items(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0])))
+        raise InputError(
+            f"{path} may hold several datasets, in {', '.join(folders[:4])}; give the folder of one, or `ignore` the others"
+        )
+    return dict(
+        sorted(found.items(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0]))
+    )

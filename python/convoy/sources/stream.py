@@ -90,7 +90,11 @@ def plain(label: Any) -> Any:
 
 
 def is_numbers(label: Any) -> bool:
-    return isinstance(label, list | tuple) and bool(label) and all(isinstance(own, int | float) for own in label)
+    return (
+        isinstance(label, list | tuple)
+        and bool(label)
+        and all(isinstance(own, int | float) for own in label)
+    )
 
 
 def as_cell(value: Any) -> str:

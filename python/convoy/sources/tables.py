@@ -37,25 +37,39 @@ def without_unlabelled_test(samples: Iterator[Sample]) -> Iterator[Sample]:
 
 
 def read_parts(
-    source: Source, parts: Mapping[str, Part], options: dict[str, Any], features: Features, folder: Path = Path()
+    source: Source,
+    parts: Mapping[str, Part],
+    options: dict[str, Any],
+    features: Features,
+    folder: Path = Path(),
 ) -> Source:
     """Each part is started only once, since it may be a generator."""
     splits = Splits(options)
     sides = splits.of_all(parts)
     source.left_out += [f"{name}, as split_names says" for name in parts if sides[name] == "none"]
-    names = sorted((name for name in parts if sides[name] != "none"), key=lambda name: sides[name] != "train")
+    names = sorted(
+        (name for name in parts if sides[name] != "none"), key=lambda name: sides[name] != "train"
+    )
     if not names:
         return source
     started = parts[names[0]]()
     head = list(itertools.islice(started, 1))
-    rows = Rows(list(head[0]), features, options, splits) if head and isinstance(head[0], Mapping) else None
+    rows = (
+        Rows(list(head[0]), features, options, splits)
+        if head and isinstance(head[0], Mapping)
+        else None
+    )
     if rows is not None:
         source.classes = rows.classes or source.classes
         source.reading.append(rows.reading)
 
     def samples_of(name: str) -> Iterator[Sample]:
         for item in itertools.chain(head, started) if name == names[0] else parts[name]():
-            yield rows.sample(item, sides[name], folder) if rows else from_pair(item, sides[name], "group_key" in options)
+            yield (
+                rows.sample(item, sides[name], folder)
+                if rows
+                else from_pair(item, sides[name], "group_key" in options)
+            )
 
     source.samples = without_unlabelled_test(itertools.chain.from_iterable(map(samples_of, names)))
     return source

@@ -45,7 +45,11 @@ def value_of(feature: bytes) -> Any:
         packed, at, values = b"".join(values), 0, []
         while at < len(packed):
             is_float = kind == FLOAT_LIST
-            value, at = (*struct.unpack_from("<f", packed, at), at + 4) if is_float else read_varint(packed, at)
+            value, at = (
+                (*struct.unpack_from("<f", packed, at), at + 4)
+                if is_float
+                else read_varint(packed, at)
+            )
             values.append(value)
     return values[0] if len(values) == 1 else values or None
 
@@ -58,18 +62,29 @@ def rows_of(path: Path) -> Iterator[dict[str, Any]]:
             while head := file.read(12):
                 (size,) = struct.unpack("<Q4x", head)
                 (example,) = struct.unpack(f"{size}s4x", file.read(min(size + 4, LARGEST_RECORD)))
-                entries = (dict(fields_of(entry)) for _, entry in fields_of(dict(fields_of(example))[1]))
+                entries = (
+                    dict(fields_of(entry)) for _, entry in fields_of(dict(fields_of(example))[1])
+                )
                 yield {entry[1].decode(): value_of(entry.get(2, b"")) for entry in entries}
         except (struct.error, LookupError, UnicodeError, EOFError, gzip.BadGzipFile):
-            raise InputError(f"{path} is cut short, or holds no tf.train.Example; download or write it again") from None
+            raise InputError(
+                f"{path} is cut short, or holds no tf.train.Example; download or write it again"
+            ) from None
 
 
 def is_tfrecord(path: Path, head: bytes) -> bool:
     is_index = path.suffix in (".idx", ".index", ".tfindex", ".json")
-    return not is_index and (".tfrec" in path.name.lower() or (head[4:8] == bytes(4) and head[12:13] == b"\n"))
+    return not is_index and (
+        ".tfrec" in path.name.lower() or (head[4:8] == bytes(4) and head[12:13] == b"\n")
+    )
 
 
 def read(path: Path, options: dict[str, Any]) -> Source:
     files = files_in(path, options, is_tfrecord)
     source = Source(f"{len(files)} TFRecord file(s)", files=list(files.values()))
-    return read_parts(source, {name: functools.partial(rows_of, file) for name, file in files.items()}, options, {})
+    return read_parts(
+        source,
+        {name: functools.partial(rows_of, file) for name, file in files.items()},
+        options,
+        {},
+    )

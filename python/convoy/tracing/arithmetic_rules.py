@@ -93,7 +93,11 @@ def lerp(x: Any, end: Any, weight: Any) -> Any:
 @rule("pow")
 def power(x: Any, exponent: Any) -> View:
     if (number := as_number(exponent)) is None:
-        logarithm = apply(x, "log") if isinstance(x, View) else torch.as_tensor(x, dtype=torch.float64).log()
+        logarithm = (
+            apply(x, "log")
+            if isinstance(x, View)
+            else torch.as_tensor(x, dtype=torch.float64).log()
+        )
         return apply(mul(logarithm, exponent), "exp")
     return as_view(x) if number == 1 else apply(as_view(x), "power", exponent=number)
 
@@ -108,7 +112,20 @@ def negate(x: View) -> Any:
     return mul(x, -1)
 
 
-@rule("relu", "relu6", "silu", "hardswish", "sigmoid", "hardsigmoid", "tanh", "mish", "abs", "exp", "log", "erf")
+@rule(
+    "relu",
+    "relu6",
+    "silu",
+    "hardswish",
+    "sigmoid",
+    "hardsigmoid",
+    "tanh",
+    "mish",
+    "abs",
+    "exp",
+    "log",
+    "erf",
+)
 def function(x: View, name: str) -> View:
     return apply(as_view(x), name)
 
@@ -207,7 +224,12 @@ def extreme(x: Any, name: str, dim: Dims = None, keepdim: bool = False, other: A
 
 @rule("var", "std", "var_mean", "std_mean")
 def spread(
-    x: View, name: str, dim: Dims = None, keepdim: bool = False, unbiased: bool = True, correction: float | None = None
+    x: View,
+    name: str,
+    dim: Dims = None,
+    keepdim: bool = False,
+    unbiased: bool = True,
+    correction: float | None = None,
 ) -> Any:
     mean = reduced("mean", x, dim)
     result = reduced("mean", power(sub(x, mean), 2), dim, keepdim)
@@ -229,7 +251,9 @@ def norm(x: View, ord: Any = 2, p: Any = None, dim: Dims = None, keepdim: bool =
         return reduced("max", apply(x, "abs"), dim, keepdim)
     if not isinstance(degree, int | float) or degree < 1:
         raise Unsupported(f"its order is {degree}")
-    return root(reduced("sum", power(x if degree == 2 else apply(x, "abs"), degree), dim, keepdim), degree)
+    return root(
+        reduced("sum", power(x if degree == 2 else apply(x, "abs"), degree), dim, keepdim), degree
+    )
 
 
 @rule("softmax", "log_softmax", "logsumexp")
@@ -271,7 +295,11 @@ def uniform(shape: Sizes) -> Noise:
 
 @rule("floor", "lt")
 def threshold(x: Any, name: str, other: Any = None) -> Noise:
-    if not isinstance(x, Noise) or x.keep is not None or (name == "lt" and as_number(other) is None):
+    if (
+        not isinstance(x, Noise)
+        or x.keep is not None
+        or (name == "lt" and as_number(other) is None)
+    ):
         raise Unsupported("Convoy has no such layer")
     return Noise(x.shape, x.offset if name == "floor" else other - x.offset)
 

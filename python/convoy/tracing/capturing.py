@@ -43,13 +43,19 @@ def is_capture(path: Path) -> bool:
 def working_copy(module: nn.Module) -> nn.Module:
     """In training mode. Parts that its user has put in evaluation mode stay so."""
     if not isinstance(module, nn.Module) or isinstance(module, torch.jit.ScriptModule):
-        raise CaptureError(f"capture takes a torch.nn.Module in Python, and not a {type(module).__name__}")
-    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(module, "_orig_mod"):
+        raise CaptureError(
+            f"capture takes a torch.nn.Module in Python, and not a {type(module).__name__}"
+        )
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(
+        module, "_orig_mod"
+    ):
         raise CaptureError("the module is wrapped for DDP or torch.compile; capture the one inside")
     state = module.state_dict()
     for name, tensor in state.items():
         if not isinstance(tensor, torch.Tensor) or nn.parameter.is_lazy(tensor) or tensor.is_meta:
-            raise CaptureError(f"{name} has no values; run a lazy module once, and keep only tensors in the state dict")
+            raise CaptureError(
+                f"{name} has no values; run a lazy module once, and keep only tensors in the state dict"
+            )
     twin = copy.deepcopy(module).to("cpu", torch.float32)
     return twin if twin.training else twin.train()
 
@@ -72,14 +78,20 @@ def trace(module: nn.Module, shape: Sequence[int]) -> ModelFile:
     names = {name: firsts[id(tensor)] for name, tensor in state.items()}
     try:
         with quietly():
-            program = torch.export.export(module, (torch.zeros(TRACED_BATCH, *shape),), strict=False)
+            program = torch.export.export(
+                module, (torch.zeros(TRACED_BATCH, *shape),), strict=False
+            )
     except Exception as error:
         raise DoesNotRun(explain(error, shape)) from error
     return ModelFile(Translator(program, names).output(), state, names)
 
 
 def explain(error: Exception, shape: Sequence[int]) -> str:
-    frames = [own for own in traceback.extract_tb(error.__traceback__)[1:] if "/torch/" not in own.filename]
+    frames = [
+        own
+        for own in traceback.extract_tb(error.__traceback__)[1:]
+        if "/torch/" not in own.filename
+    ]
     place = f" at {frames[-1].filename}:{frames[-1].lineno} ({frames[-1].line})" if frames else ""
     if "DataDependent" in type(error).__name__:
         return f"cannot capture the branch or number{place}: it depends on a tensor's values; write it without one"
@@ -100,12 +112,16 @@ def holds_at_other_sizes(module: nn.Module, shape: Sequence[int], text: str) -> 
             return False
 
     larger = is_alike(2 * side, side + 33)
-    if larger is None and 'padding = "same"' not in text:  # which only an odd side tells from numbers
+    if (
+        larger is None and 'padding = "same"' not in text
+    ):  # which only an odd side tells from numbers
         larger = is_alike(2 * side, side + 32)
     return bool(larger) and (side <= 64 or is_alike(64, 64) is not False)
 
 
-def preprocessing_of(module: nn.Module, shape: Sequence[int], mean: Numbers, std: Numbers) -> dict[str, Any]:
+def preprocessing_of(
+    module: nn.Module, shape: Sequence[int], mean: Numbers, std: Numbers
+) -> dict[str, Any]:
     if (mean is None) != (std is None):
         raise InputError("mean and std go together; give both, or neither")
     config = getattr(module, "pretrained_cfg", None) or {}
@@ -113,7 +129,9 @@ def preprocessing_of(module: nn.Module, shape: Sequence[int], mean: Numbers, std
     if len(config.get("mean", ())) == shape[0]:
         found |= {key: list(config[key]) for key in ("mean", "std")}
         found["short_side"] = max(int(min(shape[1:]) / config.get("crop_pct", 1)), min(shape[1:]))
-        found["interpolation"] = "bicubic" if config.get("interpolation") == "bicubic" else "bilinear"
+        found["interpolation"] = (
+            "bicubic" if config.get("interpolation") == "bicubic" else "bilinear"
+        )
     for key, given in (("mean", mean), ("std", std)) if mean is not None else ():
         values = torch.as_tensor(given, dtype=torch.float64).flatten().tolist()
         found[key] = values * shape[0] if len(values) == 1 else values
@@ -121,7 +139,12 @@ def preprocessing_of(module: nn.Module, shape: Sequence[int], mean: Numbers, std
 
 
 def write_capture(
-    module: nn.Module, shape: Sequence[int], path: Path, classes: Sequence[str] | None, mean: Numbers, std: Numbers
+    module: nn.Module,
+    shape: Sequence[int],
+    path: Path,
+    classes: Sequence[str] | None,
+    mean: Numbers,
+    std: Numbers,
 ) -> None:
     shape = [int(size) for size in shape]
     if len(shape) != 3 or min(shape) < 1:
@@ -132,7 +155,9 @@ def write_capture(
         model = trace(twin, shape)
         text, outputs = model.text(), model.layers[-1].shape[0]
         if classes is not None and len(classes) != outputs:
-            raise InputError(f"there are {len(classes)} classes for the module's {outputs} outputs; name each")
+            raise InputError(
+                f"there are {len(classes)} classes for the module's {outputs} outputs; name each"
+            )
         if not holds_at_other_sizes(twin, shape, text):
             text = f"image_size = {shape[1:]}\n{text}"
         facts |= {
@@ -143,12 +168,16 @@ def write_capture(
             "model_toml": text,
             "classes": [str(name) for name in classes or ()],
         }
-        metadata = {key: own if isinstance(own, str) else json.dumps(own) for key, own in facts.items()}
+        metadata = {
+            key: own if isinstance(own, str) else json.dumps(own) for key, own in facts.items()
+        }
         path.write_bytes(save(tensors_of(twin), metadata))
         try:
             network = Network.export(path, {}, path.parent)
         except InputError as error:
-            raise CaptureError(f"the captured network is beyond what Convoy takes: {error}") from None
+            raise CaptureError(
+                f"the captured network is beyond what Convoy takes: {error}"
+            ) from None
         check(twin, TorchNetwork(network), shape, outputs)
 
 
@@ -159,6 +188,8 @@ def tensors_of(module: nn.Module) -> dict[str, torch.Tensor]:
         own = tensor.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
         is_count = name.endswith("num_batches_tracked")
         if not is_count and (not own.isfinite().all() or (own.to(tensor.dtype) != tensor).any()):
-            raise CaptureError(f"{name} has values that are not finite, or that float32 cannot hold; mend it")
+            raise CaptureError(
+                f"{name} has values that are not finite, or that float32 cannot hold; mend it"
+            )
         tensors[name] = tensor.clone() if is_count else own
     return tensors

@@ -13,13 +13,18 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from convoy.errors import CaptureError
 
 TOLERANCE = 1e-6  # of a tensor's norm. Constants are rounded to float32
-TRAINING_BATCH, EVALUATION_BATCH = 3, 2  # unlike the traced one, in case that has got into a constant
+TRAINING_BATCH, EVALUATION_BATCH = (
+    3,
+    2,
+)  # unlike the traced one, in case that has got into a constant
 
 
 class InFloat64(TorchFunctionMode):
     """For modules that ask for float32 by name."""
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         def widen(dtype: torch.dtype) -> torch.dtype:
             return torch.float64 if dtype == torch.float32 else dtype
 
@@ -33,7 +38,9 @@ class InFloat64(TorchFunctionMode):
 class KeepingAll(TorchDispatchMode):
     """A dropout then only scales, which shows its probability."""
 
-    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         result = function(*args, **kwargs or {})
         name = function.overloadpacket.__name__.removesuffix("_")
         if name in ("rand", "rand_like"):
@@ -61,7 +68,9 @@ def widen_and_shake(module: nn.Module, generator: torch.Generator) -> None:
                 vars(part)[name] = own.double()
     for tensor in module.state_dict().values():
         if tensor.is_floating_point() and tensor.numel() > 0 and tensor.min() == tensor.max():
-            tensor += 0.05 + 0.1 * torch.rand(tensor.shape, generator=generator, dtype=torch.float64)
+            tensor += 0.05 + 0.1 * torch.rand(
+                tensor.shape, generator=generator, dtype=torch.float64
+            )
 
 
 def results_of(module: nn.Module, images: Tensor, weights: Tensor | None) -> dict[str, Tensor]:
@@ -74,19 +83,25 @@ def results_of(module: nn.Module, images: Tensor, weights: Tensor | None) -> dic
         (output * weights).sum().backward()
         for name, own in module.state_dict(keep_vars=True).items():
             if own.requires_grad:
-                results[f"the gradient of {name}"] = torch.zeros_like(own) if own.grad is None else own.grad
+                results[f"the gradient of {name}"] = (
+                    torch.zeros_like(own) if own.grad is None else own.grad
+                )
             elif own.is_floating_point():
                 results[name] = own
     return results
 
 
-def compare(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], mode: str, cause: str) -> None:
+def compare(
+    theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], mode: str, cause: str
+) -> None:
     """Some gradients are zero but for roundings, as that of a bias before a norm is."""
     gradients = [own.norm() for name, own in theirs.items() if name.startswith("the gradient")]
     floor = 1e-5 * float(max(gradients, default=0))
     for name in ["the output", *reversed(theirs)]:  # from the end, where a difference begins
         if not theirs[name].isfinite().all():
-            raise CaptureError(f"in {mode} the module gives values that are not finite for {name}, on images of noise; mend that")
+            raise CaptureError(
+                f"in {mode} the module gives values that are not finite for {name}, on images of noise; mend that"
+            )
         size = float(theirs[name].norm()) + (floor if name.startswith("the gradient") else 0)
         error = float((ours.get(name, torch.zeros(())) - theirs[name]).norm())
         if not error <= TOLERANCE * size:
@@ -99,7 +114,9 @@ def compare(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], mode: str,
 def check(module: nn.Module, captured: nn.Module, shape: Sequence[int], outputs: int) -> None:
     """It changes both."""
     if odd := module.state_dict().keys() ^ captured.state_dict().keys():
-        raise CaptureError(f"trained weights would not load into the module because of {min(odd)}; use PyTorch's own norms")
+        raise CaptureError(
+            f"trained weights would not load into the module because of {min(odd)}; use PyTorch's own norms"
+        )
     generator = torch.Generator().manual_seed(0)
     widen_and_shake(module, generator)
     captured.double().load_state_dict(module.state_dict())

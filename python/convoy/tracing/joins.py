@@ -57,7 +57,10 @@ def combine(kind: str, a: View, b: View) -> View:
     size_a, size_b = (size_of(own for own in view.factors if own.axis != REPEAT) for view in views)
     lead = int(size_b > size_a)
     groups: list[list[tuple[Factor, Factor]]] = [[], [], []]
-    dims = [list(zip(*(without_units(view.dims[at]) for view in views), strict=True)) for at in range(len(shape))]
+    dims = [
+        list(zip(*(without_units(view.dims[at]) for view in views), strict=True))
+        for at in range(len(shape))
+    ]
     for pair in itertools.chain(*dims):
         axes = {own.axis for own in pair} - {REPEAT}
         if BATCH in axes and len(axes) > 1:
@@ -65,7 +68,12 @@ def combine(kind: str, a: View, b: View) -> View:
         if axes & set(AXES):
             groups[pair[lead].axis if pair[lead].axis in AXES else pair[1 - lead].axis].append(pair)
     for group in groups:
-        group.sort(key=lambda pair: (pair[lead].axis in AXES, -pair[lead if pair[lead].axis in AXES else 1 - lead].step))
+        group.sort(
+            key=lambda pair: (
+                pair[lead].axis in AXES,
+                -pair[lead if pair[lead].axis in AXES else 1 - lead].step,
+            )
+        )
     layers = []
     for side, view in enumerate(views):
         own = [[pair[side] for pair in group] for group in groups]
@@ -78,7 +86,9 @@ def combine(kind: str, a: View, b: View) -> View:
     }
     result = []
     for pairs, first in zip(dims, views[lead].dims, strict=True):
-        units = [own for own in first if own.size == 1 and own.axis in AXES and not groups[own.axis]]
+        units = [
+            own for own in first if own.size == 1 and own.axis in AXES and not groups[own.axis]
+        ]
         result.append([places.get(pair, min(pair)) for pair in pairs] or units)
     return View.of(joined(kind, *layers), result)
 
@@ -111,9 +121,14 @@ def concatenate(views: Sequence[View], dim: int) -> View:
     layout = views[lead].groups(without=views[lead].dims[dim])
     arranged = []
     for view in views:
-        others = (zip(without_units(a), without_units(b), strict=False) for a, b in zip(views[lead].dims, view.dims, strict=True))
+        others = (
+            zip(without_units(a), without_units(b), strict=False)
+            for a, b in zip(views[lead].dims, view.dims, strict=True)
+        )
         same = dict(itertools.chain(*others))
-        if any((a.axis == BATCH) != (b.axis == BATCH) and b.axis != REPEAT for a, b in same.items()):
+        if any(
+            (a.axis == BATCH) != (b.axis == BATCH) and b.axis != REPEAT for a, b in same.items()
+        ):
             raise Unsupported(MIXES_SAMPLES)
         groups = [[same[own] for own in group if own.size > 1] for group in layout]
         own_layout = layout if view is views[lead] else groups
@@ -170,7 +185,10 @@ def reduce(kind: str, view: View, dims: Sequence[int]) -> View:
     view = View.of(
         over_axes(kind, view.layer, whole),
         (
-            [Factor(dim[0].axis, 1, 1)] if len(dim) == 1 and view.groups()[min(dim[0].axis, COLUMNS)] == list(dim) and dim[0].axis in whole
+            [Factor(dim[0].axis, 1, 1)]
+            if len(dim) == 1
+            and view.groups()[min(dim[0].axis, COLUMNS)] == list(dim)
+            and dim[0].axis in whole
             else [own for own in dim if own.axis not in whole]
             for dim in view.dims
         ),

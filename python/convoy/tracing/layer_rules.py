@@ -20,7 +20,13 @@ MOST_PRODUCTS = 1 << 22  # for each sample, of a matrix product that is spelled 
 
 
 def source_of(value: Any) -> str | torch.Tensor | None:
-    return value if isinstance(value, torch.Tensor) else value.source() if isinstance(value, View) else None
+    return (
+        value
+        if isinstance(value, torch.Tensor)
+        else value.source()
+        if isinstance(value, View)
+        else None
+    )
 
 
 def use_of(value: Any, shape: Sequence[int], what: str) -> Use:
@@ -38,7 +44,9 @@ def map_shape(shape: Sizes) -> Shape:
     return (shape[1], shape[2] if len(shape) == 4 else 1, shape[-1])
 
 
-def window_keys(source: Layer, keys: dict[str, Any], fill: float | None) -> tuple[Layer, dict[str, Any]]:
+def window_keys(
+    source: Layer, keys: dict[str, Any], fill: float | None
+) -> tuple[Layer, dict[str, Any]]:
     """The window takes over a pad layer before it, if that has what its own padding has."""
     if max(*keys["size"], *keys["stride"]) > LARGEST_WINDOW:
         raise Unsupported(f"its window is {keys['size']}, and the limit is {LARGEST_WINDOW}")
@@ -72,14 +80,23 @@ def as_blur(source: Layer, weight: Any, keys: dict[str, Any], shape: Shape) -> L
 
 @rule("conv1d", "conv2d")
 def convolution(
-    x: Any, weight: Any, bias: Any, stride: Sequence[int], padding: Any, dilation: Sequence[int], groups: int, shape: Sizes
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Sequence[int],
+    padding: Any,
+    dilation: Sequence[int],
+    groups: int,
+    shape: Sizes,
 ) -> View:
     dims, channels = len(weight.shape) - 2, weight.shape[0]
     keys = {
         "channels": channels,
         "size": pair(weight.shape[2:], dims, 1),
         "stride": pair(stride, dims, 1),
-        "padding": "same" if padding == "same" else pair([0] if padding == "valid" else padding, dims, 0),
+        "padding": "same"
+        if padding == "same"
+        else pair([0] if padding == "valid" else padding, dims, 0),
         "dilation": pair(dilation, dims, 1),
         "groups": groups,
         "bias": "always" if source_of(bias) is not None else False,
@@ -89,7 +106,9 @@ def convolution(
         keys |= {"standardize": True, "eps": weight.eps}
         if weight.gain is not None or weight.scale != 1:
             keys["gain"] = weight.scale
-            tensors[".gain"] = Use(torch.ones(()) if weight.gain is None else weight.gain, (channels, 1, 1, 1))
+            tensors[".gain"] = Use(
+                torch.ones(()) if weight.gain is None else weight.gain, (channels, 1, 1, 1)
+            )
     filters = weight.weight if isinstance(weight, Standardized) else weight
     tensors = {".weight": use_of(filters, [*weight.shape[:2], *keys["size"]], "filter"), **tensors}
     if keys["bias"]:
@@ -113,7 +132,9 @@ def linear(x: Any, weight: Any, bias: Any = None) -> Any:
         return y if bias is None else add(y, bias)
     channels = weight.shape[0]
     has_bias = source_of(bias) is not None
-    flattens = x.is_in_order(x.dims[-1]) and all(own.axis == BATCH for dim in x.dims[:-1] for own in merged(dim))
+    flattens = x.is_in_order(x.dims[-1]) and all(
+        own.axis == BATCH for dim in x.dims[:-1] for own in merged(dim)
+    )
     x = x if flattens else x.with_channels(-1)
     keys = {"channels": channels, "bias": "always" if has_bias else False, "flatten": flattens}
     tensors = {".weight": use_of(weight, weight.shape, "weight")}
@@ -159,7 +180,9 @@ def affine_uses(weight: Any, bias: Any, channels: int) -> dict[str, Use]:
     pairs = ((".weight", weight, torch.ones(())), (".bias", bias, torch.zeros(())))
     if any(own is not None and source_of(own) is None for _, own, _ in pairs):
         return affine_uses(None, None, channels)
-    return {key: use_of(neutral if own is None else own, [channels], key) for key, own, neutral in pairs}
+    return {
+        key: use_of(neutral if own is None else own, [channels], key) for key, own, neutral in pairs
+    }
 
 
 def scaled(y: View, weight: Any, bias: Any, shape: Sequence[int]) -> View:
@@ -186,11 +209,23 @@ def standardized(x: View, gain: Any, eps: float) -> Standardized:
 
 @rule("batch_norm")
 def batch_norm(
-    x: View, weight: Any, bias: Any, running_mean: Any, running_var: Any, training: bool, momentum: float, eps: float
+    x: View,
+    weight: Any,
+    bias: Any,
+    running_mean: Any,
+    running_var: Any,
+    training: bool,
+    momentum: float,
+    eps: float,
 ) -> View | Standardized:
     if not training:
         shape = [x.shape[1], *[1] * (len(x.dims) - 2)]
-        factor = power(as_view(running_var + eps) if isinstance(running_var, torch.Tensor) else add(running_var, eps), -0.5)
+        factor = power(
+            as_view(running_var + eps)
+            if isinstance(running_var, torch.Tensor)
+            else add(running_var, eps),
+            -0.5,
+        )
         factor = factor if weight is None else mul(factor, weight)
         return scaled(sub(x, running_mean.reshape(shape)), factor, bias, shape)
     if running_mean is None and bias is None and x.shape[0] == 1 and x.source() is not None:
@@ -228,7 +263,9 @@ def rms_norm(x: View, normalized_shape: Sequence[int], weight: Any, eps: float |
 
 
 @rule("layer_norm")
-def layer_norm(x: View, normalized_shape: Sequence[int], weight: Any, bias: Any, eps: float) -> View:
+def layer_norm(
+    x: View, normalized_shape: Sequence[int], weight: Any, bias: Any, eps: float
+) -> View:
     if len(normalized_shape) == 1:
         return norm_layer("layer_norm", x, -1, weight, bias, eps=eps)
     centred = sub(x, reduced("mean", x, range(-len(normalized_shape), 0)))
@@ -279,7 +316,11 @@ def adaptive_pool(x: View, name: str, shape: Sizes) -> Any:
     if all(shape[dim] in (1, x.shape[dim]) for dim in dims) and 1 in shape[dims[0] :]:
         y = reduced(kind, x, [dim for dim in dims if shape[dim] == 1])
     elif kind == "mean":
-        y = x.map(lambda source: source.then("avgpool", map_shape(shape), output=list(map_shape(shape)[1:])))
+        y = x.map(
+            lambda source: source.then(
+                "avgpool", map_shape(shape), output=list(map_shape(shape)[1:])
+            )
+        )
     else:
         y = adaptive_max_pool(x, shape, dims)
     return y if kind == "mean" else [y, Unsupported("its indices are used")]
@@ -291,7 +332,9 @@ def adaptive_max_pool(x: View, shape: Sizes, dims: range) -> View:
     for inputs, outputs in ((x.shape[dim], shape[dim]) for dim in dims):
         stride = max(inputs // outputs, 1)
         size = inputs - (outputs - 1) * stride
-        windows = [(at * inputs // outputs, -(-(at + 1) * inputs // outputs)) for at in range(outputs)]
+        windows = [
+            (at * inputs // outputs, -(-(at + 1) * inputs // outputs)) for at in range(outputs)
+        ]
         if windows != [(at * stride, at * stride + size) for at in range(outputs)]:
             raise Unsupported(f"its windows from {inputs} to {outputs} are uneven")
         sizes.append(size)
@@ -301,13 +344,23 @@ def adaptive_max_pool(x: View, shape: Sizes, dims: range) -> View:
 
 @rule("upsample_nearest2d", "upsample_bilinear2d")
 def interpolate(
-    x: View, name: str, shape: Sizes, scale_factors: Sequence[float] | None = None, align_corners: bool = False
+    x: View,
+    name: str,
+    shape: Sizes,
+    scale_factors: Sequence[float] | None = None,
+    align_corners: bool = False,
 ) -> View:
     pairs = list(zip(x.shape[2:], shape[2:], strict=True))
-    if scale_factors and not align_corners and any(a * f != b for (a, b), f in zip(pairs, scale_factors, strict=True)):
+    if (
+        scale_factors
+        and not align_corners
+        and any(a * f != b for (a, b), f in zip(pairs, scale_factors, strict=True))
+    ):
         raise Unsupported("its scale_factor gives no whole size; give size= instead")
     multiplies = all(outputs % inputs == 0 for inputs, outputs in pairs)
-    keys: dict[str, Any] = {"factor": [b // a for a, b in pairs]} if multiplies else {"size": list(shape[2:])}
+    keys: dict[str, Any] = (
+        {"factor": [b // a for a, b in pairs]} if multiplies else {"size": list(shape[2:])}
+    )
     if "bilinear" in name:
         keys |= {"mode": "bilinear", "align_corners": align_corners}
     return x.map(lambda source: source.then("resize", map_shape(shape), **keys))

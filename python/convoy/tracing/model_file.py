@@ -23,18 +23,25 @@ def as_toml(value: Any) -> str:
 
 def own_keys(layer: Layer) -> dict[str, Any]:
     is_conv = layer.type == "conv"
-    keys = {key: own for key, own in layer.keys.items() if not (is_conv and DEFAULTS.get(key) == own)}
-    is_square = [key for key in ("size", "stride", "padding", "dilation") if isinstance(keys.get(key), list)]
+    keys = {
+        key: own for key, own in layer.keys.items() if not (is_conv and DEFAULTS.get(key) == own)
+    }
+    is_square = [
+        key for key in ("size", "stride", "padding", "dilation") if isinstance(keys.get(key), list)
+    ]
     return keys | {key: keys[key][0] for key in is_square if len(set(keys[key])) == 1}
 
 
 class ModelFile:
-    def __init__(self, output: Layer, state: Mapping[str, torch.Tensor], names: Mapping[str, str]) -> None:
+    def __init__(
+        self, output: Layer, state: Mapping[str, torch.Tensor], names: Mapping[str, str]
+    ) -> None:
         self.layers, self.state, self.first_names = live_layers(output), state, names
         self.names: dict[Layer, str] = {}
         self.notes: dict[str, dict[str, Any]] = {}
         self.used: set[str] = set()
-        for layer in self.layers:
+        self.taken: set[str] = set()  # by layers and by their tensors
+        for layer in sorted(self.layers, key=lambda own: own.type == "tensor"):
             if layer.tensors:
                 self.name_after_tensors(layer)
         self.note_unused()
@@ -46,10 +53,16 @@ class ModelFile:
 
     def name_after_tensors(self, layer: Layer) -> None:
         for ending, use in layer.tensors.items():
-            if isinstance(use.source, str) and use.source.endswith(ending) and layer not in self.names:
+            if (
+                isinstance(use.source, str)
+                and use.source.endswith(ending)
+                and layer not in self.names
+            ):
                 name = use.source.removesuffix(ending)
-                if USABLE_NAME.fullmatch(name) and name not in self.names.values():
+                keys = {name, *(name + own for own in layer.tensors)}
+                if USABLE_NAME.fullmatch(name) and not keys & self.taken:
                     self.names[layer] = name
+                    self.taken |= keys
         for ending, use in layer.tensors.items():
             key = self.name_of(layer) + ending
             if note := self.note_for(key, use, is_statistic=ending.startswith(".running")):
@@ -87,14 +100,19 @@ class ModelFile:
         last = [layer for layer in self.layers if layer.tensors][-1]
         rest = self.layers[self.layers.index(last) :]
         is_plain = all(
-            self.notes.get(self.name_of(last) + ending, {}).keys() <= {"aliases"} for ending in last.tensors
+            self.notes.get(self.name_of(last) + ending, {}).keys() <= {"aliases"}
+            for ending in last.tensors
         )
         is_free = all(
             layer.type not in ("split", "concat", "rearrange") and set(layer.inputs) <= set(rest)
             for layer in rest[1:]
         )
         is_filter = last.type in ("conv", "linear") and last.keys.get("groups", 1) == 1
-        return last if is_plain and is_free and is_filter and last.shape[0] == rest[-1].shape[0] else None
+        return (
+            last
+            if is_plain and is_free and is_filter and last.shape[0] == rest[-1].shape[0]
+            else None
+        )
 
     def entries(self) -> list[dict[str, Any]]:
         """For --layer-decay, a layer is all from one filter to where only one value is alive."""
@@ -103,21 +121,34 @@ class ModelFile:
         entries: list[dict[str, Any]] = []
         for at, layer in enumerate(self.layers):
             entry = {"type": layer.type, "name": None} | own_keys(layer)
-            if layer.inputs and layer.inputs != self.layers[at - 1 : at] and (at > 0 or len(layer.inputs) > 1):
+            if (
+                layer.inputs
+                and layer.inputs != self.layers[at - 1 : at]
+                and (at > 0 or len(layer.inputs) > 1)
+            ):
                 entry["from"] = [self.name_of(own) for own in layer.inputs]
             if layer is classifier:
                 entry["channels"] = "classes" if layer.type == "conv" else None
             if layer.tensors:
-                starts = is_new and (layer.type in ("conv", "linear") or len(alive) > 1 or not entries)
+                starts = is_new and (
+                    layer.type in ("conv", "linear") or len(alive) > 1 or not entries
+                )
                 entry["same_rate"], is_new = not starts or None, is_new and not starts
             alive = {own for own in alive | {layer} if last_use.get(own, at) > at}
             is_new = is_new or len(alive) == 1
             entries.append(entry)
-        named = (entry | {"name": self.names.get(layer)} for layer, entry in zip(self.layers, entries, strict=True))
+        named = (
+            entry | {"name": self.names.get(layer)}
+            for layer, entry in zip(self.layers, entries, strict=True)
+        )
         return [{key: own for key, own in entry.items() if own is not None} for entry in named]
 
     def text(self) -> str:
         lines = ["layers = [", *(f"  {as_toml(entry)}," for entry in self.entries()), "]"]
         if self.notes:
-            lines += ["", "[tensors]", *(f"{as_toml(k)} = {as_toml(v)}" for k, v in self.notes.items())]
+            lines += [
+                "",
+                "[tensors]",
+                *(f"{as_toml(k)} = {as_toml(v)}" for k, v in self.notes.items()),
+            ]
         return "\n".join(lines) + "\n"

@@ -14,7 +14,17 @@ from convoy.tracing.views import Factor, View
 
 Sizes = tuple[int, ...]
 # Their results share memory with their first argument.
-RESHAPES = ("view", "reshape", "_unsafe_view", "view_as", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze")
+RESHAPES = (
+    "view",
+    "reshape",
+    "_unsafe_view",
+    "view_as",
+    "reshape_as",
+    "flatten",
+    "unflatten",
+    "squeeze",
+    "unsqueeze",
+)
 
 
 @rule("alias", "clone", "contiguous", "lift_fresh_copy")
@@ -180,7 +190,10 @@ def pad(x: View, pad: Sequence[int], mode: str = "constant", value: float | None
     for dim, before, after in zip(itertools.count(first, -1), others[::2], others[1::2]):
         x = narrow(x, dim, max(-before, 0), x.shape[dim] + min(after, 0))
         filler = torch.tensor(float(value or 0))
-        a, b = (filler.expand(*x.shape[:dim], max(own, 0), *x.shape[dim + 1 :]) for own in (before, after))
+        a, b = (
+            filler.expand(*x.shape[:dim], max(own, 0), *x.shape[dim + 1 :])
+            for own in (before, after)
+        )
         x = cat([a, x, b], dim)
     return x
 

@@ -82,7 +82,9 @@ class Translator:
         except Unsupported as reason:
             value = self.refusal(node, reason)
         if isinstance(value, list):
-            value = [self.refusal(node, own) if isinstance(own, Unsupported) else own for own in value]
+            value = [
+                self.refusal(node, own) if isinstance(own, Unsupported) else own for own in value
+            ]
         if isinstance(value, View):
             self.makers.setdefault(value.layer, node)
         self.values[node] = value
@@ -96,7 +98,11 @@ class Translator:
             self.values[target] = before
             if not str(before.source()).endswith("num_batches_tracked"):
                 raise self.refusal(writer, f"it changes {before.source()} as it runs")
-        if target.op != "call_function" or not target.args or not isinstance(base := target.args[0], Node):
+        if (
+            target.op != "call_function"
+            or not target.args
+            or not isinstance(base := target.args[0], Node)
+        ):
             return
         name, whole = name_of(target), self.values[base]
         if name.endswith("_") or name == "alias":
@@ -122,7 +128,8 @@ class Translator:
         if step != 1:
             raise Unsupported("it writes to a slice that has a step")
         before, after = (
-            [shape_rules.narrow(whole, dim, a, b)] if b > a else [] for a, b in ((0, start), (stop, length))
+            [shape_rules.narrow(whole, dim, a, b)] if b > a else []
+            for a, b in ((0, start), (stop, length))
         )
         return shape_rules.cat([*before, part, *after], dim)
 
@@ -139,7 +146,9 @@ class Translator:
         if node.target is operator.getitem:
             return args[0] if isinstance(args[0], CaptureError) else args[0][args[1]]
         if not hasattr(node.target, "_schema"):
-            raise Unsupported("it is control flow, a block with its own gradient or precision, or no operation of PyTorch's")
+            raise Unsupported(
+                "it is control flow, a block with its own gradient or precision, or no operation of PyTorch's"
+            )
         if name.startswith("_assert"):
             return None
         result = node.meta["val"]
@@ -177,7 +186,12 @@ class Translator:
         if isinstance(value := self.values[nodes[0]], CaptureError):
             raise value
         shape = list(nodes[0].meta["val"].shape)
-        if not isinstance(value, View) or not value.has_batch or value.dims[0] != (Factor(BATCH, 1, shape[0]),) or any(size > 1 for size in shape[2:]):
+        if (
+            not isinstance(value, View)
+            or not value.has_batch
+            or value.dims[0] != (Factor(BATCH, 1, shape[0]),)
+            or any(size > 1 for size in shape[2:])
+        ):
             raise CaptureError(
                 f"the module returns {['N', *shape[1:]]}, and Convoy needs a row of logits for each "
                 "image; end it with a pool and a linear layer"
@@ -185,5 +199,7 @@ class Translator:
         output = value.arranged([value.factors[1:], [], []]).layer
         for layer in live_layers(output):
             if "value" in layer.keys:
-                raise self.refusal(self.makers[layer], "it pads with minus infinity, and no max-pool follows")
+                raise self.refusal(
+                    self.makers[layer], "it pads with minus infinity, and no max-pool follows"
+                )
         return output

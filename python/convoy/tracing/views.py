@@ -137,7 +137,10 @@ class View:
     def expand(self, sizes: Sequence[int]) -> "View":
         dims = ((),) * (len(sizes) - len(self.dims)) + self.dims
         pairs = zip(dims, sizes, strict=True)
-        return View.of(self.layer, (dim if size_of(dim) == size else [Factor.repeat(size)] for dim, size in pairs))
+        return View.of(
+            self.layer,
+            (dim if size_of(dim) == size else [Factor.repeat(size)] for dim, size in pairs),
+        )
 
     def reshape(self, sizes: Sequence[int]) -> "View":
         dims, wanted = list(self.dims), list(sizes)
@@ -162,10 +165,19 @@ class View:
         if any(factor.axis == BATCH for group in groups for factor in group):
             raise Unsupported(MIXES_SAMPLES)
         c, h, w = map(size_of, groups)
-        is_same = all(merged(groups[axis]) == merged([Factor(axis, 1, self.layer.shape[axis])]) for axis in AXES)
+        is_same = all(
+            merged(groups[axis]) == merged([Factor(axis, 1, self.layer.shape[axis])])
+            for axis in AXES
+        )
         if not is_same and max(c, h, w) > LONGEST_AXIS:
-            raise Unsupported(f"it needs an axis of {max(c, h, w)}, and the limit is {LONGEST_AXIS}")
-        layer = self.layer if is_same else self.layer.then("rearrange", (c, h, w), pattern=self.pattern(groups))
+            raise Unsupported(
+                f"it needs an axis of {max(c, h, w)}, and the limit is {LONGEST_AXIS}"
+            )
+        layer = (
+            self.layer
+            if is_same
+            else self.layer.then("rearrange", (c, h, w), pattern=self.pattern(groups))
+        )
         places = {
             factor: Factor(axis, size_of(group[at + 1 :]), factor.size)
             for axis, group in enumerate(groups)
@@ -173,7 +185,10 @@ class View:
         }
         return View.of(
             layer,
-            ([places.get(own, own) for own in dim if own in places or own.axis not in AXES] for dim in self.dims),
+            (
+                [places.get(own, own) for own in dim if own in places or own.axis not in AXES]
+                for dim in self.dims
+            ),
         )
 
     def pattern(self, groups: Groups) -> str:
@@ -183,13 +198,20 @@ class View:
         for axis, factors in enumerate(self.groups()):
             is_open = max(factors, key=lambda own: (own in groups[axis], own.size), default=None)
             names |= {own: "chw"[axis] + str(at or "") for at, own in enumerate(factors)}
-            sides[0].append([names[own] + ("" if own == is_open else f"={own.size}") for own in factors])
+            sides[0].append(
+                [names[own] + ("" if own == is_open else f"={own.size}") for own in factors]
+            )
         new = [own for own in itertools.chain(*groups) if own not in names]
         names |= {own: f"k{at or ''}={own.size}" for at, own in enumerate(new)}
         sides[1] = [[names[own] for own in group] for group in groups]
         if len(names) > MOST_FACTORS:
-            raise Unsupported(f"it rearranges {len(names)} factors, and the limit is {MOST_FACTORS}")
-        axes = ([own[0] if len(own) == 1 else f"({' '.join(own)})" if own else "1" for own in side] for side in sides)
+            raise Unsupported(
+                f"it rearranges {len(names)} factors, and the limit is {MOST_FACTORS}"
+            )
+        axes = (
+            [own[0] if len(own) == 1 else f"({' '.join(own)})" if own else "1" for own in side]
+            for side in sides
+        )
         return " -> ".join(map(" ".join, axes))
 
     def solid(self) -> "View":

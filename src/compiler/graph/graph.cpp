@@ -134,7 +134,8 @@ std::vector<Parameter> Graph::parameters(const Node& node) const {
 std::pair<int, int> Graph::count_trained(const Node& node) const {
   std::pair<int, int> counts;
   for (const Parameter& parameter : parameters(node)) {
-    if (const auto note = notes_.find(node.name + parameter.name); parameter.role != Role::statistic) {
+    if (const auto note = notes_.find(node.name + parameter.name);
+        parameter.role != Role::statistic) {
       ++(note == notes_.end() || note->second.trains() ? counts.first : counts.second);
     }
   }
@@ -182,8 +183,11 @@ int Graph::end_of_block(int index) const {
 }
 
 int Graph::classifier() const {
+  const auto has_filter = [&](int at) {
+    return has_parameters(at) && parameters(nodes_[at]).front().role == Role::filter;
+  };
   int index = size() - 1;
-  while (index > 1 && !has_parameters(index)) {
+  while (index > 1 && !has_filter(index)) {
     --index;
   }
   while (index > 1 && nodes_[index - 1].block == nodes_[index].block) {
@@ -242,7 +246,8 @@ std::string Graph::definition() const {
                         describe_map(node.shape));
   }
   for (const auto& [key, note] : notes_) {
-    text += fmt::format("{} = {} {} [{}]\n", key, note.name, note.trains(), fmt::join(note.values, " "));
+    text += fmt::format("{} = {} {} [{}]\n", key, note.name, note.trains(),
+                        fmt::join(note.values, " "));
   }
   return text;
 }

@@ -73,7 +73,8 @@ class Graph {
   std::vector<Shape> input_shapes(const Node& node) const;
   std::vector<Parameter> parameters(const Node& node) const;
   const TensorNotes& notes() const { return notes_; }
-  // How many of the node's parameters there are that the notes leave to be trained, and how many not.
+  // How many of the node's parameters there are that the notes leave to be trained, and how many
+  // not.
   std::pair<int, int> count_trained(const Node& node) const;
   // How often each value is taken.
   std::vector<int> uses() const;
@@ -85,7 +86,7 @@ class Graph {
   bool has_channels_of_image(int index) const;
   // The nodes before this one do not train, and run as in evaluation.
   int first_trained() const { return first_trained_; }
-  // The first node of the last block with parameters. The value before it is the features.
+  // The first node of the last block with a filter. The value before it is the features.
   int classifier() const;
   bool has_features() const { return classifier() > 1; }
   const Shape& features() const { return nodes_[classifier() - 1].shape; }

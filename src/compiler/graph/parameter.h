@@ -37,7 +37,7 @@ struct Parameter {
   bool takes_bare_image = false;  // a filter on an image that need not be padded
   bool is_stem = false;           // an ungrouped convolution's filter on the image's channels
   bool frozen = false;
-  bool classifies = false;   // it belongs to the last block with parameters
+  bool classifies = false;   // it belongs to the last block with a filter, or to a layer after it
   bool ends_branch = false;  // the weight of the last norm in a residual block's body
   int layers_above = 0;      // for --layer-decay
   // What the nodes that take it call it. Several share it, and with none it is only carried along.

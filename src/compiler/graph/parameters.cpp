@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
 #include "base/side_by_side.h"
@@ -40,6 +41,10 @@ std::int64_t product_of(const std::vector<std::int64_t>& dims) {
   return std::reduce(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::string counter_of(const std::string& statistic) {
+  return statistic.substr(0, statistic.rfind('.') + 1) + "num_batches_tracked";
+}
+
 void heed(const TensorNote& note, Parameter& parameter) {
   const std::int64_t count = parameter.shape.elements();
   if ((note.dims && product_of(*note.dims) != count) ||
@@ -48,8 +53,9 @@ void heed(const TensorNote& note, Parameter& parameter) {
                      parameter.name, count);
   }
   if (note.unused || (parameter.role == Role::statistic && !note.trains())) {
-    throw InputError("a layer uses {}{}; leave that out of [tensors]", parameter.name,
-                     note.unused ? ", so it is not unused" : " as a running statistic, which changes");
+    throw InputError(
+        "a layer uses {}{}; leave that out of [tensors]", parameter.name,
+        note.unused ? ", so it is not unused" : " as a running statistic, which changes");
   }
   parameter.name = note.name;
   parameter.dims = note.dims.value_or(parameter.dims);
@@ -72,6 +78,32 @@ void share(Parameter& first, const Parameter& again) {
   first.uses.push_back(again.uses.front());
 }
 
+void require_distinct_names(const std::vector<Parameter>& all) {
+  std::set<std::string> used;
+  std::set<std::string> saved;
+  const auto claim = [](std::set<std::string>& taken, const std::string& name) {
+    if (!taken.insert(name).second) {
+      throw InputError(
+          "two tensors are called {}; rename one, and if they are to be one tensor, give it the "
+          "other's `name` in [tensors]",
+          name);
+    }
+  };
+  for (const Parameter& parameter : all) {
+    for (const std::string& use : parameter.uses) {
+      claim(used, use);
+    }
+    std::vector<std::string> names = parameter.aliases;
+    names.push_back(parameter.name);
+    for (const std::string& name : names) {
+      claim(saved, name);
+      if (parameter.role == Role::statistic && parameter.uses.front().ends_with(".running_mean")) {
+        claim(saved, counter_of(name));
+      }
+    }
+  }
+}
+
 std::vector<Parameter> with_notes(const std::vector<Parameter>& uses, TensorNotes notes) {
   std::vector<Parameter> all;
   std::map<std::string, std::size_t> places;
@@ -88,7 +120,8 @@ std::vector<Parameter> with_notes(const std::vector<Parameter>& uses, TensorNote
   for (const auto& [key, note] : notes) {
     if (!note.unused || !note.dims || places.contains(note.name)) {
       throw InputError(
-          "[tensors] has {}, which is no layer's; correct the name, or give unused = true and a shape",
+          "[tensors] has {}, which is no layer's; correct the name, or give unused = true and a "
+          "shape",
           key);
     }
     all.push_back({.name = note.name,
@@ -97,6 +130,7 @@ std::vector<Parameter> with_notes(const std::vector<Parameter>& uses, TensorNote
                    .frozen = true,
                    .aliases = note.aliases});
   }
+  require_distinct_names(all);
   return all;
 }
 
@@ -124,7 +158,7 @@ std::vector<Parameter> tensors_of(const Graph& network) {
                           parameter.groups == 1 &&
                           network.has_channels_of_image(node.inputs.front());
       parameter.frozen = i < network.first_trained();
-      parameter.classifies = i >= classifier;
+      parameter.classifies = i >= classifier && !node.inputs.empty();
       parameter.layers_above = std::max(top - node.depth, 0);
       all.push_back(std::move(parameter));
     }
@@ -132,10 +166,18 @@ std::vector<Parameter> tensors_of(const Graph& network) {
   return with_notes(all, network.notes());
 }
 
+bool has_something_to_train(const Graph& network) {
+  return std::ranges::any_of(tensors_of(network), [](const Parameter& own) {
+    return !own.frozen && own.role != Role::statistic;
+  });
+}
+
 std::int64_t count_parameters(const Graph& network) {
   std::int64_t count = 0;
   for (const Parameter& parameter : parameters_of(network)) {
-    count += parameter.role == Role::statistic || parameter.uses.empty() ? 0 : parameter.shape.elements();
+    count += parameter.role == Role::statistic || parameter.uses.empty()
+                 ? 0
+                 : parameter.shape.elements();
   }
   return count;
 }
@@ -145,7 +187,7 @@ void add_to_state_dict(const Parameter& parameter, HostTensor tensor, std::int64
   const auto add = [&](const std::string& name, HostTensor own) {
     state_dict[name] = std::move(own);
     if (parameter.role == Role::statistic) {
-      HostTensor& tracked = state_dict[name.substr(0, name.rfind('.') + 1) + "num_batches_tracked"];
+      HostTensor& tracked = state_dict[counter_of(name)];
       tracked = HostTensor::zeros(DType::i64, {});
       tracked.as<std::int64_t>()[0] = batches;
     }

@@ -15,6 +15,8 @@ std::vector<Parameter> parameters_of(const Graph& network);
 // With the constants too. Throws an InputError if the graph's notes do not fit its nodes.
 std::vector<Parameter> tensors_of(const Graph& network);
 
+bool has_something_to_train(const Graph& network);
+
 // Trainable elements, which leaves out the statistics.
 std::int64_t count_parameters(const Graph& network);
 

@@ -89,11 +89,13 @@ void sum_shared_gradients(const StateLayout& state, Program& program) {
       continue;
     }
     const Tensor& flat = state.gradients_for(parameter);
-    const Shape groups{.n = static_cast<int>(padded.elements() / kChannelGroup), .c = kChannelGroup};
+    const Shape groups{.n = static_cast<int>(padded.elements() / kChannelGroup),
+                       .c = kChannelGroup};
     Tensor sum = state.part(flat, parameter.uses.front()).view(0, groups);
     for (const std::string& use : std::span(parameter.uses).subspan(1)) {
-      const Tensor next = use == parameter.uses.back() ? flat.view(first, groups)
-                                                       : program.add_tensor(state.weights.type, groups);
+      const Tensor next = use == parameter.uses.back()
+                              ? flat.view(first, groups)
+                              : program.add_tensor(state.weights.type, groups);
       program.add(parameter.name, Add{sum, state.part(flat, use).view(0, groups), next});
       sum = next;
     }

@@ -89,9 +89,10 @@ class DescriptionReader {
     const LayerKind* kind = find_kind(type);
     const std::vector<int> inputs = scope.inputs_of(entry);
     if (const bool joins = kind != nullptr && kind->joins; joins != (inputs.size() > 1)) {
-      entry.refuse(joins ? R"(this needs two values or more, such as from = ["input", "previous"])"
-                         : "this takes one value; only add, multiply, maximum and concat take several",
-                   "from");
+      entry.refuse(
+          joins ? R"(this needs two values or more, such as from = ["input", "previous"])"
+                : "this takes one value; only add, multiply, maximum and concat take several",
+          "from");
     }
     if ((kind != nullptr ? ++layers_ : ++containers_) > kMostLayers) {
       entry.refuse(fmt::format("a model has at most {} layers", kMostLayers));
@@ -156,7 +157,8 @@ class DescriptionReader {
   // The product of the strides on the main path between two values.
   Window strides_between(int input, int output) const {
     Window window;
-    for (int at = output; at > input && !graph_[at].inputs.empty(); at = graph_[at].inputs.front()) {
+    for (int at = output; at > input && !graph_[at].inputs.empty();
+         at = graph_[at].inputs.front()) {
       const Nature nature = graph_[at].op->nature();
       window.rows.stride = std::min(window.rows.stride * nature.row_stride, kLargestWindow);
       window.columns.stride =
@@ -246,10 +248,9 @@ void require_image_size(const Entry& top, const Shape& image) {
 }
 
 void require_something_to_train(const Graph& graph, const Entry& top) {
-  std::vector<Parameter> all;
-  top.blame([&] { all = tensors_of(graph); });
-  if (std::ranges::all_of(
-          all, [](const Parameter& own) { return own.frozen || own.role == Role::statistic; })) {
+  bool trains = false;
+  top.blame([&] { trains = has_something_to_train(graph); });
+  if (!trains) {
     top.refuse("every tensor is frozen; leave one to train", "tensors");
   }
 }
@@ -271,6 +272,9 @@ Graph read_description(const Description& description, Shape image, int classes)
   Scope scope;
   reader.read_layers(entries, scope);
   reader.require_all_used(scope.previous);
+  if (graph.uses().front() == 0) {
+    entries.front().refuse(R"(no layer takes the image; give one from = "input")");
+  }
   const std::string remedy = R"(end it with { type = "linear" }, without channels)";
   classes = classes == kAnyClasses ? graph.classes() : classes;
   if (graph.output() != Shape{.c = classes}) {

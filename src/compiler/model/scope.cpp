@@ -38,8 +38,8 @@ std::string Scope::claim(const Entry& entry, const std::string& own) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '.';
   };
-  if (own.starts_with('.') || is_reserved(name) ||
-      name.size() > kLongestName || !std::ranges::all_of(own, is_plain)) {
+  if (own.starts_with('.') || is_reserved(name) || name.size() > kLongestName ||
+      !std::ranges::all_of(own, is_plain)) {
     entry.refuse("a name has letters, digits, dots and underscores, and is not optimizer or ema",
                  "name");
   }

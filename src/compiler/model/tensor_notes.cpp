@@ -40,9 +40,10 @@ TensorNote read_note(const Entry& entry, const std::string& key) {
   names.push_back(note.name);
   for (const std::string& name : names) {
     if (name.empty() || name != printable(name) || is_reserved(name) || name == "__metadata__") {
-      entry.refuse(fmt::format(
-          "a tensor cannot be called '{}'; give plain text that does not start with optimizer or ema",
-          printable(name)));
+      entry.refuse(
+          fmt::format("a tensor cannot be called '{}'; give plain text that does not start with "
+                      "optimizer or ema",
+                      printable(name)));
     }
   }
   return note;
@@ -56,7 +57,7 @@ TensorNotes read_tensor_notes(const Entry& top, const std::string& source) {
     return notes;
   }
   const toml::table* table = top.find("tensors")->as_table();
-  if (table == nullptr || !table->is_homogeneous(toml::node_type::table)) {
+  if (table == nullptr || (!table->empty() && !table->is_homogeneous(toml::node_type::table))) {
     top.refuse(R"([tensors] has a table for each, such as "conv1.weight" = { frozen = true })",
                "tensors");
   }

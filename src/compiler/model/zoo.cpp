@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/toml_file.h"
+#include "compiler/graph/parameters.h"
 #include "compiler/model/description.h"
 #include "compiler/model/families.h"
 
@@ -63,6 +64,11 @@ Graph build_network(const ModelSpec& spec, Shape image, int classes) {
   for (const std::string& stage : spec.frozen) {
     if (stage != "none") {
       graph.freeze_through(stage);
+      if (!has_something_to_train(graph)) {
+        throw InputError(
+            "--freeze {} leaves nothing to train, since {} freezes the rest; freeze less",
+            printable(stage), graph.name());
+      }
     }
   }
   return graph;

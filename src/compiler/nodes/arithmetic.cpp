@@ -64,7 +64,8 @@ struct TensorNode final : Operator {
   toml::table describe() const override { return toml::table{{"type", "tensor"}}; }
   Shape infer(Shapes /*inputs*/) const override { return shape; }
   std::vector<Parameter> parameters(Shapes /*inputs*/) const override {
-    return {{"", Role::vector, shape, {shape.c, shape.h, shape.w}, Distribution::constant(initial)}};
+    return {
+        {"", Role::vector, shape, {shape.c, shape.h, shape.w}, Distribution::constant(initial)}};
   }
 
   void forward(Lowering& step) const override {
@@ -146,9 +147,9 @@ void read_tensor(Draft& draft) {
   entry.allow_only({"type", "name", "same_rate", "shape", "initial"});
   const std::vector<int> sizes = entry.integers("shape", 1, kMostLayerChannels);
   if (sizes.size() != 3 || Shape{1, sizes[1], sizes[2], sizes[0]}.elements() > kMostElements) {
-    entry.refuse(fmt::format("give shape = [channels, rows, columns], of up to {} elements",
-                             kMostElements),
-                 "shape");
+    entry.refuse(
+        fmt::format("give shape = [channels, rows, columns], of up to {} elements", kMostElements),
+        "shape");
   }
   TensorNode node;
   node.shape = {1, sizes[1], sizes[2], sizes[0]};

@@ -118,15 +118,16 @@ void add_weight_gradient(const ConvNode& conv, Lowering& step, ConvWgrad op) {
   if (conv.packed) {
     step.add(PackFilter{op.dw, gradient, conv.packed->patches.side, true});
   } else if (const std::optional<Standardization>& how = conv.standardization) {
-    step.add(StandardizeGrad{step.part(state.weights, ".weight"), gain_in(step, state.weights, *how),
-                             op.dw, gradient, gain_in(step, state.gradients, *how), how->epsilon,
-                             how->gain.value_or(1)});
+    step.add(StandardizeGrad{
+        step.part(state.weights, ".weight"), gain_in(step, state.weights, *how), op.dw, gradient,
+        gain_in(step, state.gradients, *how), how->epsilon, how->gain.value_or(1)});
   }
 }
 
 std::optional<Standardization> read_standardization(const Entry& entry) {
   if (!entry.flag("standardize", false)) {
-    entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias", "standardize"});
+    entry.allow(
+        {"channels", "size", "stride", "padding", "dilation", "groups", "bias", "standardize"});
     return std::nullopt;
   }
   entry.allow({"channels", "size", "stride", "padding", "dilation", "groups", "bias", "standardize",
@@ -216,7 +217,8 @@ bool ConvNode::can_apply(Function function, const Shape& input) const {
 
 bool ConvNode::is_pointwise(const Shape& input) const {
   const auto& [rows, columns] = sliding.fitted(input);
-  return groups == 1 && !standardization && rows == Axis{1, rows.stride} && columns == Axis{1, columns.stride};
+  return groups == 1 && !standardization && rows == Axis{1, rows.stride} &&
+         columns == Axis{1, columns.stride};
 }
 
 void ConvNode::forward(Lowering& step) const {
@@ -261,14 +263,14 @@ void ConvNode::backward(Lowering& step, const Tensor& dy) const {
     return;
   }
   if (groups == 1 && sliding.fitted(step.input_shape()) == Window{} && step.can_mask()) {
-    const Epilogue epilogue{.addend = step.take_terms(0, false), .gate = step.value().mask};
+    const Epilogue epilogue{.addend = step.take_terms(false), .gate = step.value().mask};
     const Tensor dx = step.like(x);
     step.add(Matmul{ConvPass::dgrad, dy, w, dx, epilogue, geometry.tf32});
-    step.give_masked(0, dx);
+    step.give_masked(dx);
     return;
   }
   const Shape& input = step.value().affine.x.shape;
-  const Tensor terms = x.shape == input ? step.take_terms(0, true) : Tensor{};
+  const Tensor terms = x.shape == input ? step.take_terms(true) : Tensor{};
   Tensor dx = terms ? terms : step.like(x);
   step.add(ConvDgrad{wide_dy, w, dx, geometry, static_cast<bool>(terms)});
   if (copy != Window{}) {

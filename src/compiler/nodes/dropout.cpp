@@ -18,7 +18,9 @@ struct ScaleNode final : Operator {
   double factor = 1;
 
   Nature nature() const override { return {.by_channel = true}; }
-  toml::table describe() const override { return toml::table{{"type", "scale"}, {"factor", factor}}; }
+  toml::table describe() const override {
+    return toml::table{{"type", "scale"}, {"factor", factor}};
+  }
   void forward(Lowering& step) const override {
     step.add("scale", Scale{step.input(), {}, step.make_output(), factor});
   }

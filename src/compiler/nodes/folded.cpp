@@ -180,7 +180,7 @@ void FoldedScaleNode::backward(Lowering& step, const Tensor& dy) const {
       named(step, state.weights, bias_name), sums, named(step, state.filter_gradients, filter_name),
       named(step, state.gradients, scale_name), named(step, state.gradients, bias_name)});
   if (step.wants()) {
-    step.give(0, input_gradient(step, dy, step.take_terms(0, false)));
+    step.give(0, input_gradient(step, dy, step.take_terms(false)));
   }
 }
 

@@ -61,8 +61,9 @@ struct ResampleNode final : Operator {
 
   toml::table describe() const override {
     if (filter == Filter::adaptive) {
-      return toml::table{
-          {"type", "adaptive_avgpool"}, {"output", toml::array{sides[0], sides[1]}}, {"at_least", at_least}};
+      return toml::table{{"type", "adaptive_avgpool"},
+                         {"output", toml::array{sides[0], sides[1]}},
+                         {"at_least", at_least}};
     }
     toml::table keys = sliding.describe(filter == Filter::blur ? "blurpool" : "avgpool");
     keys.insert("count_padding", filter == Filter::average);

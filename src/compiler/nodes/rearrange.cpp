@@ -31,8 +31,8 @@ RearrangeNode::RearrangeNode(const std::string& pattern) : pattern_(pattern) {
   }
   const auto is_open = [&](int factor) { return sizes_[factor] == 0; };
   if (std::ranges::count(std::span(sizes_).subspan(taken), 0) > 0 ||
-      std::ranges::any_of(from_,
-                          [&](const auto& axis) { return std::ranges::count_if(axis, is_open) > 1; })) {
+      std::ranges::any_of(
+          from_, [&](const auto& axis) { return std::ranges::count_if(axis, is_open) > 1; })) {
     refuse_pattern(pattern, "leaves a size open that does not follow from the input");
   }
 }
@@ -53,7 +53,8 @@ RearrangeNode::Side RearrangeNode::read_side(std::string_view text,
         continue;
       }
       const std::string name = word.substr(0, word.find('='));
-      const int size = name == word ? 0 : parse_number<int>(word.substr(name.size() + 1)).value_or(-1);
+      const int size =
+          name == word ? 0 : parse_number<int>(word.substr(name.size() + 1)).value_or(-1);
       const auto factor = static_cast<int>(std::ranges::find(names, name) - names.begin());
       if (factor == std::ssize(names)) {
         names.push_back(name);
@@ -90,7 +91,8 @@ std::array<Factor, Regroup::kMostFactors> RearrangeNode::factors_for(const Shape
   for (int axis = 0; const int extent : {input.c, input.h, input.w}) {
     const std::int64_t known = place(from_, axis, &Factor::from);
     for (const int factor : from_.at(axis)) {
-      factors.at(factor).size = sizes_[factor] > 0 ? sizes_[factor] : static_cast<int>(extent / known);
+      factors.at(factor).size =
+          sizes_[factor] > 0 ? sizes_[factor] : static_cast<int>(extent / known);
     }
     if (known > extent || place(from_, axis++, &Factor::from) != extent) {
       throw InputError(R"(the pattern "{}" does not divide {}; change it, or the image's size)",
@@ -120,8 +122,10 @@ toml::table RearrangeNode::describe() const {
   const auto axes = [](const Side& side) {
     return toml::array{toml_list(side[0]), toml_list(side[1]), toml_list(side[2])};
   };
-  return toml::table{
-      {"type", "rearrange"}, {"sizes", toml_list(sizes_)}, {"before", axes(from_)}, {"after", axes(to_)}};
+  return toml::table{{"type", "rearrange"},
+                     {"sizes", toml_list(sizes_)},
+                     {"before", axes(from_)},
+                     {"after", axes(to_)}};
 }
 
 void RearrangeNode::forward(Lowering& step) const {

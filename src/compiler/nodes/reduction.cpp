@@ -48,8 +48,8 @@ Axes read_axes(const Entry& entry) {
   const std::vector<std::string> names = entry.texts("over");
   const auto has = [&](const char* name) { return std::ranges::count(names, name) > 0; };
   const Axes axes{has("channels"), has("rows"), has("columns")};
-  if (names.empty() ||
-      std::ranges::count(std::array{axes.channels, axes.rows, axes.columns}, true) != std::ssize(names)) {
+  if (names.empty() || std::ranges::count(std::array{axes.channels, axes.rows, axes.columns},
+                                          true) != std::ssize(names)) {
     entry.refuse(R"(over is a list of some of "channels", "rows" and "columns")", "over");
   }
   return axes;

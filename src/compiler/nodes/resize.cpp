@@ -14,7 +14,9 @@ struct MovingNode : Operator {
   std::string mode;
 
   Nature nature() const final {
-    return {.by_channel = true, .row_stride = window.rows.stride, .column_stride = window.columns.stride};
+    return {.by_channel = true,
+            .row_stride = window.rows.stride,
+            .column_stride = window.columns.stride};
   }
 
   void forward(Lowering& step) const final {
@@ -39,7 +41,8 @@ struct PadNode final : MovingNode {
   Shape infer(Shapes inputs) const override {
     const auto fits = [&](const Axis& axis, int extent) {
       const int widest = std::max(axis.before, axis.after);
-      return filter == Filter::reflect ? widest < extent : filter != Filter::circular || widest <= extent;
+      return filter == Filter::reflect ? widest < extent
+                                       : filter != Filter::circular || widest <= extent;
     };
     const Shape& map = inputs[0];
     return window.slide(map, fits(window.rows, map.h) && fits(window.columns, map.w) ? map.c : 0);

@@ -100,14 +100,15 @@ Shape Sliding::output(const Shape& map, int channels) const {
 
 toml::table Sliding::describe(const char* type) const {
   const auto& [rows, columns] = window;
-  return toml::table{{"type", type},
-                     {"whole", toml::array{whole || all_rows, whole || all_columns}},
-                     {"size", toml::array{rows.size, columns.size}},
-                     {"stride", toml::array{rows.stride, columns.stride}},
-                     {"dilation", toml::array{rows.dilation, columns.dilation}},
-                     {"padding", toml::array{rows.before, rows.after, columns.before, columns.after}},
-                     {"same", same},
-                     {"ceil", ceil}};
+  return toml::table{
+      {"type", type},
+      {"whole", toml::array{whole || all_rows, whole || all_columns}},
+      {"size", toml::array{rows.size, columns.size}},
+      {"stride", toml::array{rows.stride, columns.stride}},
+      {"dilation", toml::array{rows.dilation, columns.dilation}},
+      {"padding", toml::array{rows.before, rows.after, columns.before, columns.after}},
+      {"same", same},
+      {"ceil", ceil}};
 }
 
 Nature Sliding::strided(Nature nature) const {

@@ -30,7 +30,7 @@ void ExciteNode::backward(Lowering& step, const Tensor& dy) const {
 void SqueezeNode::backward(Lowering& step, const Tensor& dy) const {
   const Value& z = step.value();
   const std::vector<Tensor>& saved = step.saved();
-  const Tensor gated = step.take_terms(0, false);
+  const Tensor gated = step.take_terms(false);
   const ActivateGrad op{.dy = gated,
                         .input = {z.affine, activation},
                         .norm = gradient_through(step, z),

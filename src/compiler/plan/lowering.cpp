@@ -31,8 +31,7 @@ Tensor Lowering::forward() {
     first_instruction_.push_back(pass_.program.instructions.size());
     if (node().op) {
       const auto needs = [&](int input) -> bool { return needs_gradient_[input]; };
-      needs_gradient_[at_] = training() && (std::ranges::any_of(node().inputs, needs) ||
-                                            learns());
+      needs_gradient_[at_] = training() && (std::ranges::any_of(node().inputs, needs) || learns());
       node().op->forward(*this);
     }
   }
@@ -128,16 +127,16 @@ void Lowering::give(int i, const Tensor& term, const Window& window) {
   }
 }
 
-bool Lowering::can_mask(int i) const {
-  const int index = node().inputs[i];
+bool Lowering::can_mask() const {
+  const int index = node().inputs.front();
   const auto takes = [&](const Node& other) { return std::ranges::count(other.inputs, index) > 0; };
-  return value(i).mask && !pieces_.contains(index) &&
+  return value().mask && !pieces_.contains(index) &&
          std::ranges::none_of(std::span(graph_.nodes()).first(at_), takes);
 }
 
-void Lowering::give_masked(int i, const Tensor& sum) {
-  give(i, sum);
-  masked_.insert(node().inputs[i]);
+void Lowering::give_masked(const Tensor& sum) {
+  give(0, sum);
+  masked_.insert(node().inputs.front());
 }
 
 // Makes one tensor of all that the node at hand has been given.
@@ -176,7 +175,7 @@ Piece Lowering::take_groups(int index) {
   return fits ? pieces_.extract(found).mapped() : Piece{};
 }
 
-Tensor Lowering::take_terms(int i, bool in_place) { return take_sum(node().inputs[i], in_place); }
+Tensor Lowering::take_terms(bool in_place) { return take_sum(node().inputs.front(), in_place); }
 
 Tensor Lowering::take_sum(int index, bool in_place) {
   const auto found = gradients_.find(index);

@@ -92,15 +92,15 @@ class Lowering {
   void give(int i, const Piece& term);
   // Likewise for the pixels that a strided window of one takes. That is added last.
   void give(int i, const Tensor& term, const Window& window);
-  // Whether this node is the last to give to an input whose Value has a mask. It may then give the
-  // whole sum, masked.
-  bool can_mask(int i = 0) const;
-  void give_masked(int i, const Tensor& sum);
+  // Whether this node is the last to give to its first input, whose Value has a mask. It may then
+  // give the whole sum, masked.
+  bool can_mask() const;
+  void give_masked(const Tensor& sum);
   // Whether the node's own gradient came that way.
   bool is_masked() const { return masked_.contains(at_); }
-  // Hands over the terms so far, for an operation that can add to them as it goes. With `in_place`
-  // that is only if nothing else refers to their memory.
-  Tensor take_terms(int i, bool in_place);
+  // Hands over the first input's terms so far, for an operation that can add to them as it goes.
+  // With `in_place` that is only if nothing else refers to their memory.
+  Tensor take_terms(bool in_place);
   // Likewise for any node, as whole channel groups of some tensor.
   Piece take_groups(int index);
 

@@ -199,7 +199,8 @@ void StateLayout::reserve_batch(Shape image, int outputs, const StepConfig& conf
 
 Tensor StateLayout::part(const Tensor& flat, const std::string& use) const {
   const Slot& slot = slots_[slot_by_use_.at(use)];
-  const bool is_apart = shared_gradients_.contains(use) && flat.overlaps(gradients_for(slot.parameter));
+  const bool is_apart =
+      shared_gradients_.contains(use) && flat.overlaps(gradients_for(slot.parameter));
   Tensor own = is_apart ? shared_gradients_.at(use) : flat.view(slot.first, slot.padded);
   own.padding = slot.padded.c - slot.parameter.shape.c;
   return own;

@@ -11,15 +11,6 @@ namespace {
 
 constexpr double kUnitRatio = 32;
 
-DType pixel_type_called(const std::string& name) {
-  for (const DType type : {DType::u8, DType::u16, DType::i16, DType::f32}) {
-    if (name == pixel_type_name(type)) {
-      return type;
-    }
-  }
-  throw Damage("its pixels are of an unknown type");
-}
-
 }  // namespace
 
 bool differ_in_unit(const ValueRange& a, const ValueRange& b) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
+
 namespace convoy {
 namespace {
 
@@ -46,6 +48,15 @@ const char* pixel_type_name(DType type) {
          : type == DType::u16 ? "uint16"
          : type == DType::i16 ? "int16"
                               : "float32";
+}
+
+DType pixel_type_called(const std::string& name) {
+  for (const DType type : {DType::u8, DType::u16, DType::i16, DType::f32}) {
+    if (name == pixel_type_name(type)) {
+      return type;
+    }
+  }
+  throw Damage("its pixels are of an unknown type");
 }
 
 void convert_pixels(const ImageView& from, const ValueRange& range, DType type,

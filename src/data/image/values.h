@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <string>
 
 #include "data/image/image.h"
 
@@ -26,6 +27,8 @@ ValueRange natural_range(DType type);
 
 // As NumPy calls it.
 const char* pixel_type_name(DType type);
+// Throws Damage.
+DType pixel_type_called(const std::string& name);
 
 // Writes the pixels without gaps, so that they are as bright in the range `wanted` as they were in
 // `range`. Between equal ranges that do not clip, no value changes.

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "data/pack/label_doubts.h"
 
 namespace convoy {
 namespace {

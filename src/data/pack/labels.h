@@ -1,4 +1,4 @@
-// A source's labels, and the signs that they are not what was meant.
+// A source's labels: counting them, showing them, and those that stand for no value.
 #pragma once
 
 #include <unordered_map>
@@ -37,16 +37,13 @@ std::string shown_label(const Label& label);
 
 // What pandas, R, Excel and databases write for no value.
 bool is_missing_mark(const std::string& text);
-// Those, and the words that people write.
+// What people write for it.
+bool is_word_for_gap(const std::string& text);
+bool is_spreadsheet_error(const std::string& text);
+// Any of those three, or nothing at all.
 bool says_unknown(const std::string& text);
 
 // Whether it stands for no value, as NA does, and has not been accepted as a class.
 bool is_missing_label(const std::string& label, const Source& source, const PackOptions& options);
-
-// What is wrong, if there are nearly as many as samples.
-std::string find_many_classes(std::span<const Label> labels);
-
-// Throws an Ambiguity if classes or tags are probably wrong in a way that has not been accepted.
-void judge_labels(std::span<const Label> labels, const Source& source, const PackOptions& options);
 
 }  // namespace convoy

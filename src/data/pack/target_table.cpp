@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "data/pack/label_doubts.h"
 #include "data/pack/numbers.h"
 
 namespace convoy {

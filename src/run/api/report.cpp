@@ -7,6 +7,7 @@
 #include "run/metrics/prediction.h"
 #include "run/report/comparison.h"
 #include "run/report/cross_validation.h"
+#include "run/report/diagnosis_file.h"
 #include "run/report/metrics_log.h"
 #include "run/report/page.h"
 
@@ -83,11 +84,11 @@ ReportResult report(const ReportSpec& spec) {
   Audience audience(page);
   std::vector<Path> inputs;
   for (const History& run : runs) {
-    for (const char* name : {kMetricsFile, kJobsFile, kLockFile, "evaluation.json"}) {
+    for (const char* name : {kMetricsFile, kJobsFile, kLockFile, kDiagnosisFile}) {
       inputs.push_back(run.folder / name);
     }
     audience.narrow_to(run.folder / kMetricsFile);
-    audience.narrow_to(run.folder / "evaluation.json");
+    audience.narrow_to(run.folder / kDiagnosisFile);
   }
   const Path target = claim_for_writing(page, inputs, is_page, kRemedy);
   const PrivateWriting privately(audience);

@@ -1,17 +1,8 @@
 #include "run/api/train.h"
 
-#include <fmt/chrono.h>
-#include <unistd.h>
-
-#include <cmath>
-#include <set>
-
 #include "base/agreement.h"
 #include "base/cgroup.h"
-#include "base/overwriting.h"
 #include "base/text.h"
-#include "run/report/page.h"
-#include "run/setup/build_info.h"
 #include "run/setup/inheritance.h"
 #include "run/setup/inputs.h"
 #include "run/setup/plausibility.h"
@@ -20,9 +11,11 @@
 #include "run/setup/resuming.h"
 #include "run/setup/shuffling.h"
 #include "run/setup/slurm_attempt.h"
+#include "run/setup/this_job.h"
 #include "run/spec/sources.h"
 #include "run/train/announcement.h"
 #include "run/train/attempts.h"
+#include "run/train/run_page.h"
 #include "run/train/step_choice.h"
 #include "run/train/trainer.h"
 
@@ -50,44 +43,6 @@ void tell_what_variables_beat(const TrainSpec& spec, Logger& logger) {
   }
 }
 
-// The nearer of --time-limit and the end of the Slurm job, in seconds on the session's clock.
-std::optional<double> time_limit(const Session& session, std::optional<double> limit) {
-  const std::string end = session.environment().text("SLURM_JOB_END_TIME");
-  if (const double end_time = parse_number<double>(end).value_or(0); end_time > 0) {
-    const double left = end_time - static_cast<double>(std::time(nullptr));
-    if (left > 0) {
-      limit = std::min(limit.value_or(INFINITY), session.clock().seconds() + left);
-    } else if (session.world().is_root()) {
-      session.observer().warning(
-          "SLURM_JOB_END_TIME has passed, as it has in a job that was extended, and is ignored");
-    }
-  }
-  return limit;
-}
-
-// Ranks may share one. All ranks call it together.
-int count_gpus(World& world, const Device& device) {
-  if (!device.gpu) {
-    return 0;
-  }
-  const std::vector<std::string> all = world.gather(host_name() + " " + device.gpu->pci_address);
-  return static_cast<int>(std::set(all.begin(), all.end()).size());
-}
-
-// For config.toml, which gives the global batch alone, and nothing that holds for one launch only.
-TrainSpec as_repeatable(TrainSpec spec, const Device& device) {
-  device.record_in(spec.device);
-  spec.loader.workers.settle(device.workers);
-  spec.batch_size.clear();
-  spec.launch.nproc.clear();
-  spec.launch.rendezvous.clear();
-  spec.launch.launcher.clear();
-  if (is_model_file(*spec.model.name) && !spec.model.name.given()) {
-    spec.model.name.clear();  // it came with the weights, and is no file here
-  }
-  return spec;
-}
-
 TrainResult result_of(const ResolvedRun& run, const Progress& progress, Outcome outcome) {
   return {outcome == Outcome::stopped,
           progress.step,
@@ -113,8 +68,8 @@ class TrainJob {
     together(world_, [&] { run = std::make_unique<ResolvedRun>(resolve(spec, *data_, start())); });
     require_same_data(world_, run->record.data);
     require_same_settings(world_, shared_settings(run->spec));
-    if (point_ && RunLength(run->config, *data_).is_finished(run->record.progress)) {
-      together(world_, [&] { close_finished(point_->checkpoint, RunLength(run->config, *data_)); });
+    if (point_ && run->length.is_finished(run->record.progress)) {
+      together(world_, [&] { close_finished(point_->checkpoint, run->length); });
       return result_of(*run, run->record.progress, Outcome::finished);
     }
     return train(*run);
@@ -200,45 +155,12 @@ class TrainJob {
       folder_->return_to(checkpoint, true);
       close_killed_job(folder_->path());
       forget_attempts(folder_->path());
-      if (page_is_stale()) {
-        write_page();
+      if (page_is_stale(*folder_)) {
+        write_page(*folder_, world_.logger());
       }
       world_.logger().info(fmt::format("{} is already finished; {} would extend it",
                                        folder_->path().string(),
                                        length.what_would_extend(checkpoint.record.progress)));
-    }
-  }
-
-  JobRecord describe_job(const TrainSpec& spec) const {
-    return {.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-            .version = build_info().version,
-            .commit = build_info().commit,
-            .slurm_job = session_.environment().text("SLURM_JOB_ID"),
-            .settings = spec.settings()};
-  }
-
-  bool page_is_stale() const {
-    std::error_code absent;
-    return std::filesystem::last_write_time(folder_->path() / kPageFile, absent) <
-           std::filesystem::last_write_time(folder_->path() / kJobsFile, absent);
-  }
-
-  // The run is whole without it.
-  void write_page() const {
-    try {
-      if (folder_) {
-        const std::vector runs = {read_history(folder_->path())};
-        if (const std::vector<std::string> lines = runs.front().verdict(); !lines.empty()) {
-          world_.logger().info("best   " + join(lines, "\n       "));
-        }
-        const std::string page = render_page(runs);
-        folder_->confirm();
-        write_file(claim_for_writing(folder_->path() / kPageFile, {}, is_page,
-                                     "move it, and run `convoy report`"),
-                   page, [this] { folder_->confirm(); });
-      }
-    } catch (const Error& error) {
-      world_.logger().warning(fmt::format("no report was written: {}", error.what()));
     }
   }
 
@@ -248,9 +170,7 @@ class TrainJob {
     step.batch = Share::of(step.global_batch, world_.rank(), world_.size()).count;
     device.configure(step);
     // The whole run's length, so that each of its jobs wants the same engines.
-    double steps = 0;
-    together(world_, [&] { steps = static_cast<double>(RunLength(run.config, *data_).steps); });
-    return settle_step(world_, *device.backend, steps, [&] {
+    return settle_step(world_, *device.backend, static_cast<double>(run.length.steps), [&] {
       record.platform = device.platform;
       const Graph network = network_for(run.config, *data_);
       record.platform.sums_in_bf16 = record.platform.ranks > 1 && run.config.step.sums_in_bf16;
@@ -263,7 +183,7 @@ class TrainJob {
       if (point_) {
         require_same_precision(*point_, record.platform);
       } else {
-        record.progress = RunLength(run.config, *data_).beginning();
+        record.progress = run.length.beginning();
       }
       return step_for(run.config, step, *data_, *device.backend);
     });
@@ -283,11 +203,9 @@ class TrainJob {
     RunRecord record = run.record;
     StepPlan step = plan_step(run, device, record);
     const bool has_loader = step.config.resident_samples == 0;
-    const RankConfig rank{
-        device.gpu ? device.gpu->pci_address : "", count_gpus(world_, device), device.workers,
-        time_limit(session_, run.spec.checkpoints.time_limit.get()), session_.clock()};
-    const std::unique_ptr<BlockCache> blocks = open_block_cache(
-        world_, config, data_->train(), {record.progress.step, RunLength(config, *data_).steps});
+    const RankConfig rank = rank_config(session_, device, run.spec);
+    const std::unique_ptr<BlockCache> blocks =
+        open_block_cache(world_, config, data_->train(), {record.progress.step, run.length.steps});
     std::unique_ptr<Trainer> trainer;
     together(world_, [&] {
       trainer = std::make_unique<Trainer>(config, rank, *data_, *device.backend, world_,
@@ -296,7 +214,7 @@ class TrainJob {
     Outcome outcome{};
     or_abort(world_, [&] {
       const TrainSpec repeatable = as_repeatable(run.spec, device);
-      trainer->start(as_toml(repeatable), point_, start().init, describe_job(repeatable),
+      trainer->start(as_toml(repeatable), point_, start().init, describe_job(session_, repeatable),
                      session_.observer());
       init_.reset();
       if (world_.is_root() && !point_ && !*run.spec.device.precision) {
@@ -311,14 +229,14 @@ class TrainJob {
       try {
         outcome = trainer->run(blocks.get());
       } catch (const SharedError&) {
-        write_page();
+        if (folder_) {
+          write_page(*folder_, world_.logger());
+        }
         throw;
       }
-      if (outcome == Outcome::finished) {  // a job that is being preempted has no time to spare
-        write_page();
-        if (folder_) {
-          forget_attempts(folder_->path());
-        }
+      if (outcome == Outcome::finished && folder_) {  // a preempted job has no time to spare
+        write_page(*folder_, world_.logger());
+        forget_attempts(folder_->path());
       }
     });
     return result_of(run, trainer->progress(), outcome);

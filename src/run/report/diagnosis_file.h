@@ -12,6 +12,8 @@
 
 namespace convoy {
 
+inline constexpr const char* kDiagnosisFile = "evaluation.json";
+
 inline constexpr const char* kEvaluationsFolder = "evaluations";
 
 // A fold's predictions at that step.

@@ -138,15 +138,17 @@ class Trials {
 }  // namespace
 
 std::string python_for(const ForeignSource& source, const PackSpec& spec) {
-  std::vector<std::string> arguments = {toml_quoted(spec.source.string()),
-                                        toml_quoted(spec.folder.empty() ? "shards" : spec.folder.string())};
+  std::vector<std::string> arguments = {
+      toml_quoted(spec.source.string()),
+      toml_quoted(spec.folder.empty() ? "shards" : spec.folder.string())};
   for (const OptionBase* option : spec.options()) {
     if (option->given() && option->text() != option->info().fallback) {
       arguments.push_back(as_keyword(option->key(), option->text()));
     }
   }
-  return fmt::format("; with convoy-train{} installed, run in Python:\n  import convoy\n  convoy.pack({})",
-                     *source.extra == '\0' ? "" : fmt::format("[{}]", source.extra), join(arguments, ", "));
+  return fmt::format(
+      "; with convoy-train{} installed, run in Python:\n  import convoy\n  convoy.pack({})",
+      *source.extra == '\0' ? "" : fmt::format("[{}]", source.extra), join(arguments, ", "));
 }
 
 std::string commands_for(const Ambiguity& ambiguity, const PackSpec& spec, double seconds,

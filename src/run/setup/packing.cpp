@@ -95,7 +95,8 @@ PackResult attempt(const PackSpec& spec, Logger& logger, const CachePacking& cac
     throw InputError("--merge finishes the parts, and goes without --part and --dry-run; keep one");
   }
   if (spec.source == kStream && (options.part || *spec.merge)) {
-    throw InputError("a stream is read once, and cannot be packed in parts; leave out --part and --merge");
+    throw InputError(
+        "a stream is read once, and cannot be packed in parts; leave out --part and --merge");
   }
   if (*spec.merge) {
     return result_of(folder, merge_parts(folder, origin_of(spec), listener), folder, "its parts");

@@ -263,10 +263,13 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
   record.settings = spec.settings();
   if (point != nullptr) {
     require_same_run(*point, record, config.model, data.classes());
-    record.progress = point->progress_on(RunLength(config, data));
+  }
+  const RunLength length(config, data);
+  if (point != nullptr) {
+    record.progress = point->progress_on(length);
   }
   if (record.average_warms_up) {
-    warm_average_up(spec, RunLength(config, data), config.step);
+    warm_average_up(spec, length, config.step);
   }
   require_every_size(config, data);
   if (earlier == nullptr || earlier->platform.ranks != start.ranks) {
@@ -275,7 +278,7 @@ ResolvedRun resolve(TrainSpec spec, const Dataset& data, const RunStart& start) 
   if (point == nullptr) {
     require_gammas_to_zero(spec, config, data);
   }
-  return {spec, config, record};
+  return {spec, config, record, length};
 }
 
 }  // namespace convoy

@@ -3,6 +3,7 @@
 
 #include "run/spec/train_spec.h"
 #include "run/train/resume_point.h"
+#include "run/train/run_length.h"
 
 namespace convoy {
 
@@ -19,6 +20,7 @@ struct ResolvedRun {
   const TrainSpec spec;  // with the defaults that depend on other things filled in
   const TrainConfig config;
   const RunRecord record;  // for its checkpoints, without the platform; a new run has no progress
+  const RunLength length;
 };
 
 // The spec must have been through inherit_from_checkpoint(), if it resumes. It communicates with

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "run/report/spending.h"
 
 namespace convoy {
 
@@ -48,6 +49,19 @@ void suggest_precision(const Traits& traits, Logger& logger) {
   if (traits.multiplies_bf16) {
     logger.info(
         "speed  this processor multiplies bf16, so a run with --precision bf16 would be faster");
+  }
+}
+
+void explain_end(const Progress& progress, const RunLength& length, const Metric& best_by,
+                 const Spending& spent, Logger& logger) {
+  if (progress.step < length.steps) {
+    logger.info(
+        fmt::format("ending at step {} of {}: no better {} in {} evaluation(s) (--patience)",
+                    progress.step, length.steps, best_by.title, progress.since_best));
+  }
+  for (const Goal& goal : length.goals) {
+    logger.info(
+        fmt::format("{} was not reached in {} (--stop-at)", describe(goal), describe(spent)));
   }
 }
 

@@ -59,7 +59,7 @@ void RunFolder::require_own_files() const {
       {"config.toml", has_begun ? starting_with("# Run\n") : none},
       {"metrics.csv", starting_with(kCsvHeader)},
       {kJobsFile, starting_with(R"({"commit":")")},
-      {"evaluation.json", starting_with(R"({"classes":[")")},
+      {kDiagnosisFile, starting_with(R"({"classes":[")")},
       {kPageFile, is_page},
       {"ranks/rank-0.log", is_log},
       {"save-now", none},

@@ -40,6 +40,18 @@ Graph network_for(const TrainConfig& config, const Dataset& data) {
                        static_cast<int>(data.classes().size()));
 }
 
+ModelCard card_for(const TrainConfig& config, const Dataset& data) {
+  const char* without_fold = data.header().folds > 0 ? "all" : "";
+  return {config.model,
+          data.classes(),
+          config.transforms.evaluation,
+          config.normalisation,
+          data.header().pixels,
+          config.step.objective,
+          config.fold ? std::to_string(*config.fold) : without_fold,
+          data.folds_checksum()};
+}
+
 // All sizes run the same weights, which only a network that pools its whole map allows.
 void require_every_size(const TrainConfig& config, const Dataset& data) {
   const auto require = [&](const Shape& image, const char* option) {

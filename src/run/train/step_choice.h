@@ -4,10 +4,13 @@
 #include "compiler/runtime/step_plan.h"
 #include "data/shards/dataset.h"
 #include "run/train/train_config.h"
+#include "run/weights/model_card.h"
 
 namespace convoy {
 
 Graph network_for(const TrainConfig& config, const Dataset& data);
+// What its weights say of it.
+ModelCard card_for(const TrainConfig& config, const Dataset& data);
 
 // Throws unless the model takes every size that the run shows it.
 void require_every_size(const TrainConfig& config, const Dataset& data);

@@ -9,6 +9,7 @@
 #include "run/report/diagnosis_file.h"
 #include "run/report/spending.h"
 #include "run/train/announcement.h"
+#include "run/train/judging.h"
 #include "run/train/step_choice.h"
 #include "run/train/validation.h"
 
@@ -54,19 +55,17 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
     folder_->begin(config_toml);
 
     checkpointer_.emplace(
-        *folder_, engine_, activity_,
-        ModelCard{config_.model, data_.classes(), config_.transforms.evaluation,
-                  config_.normalisation, data_.header().pixels, config_.step.objective,
-                  config_.fold               ? std::to_string(*config_.fold)
-                  : data_.header().folds > 0 ? "all"
-                                             : "",
-                  data_.folds_checksum()}
-            .as_metadata(),
+        *folder_, engine_, activity_, card_for(config_, data_).as_metadata(),
         CheckpointSchedule(config_.checkpoints, length_.steps_per_epoch, progress_.step));
     announce(network_, data_, engine_, backend_.traits().description, observer);
     announce(length_.sizes, observer);
   });
   complete(job);
+  // Ahead of the first work on the device.
+  monitor_.open_log(config_.out,
+                    fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
+                                job.started, world_.rank(), world_.size(), job.step, host_name(),
+                                ::getpid(), job.device, rank_.gpu));
   engine_.start(std::move(host), config_.normalisation);
   begin_records(std::move(job), observer);
   together(world_, [&] { upload_resident_data(data_, engine_, activity_); });
@@ -75,8 +74,7 @@ void Trainer::start(const std::string& config_toml, const std::optional<ResumePo
   }
 }
 
-// It opens this rank's log too, ahead of the first work on the device.
-void Trainer::complete(JobRecord& job) {
+void Trainer::complete(JobRecord& job) const {
   job.step = progress_.step;
   job.steps = length_.steps;
   job.steps_per_epoch = length_.steps_per_epoch;
@@ -93,10 +91,6 @@ void Trainer::complete(JobRecord& job) {
   job.folds_checksum = data_.folds_checksum();
   job.sizes = length_.sizes;
   job.gpus = rank_.gpus;
-  monitor_.open_log(config_.out,
-                    fmt::format("{} rank {} of {} starts at step {} on {}, process {}, {} {}",
-                                job.started, world_.rank(), world_.size(), job.step, host_name(),
-                                ::getpid(), job.device, rank_.gpu));
 }
 
 void Trainer::begin_records(JobRecord job, Observer& observer) {
@@ -149,22 +143,10 @@ Outcome Trainer::train() {
   }
   guard_.finish(val_loss_);
   if (world_.is_root() && !length_.has_reached_goal(progress_)) {
-    explain_end();
+    explain_end(progress_, length_, *config_.best_by, spent(), world_.logger());
   }
   finish(Outcome::finished, [&] { return summary(progress_, config_.out); });
   return Outcome::finished;
-}
-
-void Trainer::explain_end() const {
-  if (progress_.step < length_.steps) {
-    world_.logger().info(
-        fmt::format("ending at step {} of {}: no better {} in {} evaluation(s) (--patience)",
-                    progress_.step, length_.steps, config_.best_by->title, progress_.since_best));
-  }
-  for (const Goal& goal : length_.goals) {
-    world_.logger().info(
-        fmt::format("{} was not reached in {} (--stop-at)", describe(goal), describe(spent())));
-  }
 }
 
 // That of the next step. The time that a stop needs grows with it.
@@ -260,20 +242,7 @@ void Trainer::evaluate() {
   }
   EvalRecord& result = validation.record;
   val_loss_ = result.scores[kLossMetric];
-  progress_.evaluated = true;
-  progress_.result = describe(result.scores) + (result.on_test ? ", on the test split" : "");
-  // Nothing is chosen on a test split: there the best weights are the last.
-  result.is_best =
-      std::isfinite(val_loss_) &&
-      (result.on_test || progress_.best_step < 0 ||
-       improves(result.scores, *config_.best_by, progress_.best_value, progress_.best_loss));
-  progress_.since_best = result.is_best ? 0 : progress_.since_best + 1;
-  if (result.is_best) {
-    progress_.best_step = progress_.step;
-    progress_.best_by = config_.best_by->key;
-    progress_.best_value = result.scores[*config_.best_by];
-    progress_.best_loss = val_loss_;
-  }
+  judge(result, *config_.best_by, progress_);
   if (result.is_best && config_.fold) {
     validation.write_predictions(predictions_file(config_.out, progress_.step),
                                  [this] { folder_->confirm(); });
@@ -281,24 +250,15 @@ void Trainer::evaluate() {
   if (recorder_) {
     recorder_->record(result);
   }
-  judge_goals(result);
+  if (const Goal* goal = judge_goals(result, length_.goals, progress_);
+      goal != nullptr && recorder_) {
+    recorder_->record(
+        GoalRecord{result.step, result.epoch, *goal, progress_.reached_value, spent()});
+  }
   if (recorder_) {
     // The first evaluation at or after each multiple has the images.
     const bool due = result.epoch % config_.images_every < length_.eval_every;
     recorder_->record(validation.diagnosis, result.is_best, due || length_.is_finished(progress_));
-  }
-}
-
-void Trainer::judge_goals(const EvalRecord& result) {
-  const auto met = std::ranges::find_if(length_.goals, [&](const Goal& goal) {
-    return std::isfinite(val_loss_) && goal.is_met_by(result.scores[goal.metric]);
-  });
-  const bool has_met = met != length_.goals.end();
-  progress_.reached = has_met ? met->metric.key : "";
-  progress_.reached_value = has_met ? result.scores[met->metric] : kUnmeasured;
-  if (has_met && recorder_) {
-    recorder_->record(
-        GoalRecord{result.step, result.epoch, *met, progress_.reached_value, spent()});
   }
 }
 

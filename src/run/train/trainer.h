@@ -31,14 +31,12 @@ class Trainer {
   const Progress& progress() const { return progress_; }
 
  private:
-  void complete(JobRecord& job);
+  void complete(JobRecord& job) const;
   void begin_records(JobRecord job, Observer& observer);
   Outcome train();
   Transform enter_size();
   void train_epoch();
   void evaluate();
-  void judge_goals(const EvalRecord& result);
-  void explain_end() const;
   void save(bool last);
   void finish(Outcome outcome, const std::function<std::string()>& message);
   double seconds_to_stop() const;

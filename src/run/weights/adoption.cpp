@@ -90,9 +90,12 @@ std::string match_classifier(const ModelCard& card, const Graph& network,
   if (card.captured && card.classes.empty() && matching == ClassMatching::name) {
     return "";  // its user has built it for this data
   }
-  if (reorder_classifier(network, match_classes(classes, card.classes, network.classes(), matching),
-                         tensors)) {
+  const auto outputs = match_classes(classes, card.classes, network.classes(), matching);
+  if (reorder_classifier(network, outputs, tensors)) {
     return "";
+  }
+  if (std::ssize(outputs) == network.classes()) {
+    return "the data has the classes in another order, and this model's cannot be moved";
   }
   return are_named(card.classes) && are_named(classes)
              ? "the file's classes are not the data's"
@@ -149,7 +152,16 @@ std::vector<std::string> adopt_weights(const WeightsFile& file, const Graph& net
         loaded, parameters.size(), network.name(), file.path.string());
   }
   for (const Parameter& parameter : parameters) {
-    if (parameter.frozen && std::ranges::count(missing, parameter.name) > 0) {
+    const bool is_missing = std::ranges::count(missing, parameter.name) > 0;
+    const bool is_drawn = parameter.classifies && !reason.empty() && parameter.role == Role::filter;
+    if (parameter.is_fixed && (is_missing || is_drawn)) {
+      throw InputError(
+          "the model freezes {}, which cannot be taken from {}, since {}; let it train, or give "
+          "other weights",
+          parameter.name, file.path.string(),
+          is_missing ? "the file has none of that name and shape" : reason);
+    }
+    if (parameter.frozen && is_missing && !parameter.uses.empty()) {
       throw InputError(
           "--freeze would keep {} at random values, since {} has none of that name and shape; "
           "leave out --freeze, or give the --model that the weights have",

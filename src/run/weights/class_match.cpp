@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "base/text.h"
 #include "compiler/graph/parameters.h"
@@ -56,6 +57,20 @@ void reorder_rows(const Outputs& outputs, HostTensor& tensor) {
   }
 }
 
+// Constants cannot be moved, nor can rows that another layer takes too.
+bool has_rows_of_its_own(const Graph& network) {
+  std::size_t uses = 0;
+  for (int index = network.classifier(); index < network.size(); ++index) {
+    uses += network.parameters(network[index]).size();
+  }
+  const auto can_move = [&](const Parameter& own) {
+    return own.classifies && own.uses.size() == 1 && own.values.size() <= 1 && !own.dims.empty() &&
+           own.dims.front() == network.classes();
+  };
+  return network.has_a_row_for_each_class() &&
+         std::cmp_equal(std::ranges::count_if(tensors_of(network), can_move), uses);
+}
+
 }  // namespace
 
 Outputs match_classes(const std::vector<std::string>& data, const std::vector<std::string>& model,
@@ -92,7 +107,7 @@ bool reorder_classifier(const Graph& network, const Outputs& outputs, NamedTenso
   if (sorted == outputs) {
     return true;
   }
-  if (!network.has_a_row_for_each_class()) {
+  if (!has_rows_of_its_own(network)) {
     return false;
   }
   for (const Parameter& parameter : parameters_of(network)) {

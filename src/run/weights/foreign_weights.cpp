@@ -11,7 +11,8 @@
 namespace convoy {
 namespace {
 
-constexpr const char* kDescribeIt = "describe it in a file for --model";
+constexpr const char* kDescribeIt =
+    "describe it in a file for --model, or capture its module with Python's convoy.capture";
 
 std::int64_t extent_of(const NamedTensors& tensors, const std::string& name, std::size_t axis) {
   const auto found = tensors.find(name);

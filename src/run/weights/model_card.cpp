@@ -112,17 +112,20 @@ ModelCard ModelCard::from_metadata(const Metadata& metadata) {
                        .fit =
                            one_called<ResizeMode>(text("resize", "crop"), kResizeNames, "resize"),
                        .interpolation = interpolation_called(text("interpolation", "bilinear"))},
-         .normalisation = normalises ? Normalisation{json("mean"), json("std")}
-                                     : imagenet(std::clamp(image.c, 1, kMostChannels)).normalisation,
-         .pixels = captured ? PixelFormat() : metadata.contains("pixels")
+         .normalisation = normalises
+                              ? Normalisation{json("mean"), json("std")}
+                              : imagenet(std::clamp(image.c, 1, kMostChannels)).normalisation,
+         .pixels = captured ? PixelFormat()
+                   : metadata.contains("pixels")
                        ? PixelFormat::from_json(text("pixels"))
                        : PixelFormat{Viewing::of_format_1(text("exif") == "apply")},
-         .objective = captured ? std::nullopt : std::optional(objective_in(metadata, json("classes").size())),
+         .objective = captured ? std::nullopt
+                               : std::optional(objective_in(metadata, json("classes").size())),
          .fold = text("fold"),
          .folds_checksum = text("folds_checksum"),
          .knows_pixels = !captured,
- .captured = captured,
- .knows_normalisation = normalises});
+         .captured = captured,
+         .knows_normalisation = normalises});
   } catch (const nlohmann::json::exception&) {
     throw Damage("its metadata cannot be read");
   }

@@ -20,8 +20,8 @@ struct ModelCard {
   bool knows_pixels = false;  // whether that is how its training images were read
   bool assumed = false;       // nothing said how to preprocess, and this is ImageNet's way
   std::string unfollowed;     // a config file's setting that `transform` does not reproduce, if any
-  bool knows_channels = true;  // or else the image's are a guess
-  bool captured = false;       // from a PyTorch module, whose user has named the image's size
+  bool knows_channels = true;       // or else the image's are a guess
+  bool captured = false;            // from a PyTorch module, whose user has named the image's size
   bool knows_normalisation = true;  // or else it is ImageNet's, and training takes the data's
 
   static ModelCard imagenet(int channels);

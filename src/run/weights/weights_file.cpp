@@ -84,7 +84,8 @@ Graph WeightsFile::network() const {
   auto outputs = static_cast<int>(card.classes.size());
   if (outputs == 0) {
     const Graph open = build_network(model(), image, kAnyClasses);
-    outputs = card.captured && open.classes() > 1 ? open.classes() : count_outputs(parameters_of(open), tensors);
+    outputs = card.captured && open.classes() > 1 ? open.classes()
+                                                  : count_outputs(parameters_of(open), tensors);
   }
   Graph network = build_network(model(), image, outputs > 0 ? outputs : kAnyClasses);
   std::set<std::string> spare(outside.begin(), outside.end());

@@ -146,7 +146,9 @@ std::vector<std::string> check_gradients(const Graph& network, Fusion fusion, in
         crosses = crosses || outcome.decisions != centre.decisions;
         return outcome.loss;
       };
-      const auto difference = [&](double step) { return (loss_at(step) - loss_at(-step)) / (2 * step); };
+      const auto difference = [&](double step) {
+        return (loss_at(step) - loss_at(-step)) / (2 * step);
+      };
       const double measured = difference(kStep);
       const double allowed = noise / kStep + 1e-7 * std::abs(slope);
       // Behind a norm of nearly equal values, the differences do not agree among themselves.

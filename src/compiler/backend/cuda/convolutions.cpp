@@ -71,15 +71,12 @@ std::vector<Convolutions::Demand> Convolutions::gather_demands(const std::vector
 }
 
 void Convolutions::choose(const std::vector<Op>& ops, double steps) {
-  World& world = trials_.world();
   const Verdicts own = decide_all(gather_demands(ops, steps));
-  parse_verdicts(world.gather(print_verdicts(own)).at(trials_.leader_of(world.rank())))
-      .swap(verdicts_);
   std::vector<std::string> dropped;
   for (const auto& [key, verdict] : own) {
     dropped.insert(dropped.end(), verdict.dropped.begin(), verdict.dropped.end());
   }
-  trials_.report_together(dropped);
+  verdicts_ = trials_.agree(own, dropped);
 }
 
 void Convolutions::expect(double launches) {

@@ -118,9 +118,7 @@ void LayerNorms::choose(const std::vector<Op>& ops, double steps) {
       dropped.insert(dropped.end(), verdict.dropped.begin(), verdict.dropped.end());
     }
   }
-  parse_verdicts(world.gather(print_verdicts(verdicts_)).at(trials_.leader_of(world.rank())))
-      .swap(verdicts_);
-  trials_.report_together(dropped);
+  verdicts_ = trials_.agree(verdicts_, dropped);
 }
 
 std::vector<Candidate> LayerNorms::rivals(const LayerNormTask& task) const {

@@ -4,7 +4,11 @@
 #include <dlfcn.h>
 #include <glob.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "base/file.h"
+#include "base/text.h"
 #include "commit.h"
 #include "compiler/backend/cuda/module.h"
 
@@ -52,7 +56,7 @@ std::optional<GpuSurvey> ask_driver() {
 }
 
 // A program that pip has installed takes NVIDIA's wheels from the same environment, where it has
-// them. The module then finds these two loaded.
+// them and LD_LIBRARY_PATH has no other. The module then finds these two loaded.
 void load_from_wheels() {
   std::string prefix;
   for (const char letter : program_folder().parent_path().string()) {
@@ -67,8 +71,14 @@ void load_from_wheels() {
     return first;
   };
   const Path package = find(prefix + "/{,lib*/python3*/*-packages/}convoy/keywords.py");
-  for (const char* library : {"cudnn/lib/libcudnn.so.9", "nccl/lib/libnccl.so.2"}) {
-    if (!package.empty()) {
+  const char* chosen = std::getenv("LD_LIBRARY_PATH");
+  const std::vector<std::string> folders = split(chosen != nullptr ? chosen : "", ":;");
+  for (const Path library : {"cudnn/lib/libcudnn.so.9", "nccl/lib/libnccl.so.2"}) {
+    const auto has_it = [&](const Path& folder) {
+      std::error_code ignored;
+      return std::filesystem::exists(folder / library.filename(), ignored);
+    };
+    if (!package.empty() && std::ranges::none_of(folders, has_it)) {
       ::dlopen((package.parent_path().parent_path() / "nvidia" / library).c_str(), RTLD_NOW);
     }
   }
@@ -98,8 +108,10 @@ std::string remedy_for(const std::string& why) {
   const char* library = names("libnccl") || names("symbol: nccl")     ? "NCCL 2.13 or later"
                         : names("libcudnn") || names("symbol: cudnn") ? "cuDNN 9"
                                                                       : "the runtime";
-  return fmt::format("load the module of {0} for CUDA {1}, or put its folder on LD_LIBRARY_PATH; with pip, install convoy-train[cuda{1}]",
-                     library, major);
+  return fmt::format(
+      "load the module of {0} for CUDA {1}, or put its folder on LD_LIBRARY_PATH; with pip, "
+      "install convoy-train[cuda{1}]",
+      library, major);
 }
 
 Loaded load() {

@@ -136,7 +136,6 @@ const Verdict& Matmuls::decide(const ConvProblem& problem) {
 }
 
 void Matmuls::choose(const std::vector<Op>& ops) {
-  World& world = trials_.world();
   std::vector<std::string> dropped;
   verdicts_.clear();  // those of the rewrites' proofs, which the cache still has
   for (const Op& op : ops) {
@@ -145,9 +144,7 @@ void Matmuls::choose(const std::vector<Op>& ops) {
       std::ranges::copy(decide(*problem).dropped, std::back_inserter(dropped));
     }
   }
-  parse_verdicts(world.gather(print_verdicts(verdicts_)).at(trials_.leader_of(world.rank())))
-      .swap(verdicts_);
-  trials_.report_together(dropped);
+  verdicts_ = trials_.agree(verdicts_, dropped);
 }
 
 std::optional<MatmulForm> Matmuls::chosen_form(const ConvProblem& problem) {

@@ -151,6 +151,12 @@ void TrialRunner::report_together(const std::vector<std::string>& dropped) {
   }
 }
 
+Verdicts TrialRunner::agree(const Verdicts& own, const std::vector<std::string>& dropped) {
+  const std::vector<std::string> by_rank = world_.gather(print_verdicts(own));
+  report_together(dropped);
+  return parse_verdicts(by_rank.at(leader_of(world_.rank())));
+}
+
 void TrialRunner::report(const std::string& dropped) {
   if (std::ranges::count(dropped_, dropped) == 0) {
     world_.logger().warning(dropped_.emplace_back(dropped));

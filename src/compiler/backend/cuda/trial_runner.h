@@ -40,6 +40,8 @@ class TrialRunner {
 
   // Rank 0 warns of all ranks' lines, once each. All ranks call it together.
   void report_together(const std::vector<std::string>& dropped);
+  // Does that, and returns the verdicts of this rank's leader.
+  Verdicts agree(const Verdicts& own, const std::vector<std::string>& dropped);
   void report(const std::string& dropped);
   const std::vector<std::string>& dropped() const { return dropped_; }
 

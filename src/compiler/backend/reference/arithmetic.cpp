@@ -79,8 +79,8 @@ void add_cases(Cases& cases, const SumProducts& /*kind*/) {
                    }});
   for (const Shape& part : {Shape{1, 5, 7, 21}, Shape{1, 1, 1, 1}, Shape{1, 5, 7, 1}}) {
     cases.push_back({"over samples, to " + describe_map(part), [=](CaseBuilder& b) {
-                       return SumProducts{b.map({3, part.h, part.w, part.c}), {},
-                                          b.floats_result(part)};
+                       return SumProducts{
+                           b.map({3, part.h, part.w, part.c}), {}, b.floats_result(part)};
                      }});
   }
   cases.push_back({"of one tensor, in many chunks", [](CaseBuilder& b) {

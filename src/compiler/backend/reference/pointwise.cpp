@@ -39,7 +39,8 @@ Tangent tangent_of(const Pointwise& function, double x) {
     case softplus:
       return {soft, soft_slope};
     case mish:
-      return {x * std::tanh(soft), std::tanh(soft) + x * soft_slope * std::pow(std::cosh(soft), -2)};
+      return {x * std::tanh(soft),
+              std::tanh(soft) + x * soft_slope * std::pow(std::cosh(soft), -2)};
     case gelu_tanh:
       break;
   }
@@ -52,14 +53,19 @@ Tangent tangent_of(const Pointwise& function, double x) {
 
 void add_for_each_function(Cases& cases, Op (*make)(CaseBuilder&, Pointwise, const Tensor& x)) {
   using enum Pointwise::Kind;
-  const std::pair<const char*, Pointwise> functions[] = {
-      {"a line", {line, -1.5, 0.25}},     {"a clamp", {clamp, -0.5, 1}},
-      {"a square", {power, 2}},           {"an inverse root", {power, -0.5}},
-      {"elu", {elu, 0.7}},                {"abs", {abs}},
-      {"exp", {exp}},                     {"log", {log}},
-      {"erf", {erf}},                     {"tanh", {tanh}},
-      {"softplus", {softplus}},           {"mish", {mish}},
-      {"gelu with tanh", {gelu_tanh}}};
+  const std::pair<const char*, Pointwise> functions[] = {{"a line", {line, -1.5, 0.25}},
+                                                         {"a clamp", {clamp, -0.5, 1}},
+                                                         {"a square", {power, 2}},
+                                                         {"an inverse root", {power, -0.5}},
+                                                         {"elu", {elu, 0.7}},
+                                                         {"abs", {abs}},
+                                                         {"exp", {exp}},
+                                                         {"log", {log}},
+                                                         {"erf", {erf}},
+                                                         {"tanh", {tanh}},
+                                                         {"softplus", {softplus}},
+                                                         {"mish", {mish}},
+                                                         {"gelu with tanh", {gelu_tanh}}};
   for (const auto& [name, function] : functions) {
     const double lowest = function.kind == log || function.a == -0.5 ? 0.1 : -4;
     cases.push_back({name, [=, function = function](CaseBuilder& b) {
@@ -104,8 +110,9 @@ void run(const Maximum& op, const Memory& memory) {
 
 void run(const MaximumShare& op, const Memory& memory) {
   const Domain domain(memory, {op.share});
-  domain.write(op.share, combined(domain.read(op.a), domain.read(op.b),
-                                  [](double a, double b) { return a == b ? 0.5 : a > b ? 1 : 0; }));
+  domain.write(op.share, combined(domain.read(op.a), domain.read(op.b), [](double a, double b) {
+                 return a == b ? 0.5 : a > b ? 1 : 0;
+               }));
 }
 
 void add_cases(Cases& cases, const Map& /*kind*/) {

@@ -33,7 +33,8 @@ double position_of(Filter filter, const Axis& axis, int output, int inputs, int 
 Values weights_for(Filter filter, const Axis& axis, int output, int inputs, int outputs) {
   Values weights(inputs);
   if (filter > Filter::blur) {
-    const double at = std::clamp(position_of(filter, axis, output, inputs, outputs), 0.0, inputs - 1.0);
+    const double at =
+        std::clamp(position_of(filter, axis, output, inputs, outputs), 0.0, inputs - 1.0);
     for (int input = 0; input < inputs; ++input) {
       weights[input] = std::max(1 - std::abs(at - input), 0.0);
     }

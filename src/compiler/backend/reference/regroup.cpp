@@ -46,16 +46,18 @@ void add_regrouping_cases(Cases& cases) {
   using enum Along;
   const Factor down{5, {rows}, {rows}};
   const Factor across{7, {columns}, {columns}};
-  add_regroupings(cases, "a channel shuffle", {3, 5, 7, 531}, {3, 5, 7, 531},
-                  {{{3, {channels, 177}, {channels}}, {177, {channels}, {channels, 3}}, down, across}});
+  add_regroupings(
+      cases, "a channel shuffle", {3, 5, 7, 531}, {3, 5, 7, 531},
+      {{{3, {channels, 177}, {channels}}, {177, {channels}, {channels, 3}}, down, across}});
   add_regroupings(cases, "squares as channels", {2, 10, 21, 3}, {2, 5, 7, 18},
                   {{{3, {channels}, {channels, 6}},
                     {5, {rows, 2}, {rows}},
                     {2, {rows}, {channels, 3}},
                     {7, {columns, 3}, {columns}},
                     {3, {columns}, {channels}}}});
-  add_regroupings(cases, "a sum of runs of channels", {3, 5, 7, 96}, {3, 5, 7, 16},
-                  {{{2, {channels, 48}}, {3, {channels, 16}}, {16, {channels}, {channels}}, down, across}});
+  add_regroupings(
+      cases, "a sum of runs of channels", {3, 5, 7, 96}, {3, 5, 7, 16},
+      {{{2, {channels, 48}}, {3, {channels, 16}}, {16, {channels}, {channels}}, down, across}});
   add_regroupings(cases, "channels as columns", {3, 1, 1, 21}, {3, 1, 21, 1},
                   {{{21, {channels}, {columns}}}});
 }

@@ -1,9 +1,8 @@
-// Users' scripts read these keys, so none may be renamed.
+#include "run/api/json_results.h"
+
 #include <cmath>
 
 #include "base/json.h"
-#include "cli/output.h"
-#include "cli/results.h"
 
 namespace convoy {
 
@@ -19,8 +18,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningTrial, setting, value, step_ms)
 
 namespace {
 
-void print_line(const nlohmann::json& value) { print_result("{}\n", as_json(value)); }
-
 nlohmann::json as_object(const GoalRecord& record) {
   return {{"step", record.step},
           {"epoch", record.epoch},
@@ -33,7 +30,7 @@ nlohmann::json as_object(const GoalRecord& record) {
 
 }  // namespace
 
-void print_json(const ShardsInfo& info) {
+std::string json_of(const ShardsInfo& info) {
   const PixelFormat& pixels = info.header.pixels;
   nlohmann::json facts = {{"classes", info.header.classes},
                           {"task", name_of(info.header.task)},
@@ -57,41 +54,41 @@ void print_json(const ShardsInfo& info) {
     facts["bytes"][split.name] = split.bytes;
     facts["class_counts"][split.name] = split.class_counts;
   }
-  print_line(facts);
+  return as_json(facts);
 }
 
-void print_json(const WeightsInfo& info) {
-  print_line({{"values", info.values}, {"metadata", info.metadata}});
+std::string json_of(const WeightsInfo& info) {
+  return as_json({{"values", info.values}, {"metadata", info.metadata}});
 }
 
-void print_json(const RunInfo& info) {
+std::string json_of(const RunInfo& info) {
   const History& run = info.history;
   const Evaluation none;
   const Scores& best = (run.best() != nullptr ? *run.best() : none).scores;
   const Scores& last = (run.evaluations.empty() ? none : run.evaluations.back()).scores;
   const std::optional<double> left = run.seconds_left();
-  print_line({{"state", run.state()},
-              {"alive", run.alive},
-              {"val_is_test", run.jobs.back().val_is_test},
-              {"step", run.step},
-              {"steps", run.jobs.back().steps},
-              {"jobs", run.jobs.size()},
-              {"slurm_job", run.jobs.back().slurm_job},
-              {"best_top1", best["top1"]},
-              {"last_top1", last["top1"]},
-              {"best_by", run.best_by().key},
-              {"best", best.values},
-              {"last", last.values},
-              {"doubts", run.doubts()},
-              {"images_per_s", left ? run.rate : kUnmeasured},
-              {"seconds_left", left.value_or(kUnmeasured)},
-              {"seconds", run.spent.seconds},
-              {"gpu_hours", run.spent.gpu_hours},
-              {"reached", run.reached ? as_object(*run.reached) : nlohmann::json()},
-              {"bottleneck", info.bottleneck}});
+  return as_json({{"state", run.state()},
+                  {"alive", run.alive},
+                  {"val_is_test", run.jobs.back().val_is_test},
+                  {"step", run.step},
+                  {"steps", run.jobs.back().steps},
+                  {"jobs", run.jobs.size()},
+                  {"slurm_job", run.jobs.back().slurm_job},
+                  {"best_top1", best["top1"]},
+                  {"last_top1", last["top1"]},
+                  {"best_by", run.best_by().key},
+                  {"best", best.values},
+                  {"last", last.values},
+                  {"doubts", run.doubts()},
+                  {"images_per_s", left ? run.rate : kUnmeasured},
+                  {"seconds_left", left.value_or(kUnmeasured)},
+                  {"seconds", run.spent.seconds},
+                  {"gpu_hours", run.spent.gpu_hours},
+                  {"reached", run.reached ? as_object(*run.reached) : nlohmann::json()},
+                  {"bottleneck", info.bottleneck}});
 }
 
-void print_json(const EvalResult& result) {
+std::string json_of(const EvalResult& result) {
   nlohmann::json record = result.scores.values;
   record.update({{"event", "eval"},
                  {"split", result.split},
@@ -109,10 +106,10 @@ void print_json(const EvalResult& result) {
       record["correct"] = *result.scores.correct;
     }
   }
-  print_line(record);
+  return as_json(record);
 }
 
-void print_json(const ImagePrediction& prediction, const char* before) {
+std::string json_of(const ImagePrediction& prediction) {
   nlohmann::json record = {{"image", prediction.image}, {"weights", prediction.weights}};
   for (const auto& [name, index, value] : prediction.top) {
     if (prediction.task == Task::regression) {
@@ -121,37 +118,37 @@ void print_json(const ImagePrediction& prediction, const char* before) {
       record["top"].push_back({{"class", name}, {"index", index}, {"probability", value}});
     }
   }
-  print_result("{}{}", before, as_json(record));
+  return as_json(record);
 }
 
-void print_json(const PlanResult& result) {
+std::string json_of(const PlanResult& result) {
   nlohmann::json record = result;
   if (result.estimated_images_per_s) {
     record["estimated_images_per_s"] = *result.estimated_images_per_s;
   }
-  print_line(record);
+  return as_json(record);
 }
 
-void print_json(const StepBenchResult& result) {
+std::string json_of(const StepBenchResult& result) {
   nlohmann::json record = result;
   if (!result.profile.empty()) {
     record.update({{"profile", result.profile},
                    {"peak_gflop_per_s", result.peak_gflop_per_s},
                    {"peak_gb_per_s", result.peak_gb_per_s}});
   }
-  print_line(record);
+  return as_json(record);
 }
 
-void print_json(const LoaderBenchResult& result) { print_line(result); }
+std::string json_of(const LoaderBenchResult& result) { return as_json(result); }
 
-void print_json(const AllReduceBenchResult& result) {
+std::string json_of(const AllReduceBenchResult& result) {
   nlohmann::json record = {{"ranks", result.ranks}, {"transport", result.transport}};
   if (result.trials.empty()) {
     record["sizes"] = result.sizes;
   } else {
     record.update({{"trials", result.trials}, {"settings", result.settings}});
   }
-  print_line(record);
+  return as_json(record);
 }
 
 }  // namespace convoy
