@@ -59,7 +59,8 @@ def predict(
     **options: Unpack[keywords.PredictOptions],
 ) -> list[Record]:
     """Predicts for image files, folders of them or `data`, as `convoy predict --json` does."""
-    paths: list[Any] = [*(images if is_list(images) else [images]), *more]  # type: ignore[misc]
+    given: Any = images
+    paths = [*(given if is_list(given) else [given]), *more]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("predict takes the paths of images; for others, use convoy.to_torch")
     words = ["predict", "--json", *map(as_argument, paths)]

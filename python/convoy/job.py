@@ -130,7 +130,8 @@ class Job:
                 ("convoy: warning: " if event["event"] == "warning" else "") + event["text"]
             )
         elif self.on_event is not None and not self.was_asked_to_stop:
-            if self.on_event(event) in (False,):
+            answer = self.on_event(event)
+            if answer in (False,):  # NumPy's too, and not None
                 self.ask_to_stop()
 
     def ask_to_stop(self) -> None:

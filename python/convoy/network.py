@@ -16,7 +16,7 @@ from safetensors import safe_open
 from convoy import keywords
 from convoy.job import Job
 from convoy.keywords import StrPath
-from convoy.options import as_argument
+from convoy.options import as_argument, require_plain
 
 # Its type's keys, `name`, `from`, `shape` (C, H, W), and the names of its `tensors`.
 Layer = dict[str, Any]
@@ -34,6 +34,7 @@ class Network:
 
     @staticmethod
     def export(weights: StrPath | None, options: Mapping[str, Any], scratch: Path) -> "Network":
+        require_plain("weights", weights)
         is_model_file = weights is not None and os.fsdecode(weights).lower().endswith(".toml")
         given = {"model" if is_model_file else "weights": weights, **options}
         path = scratch / "spelled-out"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from convoy.errors import InputError
 from convoy.keywords import StrPath
 
 Table = Mapping[str, tuple[str, str, bool]]
@@ -32,6 +33,16 @@ def as_text(value: Any) -> str:
     return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
 
 
+def require_plain(key: str, value: Any) -> None:
+    if hasattr(value, "state_dict") and callable(value):
+        remedy = "write it to a file with convoy.capture, and give that"
+    elif key == "data" and not isinstance(value, str | bytes | os.PathLike | None):
+        remedy = "write it to a folder with convoy.pack, and give that"
+    else:
+        return
+    raise InputError(f"{key} is a {type(value).__name__}; {remedy}")
+
+
 def as_argument(path: StrPath) -> str:
     text = os.path.expanduser(os.fsdecode(path))
     return "./" + text if text.startswith("-") else text
@@ -41,6 +52,9 @@ def as_words(options: Mapping[str, Any], table: Table, scratch: Path) -> list[st
     """The program judges them all, and so knows aliases and near misses too."""
     words = []
     for key, value in options.items():
+        require_plain(key, value)
+        if key == "shuffle" and isinstance(value, bool) and "no_shuffle" in table:
+            key, value = "no_shuffle", not value
         if key == "classes" and is_list(value):
             (scratch / "classes.json").write_text(json.dumps(list(map(as_text, value))))
             value = scratch / "classes.json"

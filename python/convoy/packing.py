@@ -30,7 +30,7 @@ def pack(
 
     `source` is a path, or {"train": samples, "val": samples}, or the training samples alone. Those
     are a PyTorch or Hugging Face dataset, or any iterable of (image, label) or of dicts. They are
-    read once, one at a time. An image is a PIL image, a tensor, an array, a file's bytes or its path.
+    read once. An image is a PIL image, a tensor, an array, a file's bytes or its path.
     """
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if not isinstance(source, str | os.PathLike):

@@ -25,6 +25,10 @@ class Run:
         steps, evals = ([r for r in records if r["event"] == kind] for kind in ("step", "eval"))
         return Run(folder, stopped, steps, evals)
 
+    def __fspath__(self) -> str:
+        """A run stands for its folder, as in `weights=run`."""
+        return str(self.folder)
+
     @property
     def weights(self) -> Path:
         """The last weights."""

@@ -169,7 +169,7 @@ def without_tensors(layer: Layer, inputs: list[Tensor], training: bool) -> Tenso
 
 
 class TorchNetwork(nn.Module):
-    """Each layer whose tensors have their usual names is a submodule, as in a model written by hand."""
+    """A layer whose tensors have their usual names is a submodule, as in a hand-written model."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ the run's id and how far it has been sent, so another start goes on from there.
 """
 
 import argparse
+import contextlib
 import base64
 import json
 import os
@@ -20,10 +21,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-try:
+with contextlib.suppress(ImportError):  # --help needs none
     import wandb
-except ImportError:
-    sys.exit("convoy-wandb: error: the wandb package is missing; run `pip install wandb pillow`")
 
 Record = dict[str, Any]
 # W&B advises at most 10,000 keys, and a rank has nine. Beyond these, only the spread is sent.
@@ -163,6 +162,8 @@ def main() -> None:
         "--idle", type=float, default=86400, help="end after so many seconds without news"
     )
     args = parser.parse_args()
+    if "wandb" not in globals():
+        sys.exit("convoy-wandb: error: wandb is missing; run `pip install wandb pillow`")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

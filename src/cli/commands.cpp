@@ -247,7 +247,7 @@ std::vector<Command> all_commands() {
        {"RUN..."},
        invoking(run_report, kCsv)},
       {"model",
-       "List the built-in models, or print one as a model file to start your own from",
+       "List the built-in models, or print the model file of one or of a .safetensors",
        "convoy model efficientnet_b0",
        {"[NAME]"},
        invoking(run_model)},

@@ -165,6 +165,29 @@ def test_a_run_with_constants_and_aliases_resumes_with_a_moving_average(shards, 
         assert torch.equal(ours[key], module.state_dict()[key].float()), key
 
 
+def test_a_second_capture_is_the_same_file_whose_model_can_be_printed(tmp_path):
+    module = MODULES["classic"]()
+    files = [convoy.capture(module, SHAPE, tmp_path / f"{i}.safetensors") for i in range(2)]
+    assert files[0].read_bytes() == files[1].read_bytes()
+    assert program("model", files[0]).stdout == model_text(files[0])
+
+
+def test_named_classes_keep_their_order_and_objects_are_no_paths(shards, tmp_path):
+    module, names = MODULES["classic"](), [str(i) for i in range(CLASSES)]
+    start = convoy.capture(module, SHAPE, tmp_path / "start.safetensors", classes=names[::-1])
+    options = {"data": shards, "init": start, "out": tmp_path / "run", "max_steps": 1}
+    for other, words in (
+        ({}, "in the module's order"),
+        ({"init": module}, "convoy.capture"),
+        ({"data": [(0, 1)]}, "convoy.pack"),
+    ):
+        with pytest.raises(convoy.InputError, match=words):
+            convoy.train(**options | other)
+    convoy.capture(module, SHAPE, start, classes=names)
+    run = convoy.train(**options, shuffle=False)
+    assert convoy.evaluate(data=shards, weights=run)["top1"] == run.evals[-1]["top1"]
+
+
 class Reversal(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
@@ -222,6 +245,8 @@ def test_slips_are_named(tmp_path):
         ),
         (modules.Classic(), (1, *SHAPE), "give one image's"),
         (conv(3), SHAPE, "a row of logits"),
+        (nn.Sequential(modules.Classic(), nn.Softmax(1)), SHAPE, "ends in a softmax"),
+        (nn.Sequential(modules.Classic(), nn.Sigmoid(), nn.Flatten()), SHAPE, "ends in a sigmoid"),
         (nn.DataParallel(modules.Classic()), SHAPE, "the one inside"),
     ):
         with pytest.raises(convoy.InputError, match=words):
@@ -240,7 +265,8 @@ EVERY_OTHER_LAYER = """layers = [
   { type = "conv", channels = 8, size = [2, 3], padding = [0, 2, 1, 0], dilation = [2, 1] },
   { type = "group_norm", groups = 2 }, { type = "gelu" }, { type = "layer_norm" },
   { type = "linear", channels = 12, flatten = false }, { type = "hardswish" },
-  { type = "maxpool", size = 2, stride = 1, padding = "same" }, { type = "leaky_relu", slope = 0.2 },
+  { type = "maxpool", size = 2, stride = 1, padding = "same" },
+  { type = "leaky_relu", slope = 0.2 },
   { type = "avgpool", size = 3, stride = 2, padding = [1, 0, 0, 1], ceil = true },
   { type = "avgpool", size = 2, stride = 1, padding = "same", count_padding = false },
   { type = "residual", layers = [{ type = "conv", channels = 8, stride = 2 }, { type = "norm" },

@@ -64,7 +64,8 @@ def test_every_option_is_a_documented_keyword(command, name):
 
 
 def test_keywords_do_what_the_options_do(small, tmp_path, capsys):
-    line = "--epochs 2 --batch-size 30 --no-shuffle --schedule step --milestones 1 --mean 0.4 --std 0.3"
+    line = "--epochs 2 --batch-size 30 --no-shuffle --schedule step --milestones 1"
+    line += " --mean 0.4 --std 0.3"
     expected = train(small, tmp_path / "expected", f"{line} --stop-at top1=100,loss=0 --device cpu")
     records = []
     ours = convoy.train(

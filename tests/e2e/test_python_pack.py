@@ -42,7 +42,10 @@ def facts(shards):
     return json.loads(succeed(program("inspect", shards, "--json")).stdout)
 
 
-def assert_holds(shards, classes=NAMES, val=range(12, 18)):
+VAL = range(12, 18)
+
+
+def assert_holds(shards, classes=NAMES, val=VAL):
     assert facts(shards)["classes"] == list(classes)
     for split, numbers in (("train", range(12)), ("val", val)):
         assert np.array_equal(stored(shards, split, "images"), [pixels(i) for i in numbers])
@@ -233,3 +236,14 @@ def test_the_program_prints_the_lines_that_pack_what_it_leaves_to_python(tmp_pat
 def test_a_path_goes_to_the_program(tmp_path):
     shards = convoy.pack(write_photos(tmp_path / "photos"), tmp_path / "shards", val_fraction=0.25)
     assert facts(shards)["splits"] == {"train": 18, "val": 6}
+
+
+def test_joined_datasets_keep_their_classes_and_transforms_are_remarked_on(tmp_path, capsys):
+    transforms = torchvision.transforms
+    transform = transforms.Compose([transforms.RandomHorizontalFlip(), transforms.ToTensor()])
+    photos = torchvision.datasets.ImageFolder(
+        write_photos(tmp_path / "photos", NAMES, 2), transform
+    )
+    shards = convoy.pack(torch.utils.data.Subset(photos, [0, 5]) + photos, tmp_path / "shards")
+    assert facts(shards)["classes"] == sorted(NAMES)
+    assert "stored after RandomHorizontalFlip" in capsys.readouterr().err

@@ -13,44 +13,19 @@ from harness import CONVOY, ROOT, SHORT, Run, built_with_cuda, mpirun, run, succ
 OUTSIDE = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
 
 
-def build_wheel(folder, *settings):
-    """As deep as build/, so that ccache has its units."""
-    options = [f"--config-settings={own}" for own in settings]
-    line = [
-        sys.executable,
-        "-m",
-        "pip",
-        "wheel",
-        "--no-deps",
-        "--wheel-dir",
-        folder,
-        *options,
-        ROOT,
-    ]
-    return run(line, deadline=1100)
+def pip(*words):
+    succeed(run([sys.executable, "-m", "pip", *words], deadline=1100))
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     pytest.importorskip("pip", reason="needs pip: scripts/install-pytorch")
     folder = tmp_path_factory.mktemp("wheel")
-    succeed(build_wheel(folder, "build-dir=build-wheel"))
+    # As deep as build/, so that ccache has its units.
+    pip("wheel", "--no-deps", "--wheel-dir", folder, "-Cbuild-dir=build-wheel", ROOT)
     (wheel,) = folder.glob("convoy_train-*-py3-none-linux_*.whl")
     succeed(run([sys.executable, "-m", "venv", "--without-pip", folder / "env"]))
-    succeed(
-        run(
-            [
-                sys.executable,
-                "-m",
-                "pip",
-                "--python",
-                folder / "env/bin/python",
-                "install",
-                "--no-index",
-                wheel,
-            ]
-        )
-    )
+    pip("--python", folder / "env/bin/python", "install", "--no-index", wheel)
     return folder / "env"
 
 

@@ -1,1 +1,1 @@
-"""The sources of `pack` that need Python. Each reader takes the options that it heeds out of the rest."""
+"""The sources of `pack` that need Python. Each reader takes out the options that it heeds."""

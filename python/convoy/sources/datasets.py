@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any
@@ -28,25 +29,31 @@ def undecoded(dataset: Any) -> Any:
     return dataset
 
 
-def innermost(dataset: Any) -> Any:
-    """That of a Subset."""
-    return (
-        innermost(dataset.dataset)
-        if hasattr(dataset, "indices") and hasattr(dataset, "dataset")
-        else dataset
-    )
+def innermost(dataset: Any) -> list[Any]:
+    """Those inside a Subset or a ConcatDataset."""
+    if hasattr(dataset, "cumulative_sizes") and hasattr(dataset, "datasets"):
+        return [own for part in dataset.datasets for own in innermost(part)]
+    is_subset = hasattr(dataset, "indices") and hasattr(dataset, "dataset")
+    return innermost(dataset.dataset) if is_subset else [dataset]
 
 
 def classes_of(dataset: Any) -> list[str]:
     """torchvision's, unless a transform changes what the labels mean."""
-    names = getattr(innermost(dataset), "classes", None)
-    if not is_list(names) or getattr(innermost(dataset), "target_transform", None) is not None:
+    names = getattr(dataset, "classes", None)
+    if not is_list(names) or getattr(dataset, "target_transform", None) is not None:
         return []
     return [as_text(name) for name in names or ()]
 
 
+def remarks_on(datasets: list[Any]) -> list[str]:
+    transforms = " ".join(repr(getattr(own, "transform", None)) for own in datasets)
+    found = sorted(set(re.findall(r"\b(Normalize|Rand[A-Za-z]+|ColorJitter)\(", transforms)))
+    remark = f"images are stored after {', '.join(found)}; leave that to training instead"
+    return [remark] if found else []
+
+
 def files_of(dataset: Any) -> list[Path]:
-    root = getattr(innermost(dataset), "root", None)
+    root = getattr(dataset, "root", None)
     cached = [Path(own["filename"]) for own in getattr(dataset, "cache_files", [])]
     return (
         [Path(root), *cached]
@@ -57,19 +64,21 @@ def files_of(dataset: Any) -> list[Path]:
 
 def read(given: Any, options: dict[str, Any]) -> Source:
     splits = given if isinstance(given, Mapping) else {"train": given}
-    named = [names for names in map(classes_of, splits.values()) if names]
+    inner = [own for split in splits.values() for own in innermost(split)]
+    named = [names for names in map(classes_of, inner) if names]
     if any(names != named[0] for names in named):
         raise InputError(
-            "the splits list other classes, or another order, so their labels mean different things; give all the same"
+            "the datasets list other classes, or another order, so their labels mean different "
+            "things; give all the same"
         )
-    features = getattr(next(iter(splits.values()), None), "features", None)
+    features: Any = getattr(next(iter(splits.values()), None), "features", None)
+    are_sized = all(isinstance(own, Sized) for own in splits.values())
     source = Source(
         "a stream from Python",
         classes=named[0] if named else [],
-        count=sum(map(len, splits.values()))
-        if all(isinstance(own, Sized) for own in splits.values())
-        else 0,
-        files=[path for own in splits.values() for path in files_of(own)],
+        count=sum(map(len, splits.values())) if are_sized else 0,
+        reading=remarks_on(inner),
+        files=[path for own in inner for path in files_of(own)],
     )
     parts = {str(name): functools.partial(items_of, undecoded(own)) for name, own in splits.items()}
     return read_parts(

@@ -44,8 +44,8 @@ def samples_of(path: Path, images_name: str, labels_name: str) -> Iterator[tuple
     ]
     if len(ways) != 1:
         raise InputError(
-            f"{path} has images of {images.shape} and labels of {labels.shape}, and it is not plain "
-            "which axis counts the samples; load it, and give convoy.pack the pairs"
+            f"{path} has images of {images.shape} and labels of {labels.shape}, and it is not "
+            "plain which axis counts the samples; load it, and give convoy.pack the pairs"
         )
     ((axis, rows),) = ways
     for image, label in zip(np.moveaxis(images, axis, 0), rows, strict=True):

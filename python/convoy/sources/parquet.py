@@ -39,7 +39,7 @@ def read(path: Path, options: dict[str, Any]) -> Source:
     features = [features_of(file) for file in files.values()] or [{}]
     if any(own != features[0] for own in features):
         raise InputError(
-            f"the Parquet files in {path} have different fields or classes; give those of one dataset"
+            f"the Parquet files in {path} have different fields or classes; give one dataset's"
         )
     count = sum(open_file(file).metadata.num_rows for file in files.values())
     source = Source(f"{len(files)} Parquet file(s)", count=count, files=list(files.values()))

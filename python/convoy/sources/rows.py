@@ -74,7 +74,7 @@ class Rows:
     def label_of(self, row: Mapping[str, Any]) -> Any:
         if len(self.labels) > 1:
             return [row.get(key) for key in self.labels]
-        label = row.get(self.labels[0])
+        label: Any = row.get(self.labels[0])
         label = label.tolist() if hasattr(label, "tolist") else label
         if self.names is not None and is_list(label):
             return set(label)
@@ -82,7 +82,8 @@ class Rows:
 
     def sample(self, row: Mapping[str, Any], split: str, folder: Path = Path()) -> Sample:
         """`folder` is where a relative path starts."""
-        image, name = row.get(self.image), row.get(self.name, "") if self.name else ""
+        image: Any = row.get(self.image)
+        name = row.get(self.name, "") if self.name else ""
         if isinstance(image, Mapping):  # Hugging Face's, not decoded
             image, name = image.get("bytes") or image.get("path"), image.get("path") or name
         if isinstance(image, str):

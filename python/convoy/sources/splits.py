@@ -80,7 +80,8 @@ def files_in(
     if len(kinds) > 1:
         folders = sorted({str(Path(name).parent) for name in found})
         raise InputError(
-            f"{path} may hold several datasets, in {', '.join(folders[:4])}; give the folder of one, or `ignore` the others"
+            f"{path} may hold several datasets, in {', '.join(folders[:4])}; give the folder "
+            "of one, or `ignore` the others"
         )
     return dict(
         sorted(found.items(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0]))

@@ -17,7 +17,10 @@ Part = Callable[[], Iterator[Any]]
 def from_pair(pair: Any, split: str, has_groups: bool) -> Sample:
     if not isinstance(pair, tuple | list) or len(pair) < 2 + has_groups:
         wanted = "(image, label, group)" if has_groups else "(image, label)"
-        raise InputError(f"a sample is a {type(pair).__name__}; give {wanted}, or a dict")
+        raise InputError(
+            f"a sample is a {type(pair).__name__}; give {wanted}, or a dict, as zip(images, "
+            "labels) and a DataFrame's to_dict('records') do"
+        )
     return Sample(split, pair[0], pair[1], group=pair[2] if has_groups else None)
 
 

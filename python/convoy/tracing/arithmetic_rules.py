@@ -188,7 +188,7 @@ def hardtanh(x: View, min_val: float, max_val: float) -> View:
 
 @rule("clamp", "clip", "clamp_min", "clamp_max")
 def clamp(x: View, min: Any = None, max: Any = None) -> View:
-    keys = {}
+    keys: dict[str, Any] = {}
     for key, bound in (("min", min), ("max", max)):
         if (number := as_number(bound)) is not None:
             keys |= {key: number} if math.isfinite(number) else {}

@@ -54,7 +54,8 @@ def working_copy(module: nn.Module) -> nn.Module:
     for name, tensor in state.items():
         if not isinstance(tensor, torch.Tensor) or nn.parameter.is_lazy(tensor) or tensor.is_meta:
             raise CaptureError(
-                f"{name} has no values; run a lazy module once, and keep only tensors in the state dict"
+                f"{name} has no values; run a lazy module once, and keep only tensors in the "
+                "state dict"
             )
     twin = copy.deepcopy(module).to("cpu", torch.float32)
     return twin if twin.training else twin.train()
@@ -94,13 +95,19 @@ def explain(error: Exception, shape: Sequence[int]) -> str:
     ]
     place = f" at {frames[-1].filename}:{frames[-1].lineno} ({frames[-1].line})" if frames else ""
     if "DataDependent" in type(error).__name__:
-        return f"cannot capture the branch or number{place}: it depends on a tensor's values; write it without one"
+        return (
+            f"cannot capture the branch or number{place}: it depends on a tensor's values; "
+            "write it without one"
+        )
     reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-    return f"the module cannot be traced on images of {tuple(shape)}{place}: {reason}; check that shape"
+    return (
+        f"the module cannot be traced on images of {tuple(shape)}{place}: {reason}; "
+        "check that shape"
+    )
 
 
 def holds_at_other_sizes(module: nn.Module, shape: Sequence[int], text: str) -> bool:
-    """Whether it traces alike on a larger image, with an even and an odd side, and a smaller one."""
+    """Whether it traces alike on a smaller image, and a larger with an even and an odd side."""
     side = -(-max(shape[1:]) // 32) * 32
 
     def is_alike(height: int, width: int) -> bool | None:
@@ -112,9 +119,8 @@ def holds_at_other_sizes(module: nn.Module, shape: Sequence[int], text: str) -> 
             return False
 
     larger = is_alike(2 * side, side + 33)
-    if (
-        larger is None and 'padding = "same"' not in text
-    ):  # which only an odd side tells from numbers
+    # Only an odd side tells that padding from numbers.
+    if larger is None and 'padding = "same"' not in text:
         larger = is_alike(2 * side, side + 32)
     return bool(larger) and (side <= 64 or is_alike(64, 64) is not False)
 
@@ -171,7 +177,7 @@ def write_capture(
         metadata = {
             key: own if isinstance(own, str) else json.dumps(own) for key, own in facts.items()
         }
-        path.write_bytes(save(tensors_of(twin), metadata))
+        path.write_bytes(with_sorted_header(save(tensors_of(twin), metadata)))
         try:
             network = Network.export(path, {}, path.parent)
         except InputError as error:
@@ -179,6 +185,14 @@ def write_capture(
                 f"the captured network is beyond what Convoy takes: {error}"
             ) from None
         check(twin, TorchNetwork(network), shape, outputs)
+
+
+def with_sorted_header(file: bytes) -> bytes:
+    """safetensors orders the metadata at random, and a run resumes only with the same `init`."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    header = json.dumps(json.loads(file[8:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header + file[end:]
 
 
 def tensors_of(module: nn.Module) -> dict[str, torch.Tensor]:

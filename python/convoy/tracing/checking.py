@@ -97,10 +97,11 @@ def compare(
     """Some gradients are zero but for roundings, as that of a bias before a norm is."""
     gradients = [own.norm() for name, own in theirs.items() if name.startswith("the gradient")]
     floor = 1e-5 * float(max(gradients, default=0))
-    for name in ["the output", *reversed(theirs)]:  # from the end, where a difference begins
+    for name in ["the output", *reversed([*theirs])]:  # from the end, where a difference begins
         if not theirs[name].isfinite().all():
             raise CaptureError(
-                f"in {mode} the module gives values that are not finite for {name}, on images of noise; mend that"
+                f"in {mode} the module gives values that are not finite for {name}, on images "
+                "of noise; mend that"
             )
         size = float(theirs[name].norm()) + (floor if name.startswith("the gradient") else 0)
         error = float((ours.get(name, torch.zeros(())) - theirs[name]).norm())
@@ -115,7 +116,8 @@ def check(module: nn.Module, captured: nn.Module, shape: Sequence[int], outputs:
     """It changes both."""
     if odd := module.state_dict().keys() ^ captured.state_dict().keys():
         raise CaptureError(
-            f"trained weights would not load into the module because of {min(odd)}; use PyTorch's own norms"
+            f"trained weights would not load into the module because of {min(odd)}; use "
+            "PyTorch's own norms"
         )
     generator = torch.Generator().manual_seed(0)
     widen_and_shake(module, generator)
@@ -126,13 +128,17 @@ def check(module: nn.Module, captured: nn.Module, shape: Sequence[int], outputs:
 
     images, weights = noise(TRAINING_BATCH, *shape), noise(TRAINING_BATCH, outputs)
     compare(
-        *(results_of(own, images, weights) for own in (module, captured.train())),
+        results_of(module, images, weights),
+        results_of(captured.train(), images, weights),
         "training",
-        "look there for a gradient of its own making, a hook, or something that depends on the batch's size or on earlier calls",
+        "look there for a gradient of its own making, a hook, or something that depends on the "
+        "batch's size or on earlier calls",
     )
     images = noise(EVALUATION_BATCH, *shape)
     compare(
-        *(results_of(own.eval(), images, None) for own in (module, captured)),
+        results_of(module.eval(), images, None),
+        results_of(captured.eval(), images, None),
         "evaluation",
-        "only dropout, drop path and batch norm may depend on self.training, and F.dropout needs training=self.training",
+        "only dropout, drop path and batch norm may depend on self.training, and F.dropout "
+        "needs training=self.training",
     )

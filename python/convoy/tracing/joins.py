@@ -156,8 +156,8 @@ def narrow(view: View, dim: int, start: int, stop: int, step: int = 1) -> View:
         )
         return with_extent(view, dim, layer)
     if axis is None:
-        channels_, rows_, columns_ = view.groups(without=factors)
-        view, axis = view.arranged([channels_, rows_ + columns_, factors]), COLUMNS
+        rest = view.groups(without=factors)
+        view, axis = view.arranged([rest[CHANNELS], rest[ROWS] + rest[COLUMNS], factors]), COLUMNS
     shape, padding, stride = list(view.layer.shape), [0, 0, 0, 0], [1, 1]
     shape[axis], stride[axis - 1] = len(range(start, stop, step)), step
     padding[2 * axis - 2 : 2 * axis] = -start, stop - length
@@ -181,18 +181,16 @@ def reduce(kind: str, view: View, dims: Sequence[int]) -> View:
     gone = {factor for dim in dims for factor in view.dims[dim]}
     if any(factor.axis == BATCH for factor in gone):
         raise Unsupported(MIXES_SAMPLES)
-    whole = [axis for axis, group in enumerate(view.groups()) if group and gone.issuperset(group)]
-    view = View.of(
-        over_axes(kind, view.layer, whole),
-        (
-            [Factor(dim[0].axis, 1, 1)]
-            if len(dim) == 1
-            and view.groups()[min(dim[0].axis, COLUMNS)] == list(dim)
-            and dim[0].axis in whole
-            else [own for own in dim if own.axis not in whole]
-            for dim in view.dims
-        ),
-    )
+    groups = view.groups()
+    whole = [axis for axis, group in enumerate(groups) if group and gone.issuperset(group)]
+
+    def left_of(dim: Sequence[Factor]) -> list[Factor]:
+        """A dimension that was one axis stays that axis, so that no layer has to move it."""
+        if len(dim) == 1 and dim[0].axis in whole and groups[dim[0].axis] == list(dim):
+            return [Factor(dim[0].axis, 1, 1)]
+        return [own for own in dim if own.axis not in whole]
+
+    view = View.of(over_axes(kind, view.layer, whole), map(left_of, view.dims))
     parts = [factor for dim in dims for factor in view.dims[dim] if factor.size > 1]
     if not parts:
         return view

@@ -77,8 +77,8 @@ class ModelFile:
             values = use.source.double().flatten()
             if len(values) > MOST_CONSTANTS or not values.isfinite().all():
                 raise CaptureError(
-                    f"a constant of the shape {list(use.source.shape)} is too large for a model file, "
-                    "or is not finite; register it as a buffer that is in the state dict"
+                    f"a constant of the shape {list(use.source.shape)} is too large for a model "
+                    "file, or is not finite; register it as a buffer that is in the state dict"
                 )
             return {"values": values[0].item() if (values == values[0]).all() else values.tolist()}
         name, tensor = use.source, self.state[use.source]

@@ -181,7 +181,8 @@ def pad(x: View, pad: Sequence[int], mode: str = "constant", value: float | None
 
     def pad_map(layer: Layer) -> Layer:
         c, h, w = layer.shape
-        keys = {"mode": mode} if mode != "constant" else {"value": value} if value else {}
+        fill: dict[str, Any] = {"value": value} if value else {}
+        keys = fill if mode == "constant" else {"mode": mode}
         shape = (c, h + sides[2] + sides[3], w + sides[0] + sides[1])
         return layer.then("pad", shape, padding=sides[2:] + sides[:2], **keys)
 

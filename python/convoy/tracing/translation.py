@@ -12,7 +12,14 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from convoy.errors import CaptureError
-from convoy.tracing import arithmetic_rules, layer_rules, shape_rules  # noqa: F401
+from convoy.tracing import (  # noqa: F401
+    arithmetic_rules,
+    filter_rules,
+    norm_rules,
+    pool_rules,
+    shape_rules,
+)
+from convoy.tracing.joins import narrow
 from convoy.tracing.layers import Layer, Unsupported, live_layers
 from convoy.tracing.registry import RULES, Noise, Standardized, as_view
 from convoy.tracing.views import BATCH, Factor, View
@@ -128,8 +135,7 @@ class Translator:
         if step != 1:
             raise Unsupported("it writes to a slice that has a step")
         before, after = (
-            [shape_rules.narrow(whole, dim, a, b)] if b > a else []
-            for a, b in ((0, start), (stop, length))
+            [narrow(whole, dim, a, b)] if b > a else [] for a, b in ((0, start), (stop, length))
         )
         return shape_rules.cat([*before, part, *after], dim)
 
@@ -147,7 +153,8 @@ class Translator:
             return args[0] if isinstance(args[0], CaptureError) else args[0][args[1]]
         if not hasattr(node.target, "_schema"):
             raise Unsupported(
-                "it is control flow, a block with its own gradient or precision, or no operation of PyTorch's"
+                "it is control flow, a block with its own gradient or precision, or no operation "
+                "of PyTorch's"
             )
         if name.startswith("_assert"):
             return None
@@ -193,8 +200,13 @@ class Translator:
             or any(size > 1 for size in shape[2:])
         ):
             raise CaptureError(
-                f"the module returns {['N', *shape[1:]]}, and Convoy needs a row of logits for each "
-                "image; end it with a pool and a linear layer"
+                f"the module returns {['N', *shape[1:]]}, and Convoy needs a row of logits for "
+                "each image; end it with a pool and a linear layer"
+            )
+        if (last := name_of(self.makers.get(value.layer, nodes[0]))) in ("softmax", "sigmoid"):
+            raise CaptureError(
+                f"the module ends in a {last}, which Convoy's losses and predictions would apply "
+                "a second time; return the logits"
             )
         output = value.arranged([value.factors[1:], [], []]).layer
         for layer in live_layers(output):

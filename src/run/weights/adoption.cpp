@@ -91,6 +91,12 @@ std::string match_classifier(const ModelCard& card, const Graph& network,
     return "";  // its user has built it for this data
   }
   const auto outputs = match_classes(classes, card.classes, network.classes(), matching);
+  // The weights go back into a module whose user counts on the order that they named.
+  if (card.captured && std::ssize(outputs) == network.classes() && !std::ranges::is_sorted(outputs)) {
+    throw InputError(
+        "the captured module has the data's classes in another order; pack the data with --classes "
+        "in the module's order");
+  }
   if (reorder_classifier(network, outputs, tensors)) {
     return "";
   }
