@@ -14,15 +14,16 @@ OUTSIDE = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
 
 
 def pip(*words):
-    succeed(run([sys.executable, "-m", "pip", *words], deadline=1100))
+    succeed(run([sys.executable, "-m", "pip", *words], {"CXX": "c++"}, deadline=1100))
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     pytest.importorskip("pip", reason="needs pip: scripts/install-pytorch")
     folder = tmp_path_factory.mktemp("wheel")
-    # As deep as build/, so that ccache has its units.
-    pip("wheel", "--no-deps", "--wheel-dir", folder, "-Cbuild-dir=build-wheel", ROOT)
+    # With build/'s depth and compiler's name ccache has all units but the GPU's, so take one GPU.
+    settings = ["-Cbuild-dir=build-wheel", "-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=80-real"]
+    pip("wheel", "--no-deps", "--wheel-dir", folder, *settings, ROOT)
     (wheel,) = folder.glob("convoy_train-*-py3-none-linux_*.whl")
     succeed(run([sys.executable, "-m", "venv", "--without-pip", folder / "env"]))
     pip("--python", folder / "env/bin/python", "install", "--no-index", wheel)
