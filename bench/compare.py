@@ -14,6 +14,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,6 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--compile", action="store_true", help="also try torch.compile, and take the faster"
     )
+    parser.add_argument("--capture", action="store_true", help="capture the models from timm")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument(
         "--scaling", action="store_true", help="two ranks of one core against one, on both sides"
@@ -111,6 +113,18 @@ def step_options(model: str, precision: str, args: argparse.Namespace) -> list[s
         "precision": precision,
     }
     return [f"--{name}={value}" for name, value in options.items()]
+
+
+def captured(args: argparse.Namespace, options: list[str], folder: Path) -> str:
+    """The option that gives Convoy the peer's own module."""
+    given = dict(option.removeprefix("--").split("=") for option in options)
+    weights, model = folder / "start.safetensors", folder / "captured.toml"
+    facts = [given[key] for key in ("model", "image-size", "classes")]
+    subprocess.run(
+        [args.python, "-B", ROOT / "bench/capture_model.py", *facts, weights], check=True
+    )
+    model.write_bytes(subprocess.check_output([args.convoy, "model", weights]))
+    return f"--model={model}"
 
 
 def start(command: list[str], **variables: str) -> subprocess.Popen[str]:
@@ -181,6 +195,8 @@ def compare(model: str, args: argparse.Namespace) -> str:
     theirs: list[list[float]] = []
     memory = [0.0] * len(options)
     with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        own_model = [captured(args, options[0], folder)] if args.capture else []
         peers = [[stack.enter_context(Peer(args, own + mode)) for mode in modes] for own in options]
         for peer in itertools.chain(*peers):
             peer.rate()
@@ -188,7 +204,7 @@ def compare(model: str, args: argparse.Namespace) -> str:
             ours.append([])
             theirs.append([])
             for index, own in enumerate(options):
-                rate, memory[index] = run_convoy(args, own)
+                rate, memory[index] = run_convoy(args, own + own_model)
                 rates = [peer.rate() for peer in peers[index]]
                 ours[-1].append(rate)
                 theirs[-1].append(max(rates))
