@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-find_program(any_compiler NAMES ${CMAKE_CXX_COMPILER} $ENV{CXX} c++ g++ clang++ NO_CACHE)
-if(NOT any_compiler AND NOT DEFINED ENV{CXX})
+separate_arguments(named_compiler UNIX_COMMAND "$ENV{CXX}")  # pip names one, even if there is none
+find_program(any_compiler NAMES ${CMAKE_CXX_COMPILER} ${named_compiler} c++ g++ clang++ NO_CACHE)
+if(NOT any_compiler AND NOT DEFINED CMAKE_TOOLCHAIN_FILE)
   message(FATAL_ERROR "Convoy needs a C++20 compiler: install g++, or load a module that has GCC 12")
 endif()
 project(convoy VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C
