@@ -180,6 +180,7 @@ MODULES = {
         power=learned(),
         flat=nn.BatchNorm1d(8),
     ),
+    "pool_beyond_the_map": lambda: Net(lambda m, x: F.avg_pool2d(x, 1280, ceil_mode=True)),
     "weights_used_twice": lambda: Net(
         lambda m, x: m.bn(x * m.bn.weight.view(-1, 1, 1)) * m.bn.bias[:, None, None].exp(),
         bn=nn.BatchNorm2d(8),

@@ -60,8 +60,11 @@ Method best_method(const Problem& p) {
   }
   const bool pairs = cpu::may_use_bf16 && p.x.type == DType::bf16 && vector_lanes() == 16;
   const int outputs = p.w.shape.n / p.groups();
-  // A weight gradient would have to pair pixels, which lie apart in the ring.
-  if (p.groups() > 1 && (p.prologue.present || std::max(p.w.shape.c, outputs) <= kNarrowGroup)) {
+  // Only the ring applies a prologue to groups or under a window, which groups that were merged
+  // into one still have.
+  const bool needs_ring = p.prologue.present && (p.groups() > 1 || p.window != Window{});
+  if (needs_ring || (p.groups() > 1 && std::max(p.w.shape.c, outputs) <= kNarrowGroup)) {
+    // A weight gradient would have to pair pixels, which lie apart in the ring.
     return pairs && p.pass != ConvPass::wgrad ? Method::grouped_bf16 : Method::grouped;
   }
   const Method direct = pairs ? Method::direct_bf16 : Method::direct;

@@ -43,7 +43,8 @@ def pool(
     keys |= {} if count_include_pad else {"count_padding": False}
 
     def slide(source: Layer) -> Layer:
-        if max(size) > LARGEST_WINDOW and size == list(source.shape[1:]) and not any(padding):
+        covers_all = size[0] >= source.shape[1] and size[1] >= source.shape[2]
+        if max(size) > LARGEST_WINDOW and covers_all and not any(padding):
             return source.then(kind, map_shape(shape), **{"global": True})
         source, own = window_keys(source, keys, -math.inf if kind == "maxpool" else None)
         return source.then(kind, map_shape(shape), **own)

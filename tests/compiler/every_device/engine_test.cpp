@@ -71,6 +71,31 @@ double distance(Rig& ours, Rig& theirs) {
 }
 
 // Against the reference in the same precision, which rounds at the same points.
+// The CPU merges narrow groups, at times into one, and applies the activation before them itself.
+TEST_P(Training, FollowsTheReferenceThroughAnActivationAndAnyGroups) {
+  for (const int groups : {2, 3, 4, 8}) {
+    for (const int width : {1, 2, 4, 8, 12, 24}) {
+      if (GetParam().device != "cpu" && (groups != 2 || width != 8)) {
+        continue;
+      }
+      std::string text = fmt::format(R"(layers = [{{type="conv",channels={}}},)", groups * width);
+      for (const char* window : {"size=3", "size=1", "size=3,stride=2", "size=1,stride=2",
+                                 "size=3,padding=0"}) {
+        text += fmt::format(R"({{type="norm"}},{{type="silu"}},)"
+                            R"({{type="conv",channels={},groups={},bias=false,{}}},)",
+                            groups * width, groups, window);
+      }
+      text += R"({type="linear"}])";
+      SCOPED_TRACE(text);
+      const Graph network = build_network({"groups.toml", text}, {1, 11, 9, 3}, 5);
+      Rig ours(*subject, network, config());
+      Rig theirs(*reference, network, config());
+      EXPECT_NEAR(ours.step(0).loss, theirs.step(0).loss, tolerance());
+      EXPECT_LT(distance(ours, theirs), precision() == Precision::fp32 ? 1e-4 : 3e-2);
+    }
+  }
+}
+
 TEST_P(Training, FollowsTheReferenceOnRandomGraphsWithEachTechnique) {
   const int graphs = GetParam().device == "cpu" ? 60 : 8;
   for (int i = 0; i < graphs; ++i) {
