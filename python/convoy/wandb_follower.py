@@ -7,8 +7,8 @@ the run's id and how far it has been sent, so another start goes on from there.
 """
 
 import argparse
-import contextlib
 import base64
+import contextlib
 import json
 import os
 import secrets

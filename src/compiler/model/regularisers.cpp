@@ -27,7 +27,10 @@ void add_drop_path(Graph& graph, const std::vector<int>& sums, double probabilit
     }
   }
   if (probability > 0 && graph.size() == before) {
-    throw InputError("{} has no residual block to drop; leave out --drop-path, and give a captured module its own rate", graph.name());
+    throw InputError(
+        "{} has no residual block to drop; leave out --drop-path, and give a captured module its "
+        "own rate",
+        graph.name());
   }
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/nodes/rearrange.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "base/text.h"
 #include "compiler/nodes/kinds.h"
@@ -144,9 +145,9 @@ void RearrangeNode::backward(Lowering& step, const Tensor& dy) const {
 void read_rearrange(Draft& draft) {
   draft.entry.allow({"pattern"});
   const std::string pattern = draft.entry.text("pattern");
-  std::optional<RearrangeNode> node;
-  draft.entry.blame([&] { node.emplace(pattern); });
-  draft.add(node.value());
+  std::unique_ptr<RearrangeNode> node;
+  draft.entry.blame([&] { node = std::make_unique<RearrangeNode>(pattern); });
+  draft.add(*node);
 }
 
 }  // namespace convoy

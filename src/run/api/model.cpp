@@ -18,7 +18,8 @@ std::string model(const BuiltInModelSpec& spec) {
   if (lower_case(spec.name).ends_with(".safetensors")) {
     const Metadata metadata = read_metadata(spec.name);
     if (!metadata.contains("model_toml")) {
-      throw InputError("{} holds no model file; give a built-in model's name", printable(spec.name));
+      throw InputError("{} holds no model file; give a built-in model's name",
+                       printable(spec.name));
     }
     return metadata.at("model_toml");
   }

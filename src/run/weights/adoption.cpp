@@ -92,7 +92,8 @@ std::string match_classifier(const ModelCard& card, const Graph& network,
   }
   const auto outputs = match_classes(classes, card.classes, network.classes(), matching);
   // The weights go back into a module whose user counts on the order that they named.
-  if (card.captured && std::ssize(outputs) == network.classes() && !std::ranges::is_sorted(outputs)) {
+  if (card.captured && std::ssize(outputs) == network.classes() &&
+      !std::ranges::is_sorted(outputs)) {
     throw InputError(
         "the captured module has the data's classes in another order; pack the data with --classes "
         "in the module's order");

@@ -79,8 +79,8 @@ TEST_P(Training, FollowsTheReferenceThroughAnActivationAndAnyGroups) {
         continue;
       }
       std::string text = fmt::format(R"(layers = [{{type="conv",channels={}}},)", groups * width);
-      for (const char* window : {"size=3", "size=1", "size=3,stride=2", "size=1,stride=2",
-                                 "size=3,padding=0"}) {
+      for (const char* window :
+           {"size=3", "size=1", "size=3,stride=2", "size=1,stride=2", "size=3,padding=0"}) {
         text += fmt::format(R"({{type="norm"}},{{type="silu"}},)"
                             R"({{type="conv",channels={},groups={},bias=false,{}}},)",
                             groups * width, groups, window);
