@@ -8,6 +8,7 @@
 #include "run/report/chart.h"
 #include "run/report/comparison_page.h"
 #include "run/report/diagnosis_sections.h"
+#include "run/report/html.h"
 #include "run/report/job_sections.h"
 #include "run/report/page_parts.h"
 #include "run/report/spending.h"

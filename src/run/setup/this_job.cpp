@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/agreement.h"
 #include "base/text.h"
 #include "run/setup/build_info.h"
 
