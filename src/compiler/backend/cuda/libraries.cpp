@@ -89,8 +89,9 @@ GpuSurvey survey_with_libraries() {
     return {.obstacle = fmt::format("the NVIDIA driver is too old: it supports CUDA {}, and this "
                                     "Convoy was built with CUDA {}",
                                     version_text(driver), version_text(CUDART_VERSION)),
-            .remedy = driver < 12000 ? "update the driver to 525 or later for CUDA 12, or 580 for 13"
-                                     : "update the driver, or build Convoy with CUDA 12"};
+            .remedy = driver < 12000
+                          ? "update the driver to 525 or later for CUDA 12, or 580 for 13"
+                          : "update the driver, or build Convoy with CUDA 12"};
   }
   if (std::optional<GpuSurvey> fault = find_fault_in_cudnn()) {
     return *fault;
