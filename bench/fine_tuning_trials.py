@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fine-tunes each network on each dataset with each candidate, and prints the last top-1 of all.
 
-recipes/fine-tune.toml is the candidate with the best mean. Options that it does not know go to
+recipes/fine-tune.toml is among those with the best mean. Options that it does not know go to
 `convoy train`.
 """
 
