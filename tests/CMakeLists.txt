@@ -50,5 +50,16 @@ add_library(nvml MODULE support/faults/nvml.cpp)
 set_target_properties(nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY nvml)
 convoy_python_tests(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 set_tests_properties(e2e.watchdog e2e.many_ranks PROPERTIES RUN_SERIAL ON)  # their jobs have timeouts of seconds
-set_tests_properties(e2e.image e2e.pytorch PROPERTIES COST 100)  # the longest start first
+
+# Compressing the bundle takes a minute or two, so it is packed once for the tests that need it.
+add_test(NAME e2e.pack_bundle COMMAND sh -c [["$0" bundle.tar.xz "$1" >log]]
+  ${PROJECT_SOURCE_DIR}/scripts/bundle $<TARGET_FILE:convoy> WORKING_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bundle)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bundle)
+set_tests_properties(e2e.pack_bundle PROPERTIES LABELS e2e FIXTURES_SETUP bundle TIMEOUT 600)
+function(convoy_needs_bundle name)
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED bundle)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TESTED_BUNDLE=${CMAKE_BINARY_DIR}/tests/bundle)
+endfunction()
+convoy_needs_bundle(e2e.bundle)
+
 add_subdirectory(cuda_host)

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -86,10 +87,15 @@ def fashion(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
-    """Unpacked, with what scripts/bundle said beside it."""
+    """Unpacked, with what scripts/bundle said beside it. Under ctest all tests share one."""
     folder = tmp_path_factory.mktemp("bundle")
-    archive = folder / "bundle.tar.xz"
-    (folder / "log").write_text(succeed(run([ROOT / "scripts/bundle", archive, CONVOY])).stdout)
+    packed = Path(os.environ.get("TESTED_BUNDLE", folder))
+    archive = packed / "bundle.tar.xz"
+    if packed == folder:
+        said = succeed(run([ROOT / "scripts/bundle", archive, CONVOY])).stdout
+    else:
+        said = (packed / "log").read_text()
+    (folder / "log").write_text(said)
     assert archive.stat().st_size < 30_000_000
     succeed(run(["tar", "-xf", archive, "-C", folder]))
     return folder / "convoy-bundle"

@@ -61,5 +61,6 @@ set_target_properties(convoy_kernels_cuda PROPERTIES CUDA_COMPILER_LAUNCHER "")
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ptx)
 
 convoy_python_tests(cuda-host ${CMAKE_CURRENT_SOURCE_DIR} NVCC=${CMAKE_CUDA_COMPILER})
-set_tests_properties(cuda-host.training cuda-host.lies cuda-host.bundle_on_gpus cuda-host.on_slurm
-  PROPERTIES COST 90)
+convoy_needs_bundle(cuda-host.bundle_on_gpus)
+set_tests_properties(cuda-host.training cuda-host.lies cuda-host.folds cuda-host.on_slurm
+  PROPERTIES COST 90)  # the longest start first

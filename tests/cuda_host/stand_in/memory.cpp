@@ -73,6 +73,7 @@ void* allocate_device(std::size_t bytes) {
   void* start = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(start != MAP_FAILED, "the host has no memory for this allocation");
   char* memory = static_cast<char*>(start) + kAlignment;
+  ::madvise(start, mapped, MADV_HUGEPAGE);  // spares the fill most of its page faults
   std::memset(start, 0xff, mapped);
   ASAN_POISON_MEMORY_REGION(start, kAlignment);
   ASAN_POISON_MEMORY_REGION(memory + bytes, mapped - kAlignment - bytes);

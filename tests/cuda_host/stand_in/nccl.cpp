@@ -134,6 +134,11 @@ ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDa
     std::uint64_t roots = count;
     MPI_Bcast(&roots, 1, MPI_UINT64_T, 0, communicator->world);
     require(roots == count, "the ranks' all-reduces differ in size");
+    if (own != DType::bf16) {
+      MPI_Allreduce(MPI_IN_PLACE, to, static_cast<int>(count),
+                    own == DType::f64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM, communicator->world);
+      return;
+    }
     auto* bytes = static_cast<std::byte*>(to);
     std::vector<double> values = read_elements(own, bytes, count);
     MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(count), MPI_DOUBLE, MPI_SUM,
