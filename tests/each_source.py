@@ -20,8 +20,8 @@ def commands():
         if re.search(r"/Unity/.*\.cxx$", entry["file"]):
             command = shlex.split(entry["command"].rpartition(" -o ")[0])
             sources = re.findall(r'#include "(.*)"', Path(entry["file"]).read_text())
-            if len(sources) > 1:
-                yield from ([*command, *FLAGS, "-fsyntax-only", source] for source in sources)
+            for source in sources[1:]:  # in its unit, too, nothing comes before the first
+                yield [*command, *FLAGS, "-fsyntax-only", source]
 
 
 def precompile(compiler, header):

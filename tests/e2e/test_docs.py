@@ -16,7 +16,7 @@ FOREIGN = """
     ntasks-per-node once only partition preset test-dir with avx2 scaling models fix install build
     container-remap-root gpus prefix rdzv-endpoint help version completion tiny export
     mem mem-per-cpu mem-per-gpu cpu-bind idle kills events variants config-settings
-    capture no-deps python-keywords every-part fixed-epochs wheel-dir
+    build-only capture no-deps python-keywords every-part fixed-epochs wheel-dir
     data-dir output initial-checkpoint opt opt-eps opt-betas clip-grad model-ema-decay sched
     decay-milestones decay-rate img-size in-chans train-interpolation scale reprob smoothing drop
     eval-metric log-interval checkpoint-hist grad-checkpointing
